@@ -1,0 +1,51 @@
+"""Batched benchmark tasks. Importing this package registers them as `MetaMB/<name>-v0`."""
+
+import gymnasium as gym
+
+from meta_mb_envs import classic, robots
+from meta_mb_envs.adapters import TaskEnv, TaskVectorEnv
+from meta_mb_envs.physics import usable_cores
+from meta_mb_envs.stock import STOCK_IDS, stock_reward
+from meta_mb_envs.task import Step, Task
+
+__all__ = [
+    "ENV_IDS",
+    "STOCK_IDS",
+    "Step",
+    "Task",
+    "TaskEnv",
+    "TaskVectorEnv",
+    "stock_reward",
+    "usable_cores",
+]
+
+
+def _register(task: type[Task]) -> str:
+    env_id = f"MetaMB/{task.__name__}-v0"
+    gym.register(
+        env_id,
+        entry_point="meta_mb_envs:TaskEnv",
+        vector_entry_point="meta_mb_envs:TaskVectorEnv",
+        max_episode_steps=task.horizon,
+        kwargs={"task": f"{task.__module__}:{task.__name__}"},
+    )
+    return env_id
+
+
+ENV_IDS = tuple(
+    _register(task)
+    for task in (
+        classic.Pendulum,
+        robots.InvertedPendulum,
+        classic.Acrobot,
+        classic.CartPole,
+        classic.MountainCar,
+        robots.Reacher,
+        robots.Swimmer,
+        robots.HalfCheetah,
+        robots.Hopper,
+        robots.Walker2d,
+        robots.Ant,
+        robots.SlimHumanoid,
+    )
+)
