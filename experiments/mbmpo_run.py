@@ -1,0 +1,9 @@
+"""MB-MPO on HalfCheetah. It takes every flag of `meta-mb train mbmpo`."""
+
+import sys
+
+from meta_mb.cli import main
+
+if __name__ == "__main__":
+    task = ["--env", "MetaMB/HalfCheetah-v0", "--horizon", "200"]
+    sys.exit(main(["train", "mbmpo", *task, *sys.argv[1:]]))

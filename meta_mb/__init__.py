@@ -1,0 +1,78 @@
+"""Model-based and meta reinforcement learning.
+
+Names are imported on first use, so that only training pays for loading TensorFlow.
+"""
+
+import os
+from typing import TYPE_CHECKING
+
+from meta_mb.core.lazy import lazy_exports
+
+# Keep the libraries quiet as they load. oneDNN announces itself whatever the log level, and
+# compiled code does not use it.
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+
+if TYPE_CHECKING:
+    from meta_mb.algos import PPO, TRPO
+    from meta_mb.api.evaluation import evaluate
+    from meta_mb.api.loading import TrainedPolicy, load_policy
+    from meta_mb.api.playback import play
+    from meta_mb.api.training import resume, train
+    from meta_mb.core import Interrupted, MetaMBError, Method, RunError, Trajectories, UserError
+    from meta_mb.dynamics import DynamicsEnsemble
+    from meta_mb.environments import Environment
+    from meta_mb.meta_algos import TRPOMAML, Adaptation
+    from meta_mb.policies import GaussianMLPPolicy
+    from meta_mb.runs import plot
+    from meta_mb.samplers import ModelSampler, SampleProcessor, Sampler
+    from meta_mb.trainers import MBMPOTrainer, MEPPOTrainer, METRPOTrainer, Trainer
+
+__all__ = [
+    "PPO",
+    "TRPO",
+    "TRPOMAML",
+    "Adaptation",
+    "DynamicsEnsemble",
+    "Environment",
+    "GaussianMLPPolicy",
+    "Interrupted",
+    "MBMPOTrainer",
+    "MEPPOTrainer",
+    "METRPOTrainer",
+    "MetaMBError",
+    "Method",
+    "ModelSampler",
+    "RunError",
+    "SampleProcessor",
+    "Sampler",
+    "TrainedPolicy",
+    "Trainer",
+    "Trajectories",
+    "UserError",
+    "evaluate",
+    "load_policy",
+    "play",
+    "plot",
+    "resume",
+    "train",
+]
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "api.training": ["train", "resume"],
+        "api.evaluation": ["evaluate"],
+        "api.loading": ["load_policy", "TrainedPolicy"],
+        "api.playback": ["play"],
+        "runs": ["plot"],
+        "core": ["Interrupted", "Method", "MetaMBError", "RunError", "Trajectories", "UserError"],
+        "environments": ["Environment"],
+        "policies": ["GaussianMLPPolicy"],
+        "dynamics": ["DynamicsEnsemble"],
+        "samplers": ["ModelSampler", "SampleProcessor", "Sampler"],
+        "algos": ["PPO", "TRPO"],
+        "meta_algos": ["TRPOMAML", "Adaptation"],
+        "trainers": ["MBMPOTrainer", "MEPPOTrainer", "METRPOTrainer", "Trainer"],
+    },
+)

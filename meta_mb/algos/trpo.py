@@ -1,0 +1,109 @@
+"""Trust-region policy optimisation (Schulman et al. 2015)."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from meta_mb.algos.algo import SurrogateAlgo, Update
+from meta_mb.algos.objectives import (
+    action_distribution,
+    advantages,
+    compare,
+    mean_gradient,
+)
+from meta_mb.core import Params, Tree
+from meta_mb.core.arrays import Array
+from meta_mb.core.settings import TRPOSettings
+from meta_mb.ops import compile_each, distributions, masked_mean
+from meta_mb.ops.distributions import Distribution
+from meta_mb.ops.masked import masked
+from meta_mb.optimizers import trust_region_step
+from meta_mb.policies import Policy
+
+
+class _States(NamedTuple):
+    """The part of a batch that the Fisher matrix depends on."""
+
+    observations: Array
+    valid: Array
+
+
+class TRPO(SurrogateAlgo):
+    """Lowers −mean(π/π_old · A) while the mean KL(π_old ‖ π) stays under a limit."""
+
+    def __init__(self, policy: Policy, settings: TRPOSettings | None = None) -> None:
+        super().__init__(policy)
+        self.settings = settings or TRPOSettings()
+        self._fisher_products = compile_each(self.fisher_product)
+
+    def update(self, params: Params, state: Tree, batch: Any) -> Update:
+        batch = tf.nest.map_structure(tf.convert_to_tensor, batch)
+        weights = self.policy.trainable(params)
+        states = self._fisher_batch(batch)
+
+        def fisher_product(vector: np.ndarray) -> np.ndarray:
+            products = self._fisher_products(states, params, _unravel(vector, weights))
+            return _ravel(mean_gradient(products), weights)
+
+        def moved(change: np.ndarray) -> Params:
+            return {**params, **_unravel(_ravel(weights, weights) + change, weights)}
+
+        gradient, loss = self.gradient(batch, params)
+        step = trust_region_step(
+            loss,
+            _ravel(gradient, weights),
+            fisher_product,
+            lambda change: self.evaluate(batch, moved(change)),
+            self.settings,
+        )
+        metrics = {"KL": step.kl, "SurrogateGain": loss - step.loss, "Backtracks": step.backtracks}
+        return Update(moved(step.change), state, metrics)
+
+    def objective(self, batch: Any, params: Params) -> tuple[Array, Array]:
+        ratio, kl = compare(action_distribution(self.policy, params, batch), batch)
+        return -masked_mean(ratio * advantages(batch), batch.valid), kl
+
+    def fisher_product(self, batch: Any, params: Params, vector: Params) -> Params:
+        """One task's Jᵀ·M·J·vector, for the distribution's Jacobian J and Fisher matrix M."""
+        weights = self.policy.trainable(params)
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(weights)
+            distribution, valid = self._constrained(batch, params)
+        # Jᵀ·u is linear in u, so its derivative with respect to u gives J·vector.
+        probe = {name: tf.zeros_like(value) for name, value in distribution.items()}
+        with tf.GradientTape() as probe_tape:
+            probe_tape.watch(probe)
+            pulled = tape.gradient(distribution, weights, probe)
+        tangent = probe_tape.gradient(pulled, probe, vector)
+        product = distributions.fisher_product(distribution, tangent)
+        count = tf.maximum(tf.reduce_sum(tf.cast(valid, vector[next(iter(vector))].dtype)), 1)
+        product = {name: masked(value, valid) / count for name, value in product.items()}
+        return tape.gradient(distribution, weights, product)
+
+    def _constrained(self, batch: Any, params: Params) -> tuple[Distribution, Array]:
+        """The distribution whose Fisher matrix shapes the step, and where it is valid."""
+        return action_distribution(self.policy, params, batch), batch.valid
+
+    def _fisher_batch(self, batch: Any) -> Any:
+        """Evenly spaced valid steps of each task, as one row: enough to shape the step."""
+        valid = np.asarray(batch.valid).reshape(len(batch.valid), -1)
+        count = min(valid.shape[1], -(-self.settings.fisher_samples // len(valid)))
+        spots = [np.flatnonzero(row) for row in valid]
+        spots = [steps[np.linspace(0, len(steps) - 1, count).astype(int)] for steps in spots]
+        obs = tf.reshape(batch.observations, [*valid.shape, -1])
+        obs = tf.gather(obs, np.stack(spots)[:, None], batch_dims=1)
+        everywhere = tf.ones(obs.shape[:-1], tf.bool)
+        return _States(obs, everywhere)
+
+
+def _ravel(params: Params, like: Params) -> np.ndarray:
+    return np.concatenate([np.ravel(params[name]) for name in like], dtype=np.float64)
+
+
+def _unravel(vector: np.ndarray, like: Params) -> Params:
+    parts = np.split(vector, np.cumsum([value.size for value in like.values()])[:-1])
+    return {
+        name: part.reshape(value.shape).astype(value.dtype)
+        for (name, value), part in zip(like.items(), parts, strict=True)
+    }

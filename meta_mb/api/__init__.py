@@ -1,0 +1,1 @@
+"""Train, resume, evaluate, load and play. `meta_mb` exports these modules' functions."""

@@ -1,0 +1,118 @@
+"""Starting and resuming runs."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from meta_mb.core import Method, UserError
+from meta_mb.core.registry import find_method, import_object
+from meta_mb.core.settings import RunSettings
+from meta_mb.environments import EnvFactory, Environment
+from meta_mb.runs import RunFolder, RunRecord
+from meta_mb.runs.files import PathLike, read_json
+from meta_mb.runs.record import component_names, settings_of
+from meta_mb.runs.signals import StopRequest
+
+
+def train(
+    method: str,
+    env: str | EnvFactory | None = None,
+    *,
+    out: PathLike | None = None,
+    preset: str | None = None,
+    config: PathLike | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> Path:
+    """Train a method on an environment, and return the run folder.
+
+    Args:
+        method: A name from `meta-mb list`, or your own `Method` as `module:name`.
+        env: A Gymnasium id, `module:id`, or a function that returns a new environment.
+        out: The run folder; by default a new one under `runs/`.
+        preset: The named settings to start from; by default those that suit the environment.
+        config: A JSON file of settings, such as a run's `params.json`, laid over the preset.
+        quiet: Print nothing.
+        settings: Laid over both, nested as in `params.json`: `policy={"hidden_sizes": [32]}`.
+    """
+    found = find_method(method)
+    from_file = {} if config is None else _read_config(Path(config), method)
+    found.preset(preset or "default")
+    # The preset depends on the environment. Mistakes show here, before that is built.
+    asked = _layered(found.settings(), from_file, settings)
+    if (source := asked.env if env is None else env) is None:
+        raise UserError("name an environment with --env; `meta-mb list` shows ours")
+    with Environment(source, asked.env_kwargs, asked.horizon, asked.env_instances) as environment:
+        defaults = found.defaults(environment.spec, preset)
+        resolved = _layered(defaults, from_file, settings).merged(environment.settings())
+        record = RunRecord(method, resolved.to_json(), component_names(env=environment.factory))
+        with RunFolder.create(out, record) as folder:
+            return _run(found, environment, resolved, folder, quiet)
+
+
+def resume(
+    run: PathLike,
+    total_steps: int | None = None,
+    *,
+    env: EnvFactory | None = None,
+    quiet: bool = False,
+) -> Path:
+    """Go on with a run from its newest snapshot, and return its folder.
+
+    Args:
+        total_steps: A new total of real steps.
+        env: The function that builds the environment, if the run was given one.
+    """
+    with RunFolder.open(run) as folder:
+        record = folder.record
+        if own := {role: name for role, name in record.components.items() if role != "env"}:
+            raise UserError(
+                f"the run was built by hand, with {', '.join(f'{r}={n}' for r, n in own.items())}. "
+                "Build its trainer again and call trainer.resume(folder)."
+            )
+        found = find_method(record.method)
+        settings = found.settings().merged(record.settings)
+        if total_steps is not None:
+            settings = settings.merged({"total_steps": total_steps})
+        source = env or environment_of(record)
+        with Environment(
+            source, settings.env_kwargs, settings.horizon, settings.env_instances
+        ) as e:
+            if total_steps is not None:
+                folder.write_record(dataclasses.replace(record, settings=settings.to_json()))
+            return _run(found, e, settings, folder, quiet)
+
+
+def environment_of(record: RunRecord) -> str:
+    """The id of a run's environment."""
+    if record.settings["env"] is None:
+        raise UserError(
+            f"the run's environment came from the function {record.components.get('env')}, "
+            "which is not stored. Pass it again from Python, as env=..."
+        )
+    return record.settings["env"]
+
+
+def _run(
+    method: Method, env: Environment, settings: RunSettings, folder: RunFolder, quiet: bool
+) -> Path:
+    # TensorFlow loads here, when the run is already on disk and can be resumed.
+    with StopRequest(folder.path) as stop:
+        return import_object(method.trainer)(env, settings).run(folder, stop, quiet)
+
+
+def _read_config(path: Path, method: str) -> dict[str, Any]:
+    data = read_json(path)
+    if data.get("method", method) != method:
+        raise UserError(f"{path} holds settings for {data['method']}, not for {method}")
+    return settings_of(data)
+
+
+def _layered(base: RunSettings, lower: dict[str, Any], upper: dict[str, Any]) -> RunSettings:
+    """Apply two layers of changes at once, so that settings are checked against final values."""
+    changes = dict(lower)
+    for key, value in upper.items():
+        is_section = key != "env_kwargs" and isinstance(value, dict)
+        mergeable = is_section and isinstance(lower.get(key), dict)
+        changes[key] = lower[key] | value if mergeable else value
+    return base.merged(changes)

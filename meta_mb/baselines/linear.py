@@ -1,0 +1,54 @@
+"""The linear feature baseline of Duan et al. (2016)."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import tensorflow as tf
+
+from meta_mb.core import Trajectories
+from meta_mb.core.arrays import Array
+from meta_mb.ops.masked import masked, masked_mean, moments
+
+
+class Baseline(Protocol):
+    """What `SampleProcessor` needs of a baseline. It is called in compiled code."""
+
+    def values(self, batch: Trajectories, returns: Array) -> tuple[Array, Array]:
+        """The values of one task's observations and next observations, each `[row, time]`."""
+
+
+@dataclass(frozen=True)
+class LinearBaseline:
+    """Ridge regression of returns on o, o², τ, τ², τ³, refitted to each batch that it values.
+
+    o is the standardised observation and τ the time since the episode began.
+    """
+
+    ridge: float = 1e-4
+
+    def values(self, batch: Trajectories, returns: Array) -> tuple[Array, Array]:
+        valid, dtype = batch.valid, returns.dtype
+        time = tf.cumsum(tf.ones_like(returns), axis=1)[..., None]
+        raw = tf.concat([tf.cast(batch.observations, dtype), time], -1)
+        next_raw = tf.concat([tf.cast(batch.next_observations, dtype), time + 1], -1)
+        mean, deviation = moments(raw, valid)
+
+        def features(x: Array) -> Array:
+            x = tf.clip_by_value((x - mean) / deviation, -10, 10)
+            x = tf.concat([x, x * x - 1, x[..., -1:] ** 3, tf.ones_like(time)], -1)
+            return tf.reshape(masked(x, valid), [-1, x.shape[-1]])
+
+        design = features(raw)
+        offset = masked_mean(returns, valid)
+        targets = tf.reshape(masked(returns - offset, valid), [-1, 1])
+        gram = tf.matmul(design, design, transpose_a=True)
+        # A ridge relative to each feature's size keeps float32 solvable for any features.
+        gram += tf.linalg.diag(self.ridge * (tf.linalg.diag_part(gram) + gram[-1, -1]))
+        weights = tf.linalg.cholesky_solve(
+            tf.linalg.cholesky(gram), tf.matmul(design, targets, transpose_a=True)
+        )
+
+        def predict(rows: Array) -> Array:
+            return offset + tf.reshape(tf.matmul(rows, weights), returns.shape)
+
+        return predict(design), predict(features(next_raw))

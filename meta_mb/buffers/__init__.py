@@ -1,0 +1,6 @@
+"""Stores of real experience."""
+
+from meta_mb.buffers.ring import RingBuffer
+from meta_mb.buffers.starts import StartStates
+
+__all__ = ["RingBuffer", "StartStates"]

@@ -1,0 +1,5 @@
+"""The `meta-mb` command: flags in, messages out."""
+
+from meta_mb.cli.main import main
+
+__all__ = ["main"]

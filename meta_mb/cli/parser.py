@@ -1,0 +1,80 @@
+"""Parsing flags. Values stay text: the settings convert and check them."""
+
+import argparse
+import re
+import typing
+from typing import Any, NoReturn
+
+from meta_mb.core import UserError
+from meta_mb.core.errors import suggest
+from meta_mb.core.settings import Section
+from meta_mb.core.settings.schema import Leaf, leaves
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one message, and returns only the flags that were given."""
+
+    def __init__(self, prog: str, description: str | None) -> None:
+        super().__init__(
+            prog, None, description, allow_abbrev=False, argument_default=argparse.SUPPRESS
+        )
+        self._negative_number_matcher = re.compile(r"^-\.?\d")  # so that -1e-3 is a value
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}; see `{self.prog} --help`")
+
+    def add_settings(self, settings: Section) -> None:
+        """Add a flag `--section.field` for each setting."""
+        groups: dict[str, Any] = {}
+        for leaf in leaves(settings):
+            section = leaf.path.rpartition(".")[0] or "run"
+            if section not in groups:
+                groups[section] = self.add_argument_group(section)
+            flag = "--" + leaf.path.replace("_", "-")
+            groups[section].add_argument(flag, dest=leaf.path, help=_help(leaf), **_form(leaf.kind))
+
+    def parse(self, arguments: list[str]) -> dict[str, Any]:
+        """The given values, nested by section. Flags may be spelt with `_` for `-`."""
+        parsed, unknown = self.parse_known_args([_dashed(word) for word in arguments])
+        for word in unknown:
+            if word.startswith("-"):
+                flag = word.partition("=")[0]
+                hint = suggest(flag, self._option_string_actions)
+                raise UserError(f"there is no flag {flag}.{hint} See `{self.prog} --help`.")
+        if unknown:
+            self.error(f"{unknown[0]} was not expected")
+        values: dict[str, Any] = {}
+        for path, value in vars(parsed).items():
+            section, _, name = path.rpartition(".")
+            (values.setdefault(section, {}) if section else values)[name] = value
+        return values
+
+
+class _Joined(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: str | None = None) -> None:
+        setattr(namespace, self.dest, " ".join(values))
+
+
+def _dashed(word: str) -> str:
+    if not word.startswith("--"):
+        return word
+    flag, equals, value = word.partition("=")
+    return flag.replace("_", "-") + equals + value
+
+
+def _form(kind: Any) -> dict[str, Any]:
+    origin = typing.get_origin(kind)
+    if origin is tuple:
+        return {"nargs": "*", "action": _Joined, "metavar": "N"}
+    if origin is typing.Literal:
+        return {"metavar": "|".join(typing.get_args(kind))}
+    if kind is bool:
+        return {"nargs": "?", "const": "true", "metavar": "true|false"}
+    names = {int: "N", float: "X", str: "ID", dict: "JSON"}
+    return {"metavar": names.get(origin) or names[(typing.get_args(kind) or [kind])[0]]}
+
+
+def _help(leaf: Leaf) -> str:
+    value = leaf.value
+    shown = " ".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
+    return f"{leaf.doc} (default: {shown})".replace("%", "%%")

@@ -1,0 +1,59 @@
+"""Named arrays: the form of all parameters, messages and saved state."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+Array = Any
+"""A NumPy array or a tensor."""
+
+Params = dict[str, Array]
+"""The weights and normalisers of one network. All may share one leading axis."""
+
+Tree = dict[str, Any]
+"""Arrays and numbers in nested dicts. A key holds no slash."""
+
+Metrics = dict[str, float]
+"""Values for the log, by column name."""
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, np.ndarray]:
+    """Name each leaf by its path: `{"a": {"b": x}}` becomes `{"a/b": x}`."""
+    flat = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            flat.update(flatten(value, f"{prefix}{key}/"))
+        else:
+            flat[prefix + key] = np.asarray(value)
+    return flat
+
+
+def unflatten(flat: Mapping[str, np.ndarray]) -> Tree:
+    """The inverse of `flatten`, but for empty dicts, which have no leaf to be named by."""
+    tree: Tree = {}
+    for path, value in flat.items():
+        *parents, name = path.split("/")
+        node = tree
+        for parent in parents:
+            node = node.setdefault(parent, {})
+        node[name] = value
+    return tree
+
+
+def to_numpy(tree: Mapping[str, Any]) -> Tree:
+    """The same tree with every tensor turned into a NumPy array."""
+    return {
+        key: to_numpy(value) if isinstance(value, Mapping) else np.asarray(value)
+        for key, value in tree.items()
+    }
+
+
+def repeat(params: Params, count: int) -> Params:
+    """Give the parameters a leading axis of `count` equal copies."""
+    return {name: np.repeat(np.asarray(value)[None], count, 0) for name, value in params.items()}
+
+
+def take(params: Params, index: int | slice | np.ndarray) -> Params:
+    """Index the leading axis of every array."""
+    return {name: value[index] for name, value in params.items()}

@@ -1,0 +1,43 @@
+"""The errors whose message is meant for the user. Each has its command-line exit code."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class MetaMBError(Exception):
+    """An error whose message names the cause, so that no traceback is needed."""
+
+    exit_code = 1
+
+
+class UserError(MetaMBError, ValueError):
+    """Something that was asked for cannot be done: a setting, a name or a file is wrong."""
+
+    exit_code = 2
+
+
+class RunError(MetaMBError, RuntimeError):
+    """A run failed on the way. The last snapshot in `folder` is intact."""
+
+    folder: Path | None = None
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the run in `folder`, which can be resumed."""
+
+    def __init__(self, folder: Path, signal_number: int) -> None:
+        super().__init__(f"stopped; the run in {folder} can be resumed")
+        self.folder = folder
+        self.exit_code = 128 + signal_number
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known word nearest to a misspelt one, or nothing."""
+    nearest = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def describe(error: BaseException) -> str:
+    """Somebody else's exception, as part of one of our messages."""
+    return f"{type(error).__name__}: {error}"

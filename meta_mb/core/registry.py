@@ -1,0 +1,95 @@
+"""The methods, by name. Trainers are named by string, so that listing them loads nothing."""
+
+import importlib
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from meta_mb.core.errors import UserError, describe, suggest
+from meta_mb.core.settings import MBMPOSettings, MEPPOSettings, METRPOSettings, RunSettings
+from meta_mb.core.settings.presets import MODEL_BASED, Presets, suited_preset
+from meta_mb.core.spec import EnvSpec
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method that `train` can run.
+
+    Attributes:
+        summary: One line for `meta-mb list`.
+        trainer: The `Trainer` subclass, as `module:name`.
+        settings: The class of its settings.
+        presets: Named changes to those settings' defaults; one is called `default`.
+    """
+
+    summary: str
+    trainer: str
+    settings: type[RunSettings]
+    presets: Presets = field(default_factory=lambda: {"default": {}})
+
+    def defaults(self, spec: EnvSpec, preset: str | None = None) -> RunSettings:
+        """The settings of a preset; if none is named, of the one that suits the environment."""
+        return self.settings().merged(self.preset(preset or suited_preset(self.presets, spec)))
+
+    def preset(self, name: str) -> Mapping[str, Any]:
+        if name not in self.presets:
+            raise UserError(f"there is no preset {name}; choose from {', '.join(self.presets)}")
+        return self.presets[name]
+
+
+METHODS = {
+    "mbmpo": Method(
+        "meta-learns a policy over the members of a dynamics ensemble",
+        "meta_mb.trainers:MBMPOTrainer",
+        MBMPOSettings,
+        MODEL_BASED,
+    ),
+    "metrpo": Method(
+        "TRPO inside a dynamics ensemble",
+        "meta_mb.trainers:METRPOTrainer",
+        METRPOSettings,
+        MODEL_BASED,
+    ),
+    "meppo": Method(
+        "PPO inside a dynamics ensemble",
+        "meta_mb.trainers:MEPPOTrainer",
+        MEPPOSettings,
+        MODEL_BASED,
+    ),
+}
+
+
+def find_method(name: str) -> Method:
+    """One of `METHODS`, or a user's own `Method` named as `module:name`."""
+    if name in METHODS:
+        return METHODS[name]
+    if ":" not in name:
+        raise UserError(
+            f"there is no method {name}.{suggest(name, METHODS)} "
+            f"Choose from {', '.join(METHODS)}, or name your own as module:name."
+        )
+    method = import_object(name)
+    if not isinstance(method, Method):
+        raise UserError(f"{name} must be a meta_mb.Method, not a {type(method).__name__}")
+    return method
+
+
+def import_module(name: str) -> Any:
+    """Import a module that the user named. The current folder is searched too."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        raise UserError(f"cannot import the module {name}: {describe(error)}") from error
+
+
+def import_object(path: str) -> Any:
+    """The object named as `module:name`."""
+    module_name, _, name = path.partition(":")
+    module = import_module(module_name)
+    if not hasattr(module, name):
+        raise UserError(f"the module {module_name} has no {name}.{suggest(name, dir(module))}")
+    return getattr(module, name)

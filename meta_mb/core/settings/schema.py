@@ -1,0 +1,165 @@
+"""Declaring settings, and checking values against the declaration.
+
+Flags, settings files and Python arguments all come through `Section.merged`, so that they accept
+the same values and give the same messages.
+"""
+
+import dataclasses
+import json
+import math
+import numbers
+import types
+import typing
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple, Self
+
+from meta_mb.core.errors import UserError, suggest
+
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def setting(
+    default: Any,
+    doc: str,
+    *,
+    least: float | None = None,
+    above: float | None = None,
+    most: float | None = None,
+) -> Any:
+    """Declare a field of a `Section`, with its help text and its range."""
+    metadata = {"doc": doc, "least": least, "above": above, "most": most}
+    if isinstance(default, dict):
+        return dataclasses.field(default_factory=default.copy, metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+@dataclasses.dataclass(frozen=True)
+class Section:
+    """A group of settings. It checks and converts its values, however it is built."""
+
+    def __post_init__(self) -> None:
+        kinds = typing.get_type_hints(type(self))
+        for field in dataclasses.fields(self):
+            value = _checked(field.name, getattr(self, field.name), kinds[field.name], field)
+            object.__setattr__(self, field.name, value)
+
+    def merged(self, changes: Mapping[str, Any], prefix: str = "") -> Self:
+        """A copy with nested `changes` applied: `{"policy": {"hidden_sizes": [32]}}`."""
+        fields = {field.name: field for field in dataclasses.fields(self)}
+        values = {}
+        for name, value in changes.items():
+            if name not in fields:
+                known = [prefix + n for n in fields] + [leaf.path for leaf in leaves(self, prefix)]
+                hint = suggest(f"{prefix}{name}", known)
+                raise UserError(f"there is no setting {prefix}{name}.{hint}")
+            current = getattr(self, name)
+            if isinstance(current, Section) and isinstance(value, Mapping):
+                values[name] = current.merged(value, f"{prefix}{name}.")
+            else:
+                kind = typing.get_type_hints(type(self))[name]
+                values[name] = _checked(prefix + name, value, kind, fields[name])
+        return dataclasses.replace(self, **values)
+
+    def to_json(self) -> dict[str, Any]:
+        """Nested plain values, as `params.json` holds them."""
+        return json.loads(json.dumps(dataclasses.asdict(self)))
+
+
+class Leaf(NamedTuple):
+    """One setting, for help texts: `path` is `section.field`."""
+
+    path: str
+    kind: Any
+    value: Any
+    doc: str
+
+
+def leaves(section: Section, prefix: str = "") -> Iterator[Leaf]:
+    """Every setting of a section and of the sections within it."""
+    for field in dataclasses.fields(section):
+        value = getattr(section, field.name)
+        if isinstance(value, Section):
+            yield from leaves(value, f"{prefix}{field.name}.")
+        else:
+            kind = typing.get_type_hints(type(section))[field.name]
+            yield Leaf(prefix + field.name, kind, value, field.metadata.get("doc", ""))
+
+
+def _checked(path: str, value: Any, kind: Any, field: dataclasses.Field[Any]) -> Any:
+    try:
+        converted = _convert(value, kind)
+        for number in converted if isinstance(converted, tuple) else [converted]:
+            if isinstance(number, int | float):
+                _check_range(number, field.metadata)
+    except _ExpectedError as expected:
+        raise UserError(f"{path} must be {expected}, not {value!r}") from None
+    return converted
+
+
+class _ExpectedError(Exception):
+    """Says what the value should have been."""
+
+
+def _check_range(number: float, limits: Mapping[str, Any]) -> None:
+    if limits.get("least") is not None and number < limits["least"]:
+        raise _ExpectedError(f"at least {limits['least']}")
+    if limits.get("above") is not None and number <= limits["above"]:
+        raise _ExpectedError(f"above {limits['above']}")
+    if limits.get("most") is not None and number > limits["most"]:
+        raise _ExpectedError(f"at most {limits['most']}")
+
+
+def _convert(value: Any, kind: Any) -> Any:
+    """The value as a `kind`. Text is parsed, since every flag arrives as text."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (types.UnionType, typing.Union):
+        absent = value is None or (isinstance(value, str) and value.lower() in ("none", "null"))
+        return None if absent else _convert(value, arguments[0])
+    if origin is Literal:
+        if not isinstance(value, str) or value not in arguments:
+            raise _ExpectedError(" or ".join(arguments))
+        return value
+    if origin is tuple:
+        return tuple(_convert(item, arguments[0]) for item in _items(value))
+    if origin is dict:
+        return _json_object(value)
+    if kind in (int, float):
+        return _number(value, kind)
+    if kind is bool:
+        if str(value).lower() not in _TRUTHS:
+            raise _ExpectedError("true or false")
+        return _TRUTHS[str(value).lower()]
+    if not isinstance(value, kind):
+        raise _ExpectedError("text" if kind is str else "a group of settings")
+    return value
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        return value.strip("[]() ").replace(",", " ").split()
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _json_object(value: Any) -> dict[str, Any]:
+    try:
+        parsed = json.loads(value if isinstance(value, str) else json.dumps(value))
+    except (TypeError, ValueError):
+        parsed = None
+    if not isinstance(parsed, dict):
+        raise _ExpectedError('a JSON object such as {"g": 9.81}')
+    return parsed
+
+
+def _number(value: Any, kind: type) -> int | float:
+    expected = _ExpectedError("a whole number" if kind is int else "a finite number")
+    if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
+        raise expected
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        raise expected from None
+    if not math.isfinite(number) or (kind is int and not number.is_integer()):
+        raise expected
+    if kind is float:
+        return number
+    return int(str(value)) if str(value).isdecimal() else int(number)  # floats round long seeds

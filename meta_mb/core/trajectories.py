@@ -1,0 +1,47 @@
+"""The one container of experience, real or imagined."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from meta_mb.core.arrays import Array, Tree
+
+
+class Trajectories(NamedTuple):
+    """Episodes as `[task, row, time, ...]` arrays. Per-task code sees `[row, time, ...]`.
+
+    Attributes:
+        actions: What the environment received: in its own units and within its bounds.
+        next_observations: What really followed each action, never the start of a new episode.
+        terminated: The episode ended here by the task's own rule, so nothing follows.
+        truncated: The episode was cut off here, so its future still has a value.
+        valid: False on the padding after an episode's end, whose other entries mean nothing.
+        extras: `sample`, the policy's draw before clipping and scaling; the parameters of the
+            distribution that it came from; `info.<name>`; and what `SampleProcessor` adds.
+    """
+
+    observations: Array
+    actions: Array
+    rewards: Array
+    next_observations: Array
+    terminated: Array
+    truncated: Array
+    valid: Array
+    extras: dict[str, Array]
+
+    def episode_returns(self) -> np.ndarray:
+        """The undiscounted return of each row."""
+        return np.where(self.valid, self.rewards, 0).sum(axis=-1, dtype=np.float64)
+
+    def transitions(self) -> dict[str, np.ndarray]:
+        """The valid steps, one to a row, as a dynamics model learns from them."""
+        valid = np.asarray(self.valid)
+        names = ("observations", "actions", "next_observations")
+        return {name: np.asarray(getattr(self, name))[valid] for name in names}
+
+    def to_tree(self) -> Tree:
+        return self._asdict()
+
+    @classmethod
+    def from_tree(cls, tree: Tree) -> "Trajectories":
+        return cls(**{"extras": {}, **tree})

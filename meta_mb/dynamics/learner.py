@@ -1,0 +1,154 @@
+"""Fitting an ensemble, one epoch at a time."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from meta_mb.buffers import RingBuffer
+from meta_mb.core import Metrics, Params, RunError, Tree
+from meta_mb.core.arrays import Array, to_numpy
+from meta_mb.core.settings import ModelSettings
+from meta_mb.dynamics.model import DynamicsModel, Transitions
+from meta_mb.ops import compile_each
+from meta_mb.optimizers import adam_init, adam_step
+
+_COLUMNS = ("observations", "actions", "next_observations")
+_HOLDOUT_ROWS = 2048  # a fixed count, so that a growing buffer never causes a recompilation
+
+
+class EnsembleLearner:
+    """Owns an ensemble's weights, its optimiser and its data.
+
+    Each member holds out its own share of the rows, chosen when a row arrives and never changed.
+    New data starts a fit: a run of epochs with a falling learning rate, which each member
+    leaves when its hold-out error stops falling. An epoch is a fixed number of minibatches, so
+    that it takes the same time however large the buffer has grown.
+    """
+
+    _stale_epochs: np.ndarray
+    _best_errors: np.ndarray
+
+    def __init__(
+        self, model: DynamicsModel, settings: ModelSettings, rng: np.random.Generator
+    ) -> None:
+        self.model, self.settings = model, settings
+        self.params = model.init(rng)
+        self.buffer = RingBuffer(settings.buffer_size)
+        self._optimizer = adam_init(model.trainable(self.params), (model.members,))
+        self._begin_fit(new_rows=0)
+        self._train = compile_each(self._train_member)
+
+    @property
+    def active(self) -> np.ndarray:
+        """Which members still train in this fit."""
+        unfinished = len(self.buffer) > 0 and self._epochs < self.settings.max_epochs
+        return unfinished & (self._stale_epochs < self.settings.patience)
+
+    def add(self, data: Transitions, rng: np.random.Generator) -> None:
+        """Store new transitions, refresh the normalisers and start a fit."""
+        count = len(data["actions"])
+        order = rng.permuted(np.tile(np.arange(count), (self.model.members, 1)), axis=1).T
+        held_out = order + rng.random(self.model.members) < self.settings.holdout_share * count
+        columns = {name: data[name].astype(np.float32) for name in _COLUMNS}
+        self.buffer.add({**columns, "held_out": held_out})
+        self.params = self.model.with_statistics(self.params, self._rows(slice(None)))
+        self._begin_fit(count)
+
+    def epoch(self, rng: np.random.Generator) -> Metrics:
+        """Train the active members for one epoch, then judge all on their held-out rows."""
+        settings, members = self.settings, range(self.model.members)
+        holdout, counts = zip(*(self._holdout(member) for member in members), strict=True)
+        items = {
+            "params": self.params,
+            "optimizer": self._optimizer,
+            "steps": np.where(self.active, settings.epoch_steps, 0).astype(np.int32),
+            "minibatches": self._rows(np.stack([self._minibatches(m, rng) for m in members])),
+            "holdout": self._rows(np.stack(holdout)),
+            "valid": np.arange(_HOLDOUT_ROWS) < np.array(counts)[:, None],
+        }
+        result = to_numpy(self._train(items, self._rates()))
+        errors = result["error"]
+        if not np.isfinite(errors).all():
+            raise RunError(
+                "the dynamics model's error became NaN or infinite. Lower model.learning_rate, "
+                "or look for huge values in the observations."
+            )
+        self.params, self._optimizer = result["params"], result["optimizer"]
+        self._epochs += 1
+        self._stale_epochs = np.where(errors < self._best_errors, 0, self._stale_epochs + 1)
+        self._best_errors = np.minimum(errors, self._best_errors)
+        return {"ModelHoldoutError": float(errors.mean()), "ModelEpochs": self._epochs}
+
+    def state(self) -> Tree:
+        return {
+            "params": self.params,
+            "optimizer": self._optimizer,
+            "buffer": self.buffer.state(),
+            "new_rows": self._new_rows,
+            "epochs": self._epochs,
+            "stale_epochs": self._stale_epochs,
+            "best_errors": self._best_errors,
+        }
+
+    def restore(self, state: Tree) -> None:
+        self.params, self._optimizer = state["params"], state["optimizer"]
+        self.buffer.restore(state["buffer"])
+        self._new_rows, self._epochs = int(state["new_rows"]), int(state["epochs"])
+        self._stale_epochs, self._best_errors = state["stale_epochs"], state["best_errors"]
+
+    def _begin_fit(self, new_rows: int) -> None:
+        self._new_rows, self._epochs = new_rows, 0
+        self._stale_epochs = np.zeros(self.model.members, int)
+        self._best_errors = np.full(self.model.members, np.inf)
+
+    def _rows(self, index: np.ndarray | slice) -> Transitions:
+        return {name: self.buffer[name][index] for name in _COLUMNS}
+
+    def _among_newest(self, count: int, member: int, held_out: bool) -> np.ndarray:
+        rows = self.buffer.newest(count)
+        return rows[self.buffer["held_out"][rows, member] == held_out]
+
+    def _minibatches(self, member: int, rng: np.random.Generator) -> np.ndarray:
+        """Indices of the member's training rows, `[step, row]`."""
+        settings = self.settings
+        rows = self._among_newest(len(self.buffer), member, held_out=False)
+        if not len(rows):
+            raise RunError("too few real steps to fit a model; raise collect.episodes")
+        batches = rng.choice(rows, (settings.epoch_steps, settings.batch_size))
+        recent = self._among_newest(self._new_rows, member, held_out=False)
+        if len(recent):
+            width = round(settings.recent_share * settings.batch_size)
+            batches[:, :width] = rng.choice(recent, (settings.epoch_steps, width))
+        return batches
+
+    def _holdout(self, member: int) -> tuple[np.ndarray, int]:
+        """Indices of the member's newest held-out rows, padded, and how many are not padding."""
+        rows = self._among_newest(len(self.buffer), member, held_out=True)[-_HOLDOUT_ROWS:]
+        return np.pad(rows, (0, _HOLDOUT_ROWS - len(rows))), len(rows)
+
+    def _rates(self) -> np.ndarray:
+        """This epoch's part of a line from the first to the final learning rate."""
+        settings = self.settings
+        steps = self._epochs * settings.epoch_steps + np.arange(settings.epoch_steps)
+        progress = steps / (settings.max_epochs * settings.epoch_steps)
+        rates = np.interp(progress, [0, 1], [settings.learning_rate, settings.final_learning_rate])
+        return rates.astype(np.float32)
+
+    def _train_member(self, item: Tree, rates: Array) -> Tree:
+        def step(index: Array, weights: Params, optimizer: Tree) -> tuple[Any, ...]:
+            minibatch = {name: rows[index] for name, rows in item["minibatches"].items()}
+            with tf.GradientTape() as tape:
+                tape.watch(weights)
+                loss = self.model.loss({**item["params"], **weights}, minibatch)
+            gradients = tape.gradient(loss, weights)
+            return index + 1, *adam_step(weights, gradients, optimizer, rates[index])
+
+        _, weights, optimizer = tf.while_loop(
+            lambda index, *_: index < item["steps"],
+            step,
+            (0, self.model.trainable(item["params"]), item["optimizer"]),
+        )
+        params = {**item["params"], **weights}
+        error, params = self.model.validate(params, item["holdout"], item["valid"])
+        return {"params": params, "optimizer": optimizer, "error": error}

@@ -1,0 +1,60 @@
+"""An environment's reward and termination functions, made ready for compiled code."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from meta_mb.core import EnvSpec, UserError
+from meta_mb.core.arrays import Array
+from meta_mb.core.errors import describe
+from meta_mb.core.spec import TransitionFunction
+from meta_mb.ops import xp
+
+Rule = Callable[[Array, Array, Array], Array]
+
+
+def compiled_rules(spec: EnvSpec) -> tuple[Rule, Rule]:
+    """The reward and the termination rule. Functions that cannot be compiled are refused."""
+    if spec.reward is None:
+        raise UserError(
+            "a model-based method has to reward imagined steps, and this environment does not "
+            "say how. Give it a method reward(self, obs, action, next_obs, xp); see "
+            "docs/environments.md, or `meta-mb list` for the tasks that have one."
+        )
+    return (
+        _rule("reward", spec.reward, tf.float32, spec),
+        _rule("terminated", spec.terminated or _never, tf.bool, spec),
+    )
+
+
+def _never(obs: Array, action: Array, next_obs: Array, xp: Any) -> Array:
+    return xp.zeros_like(obs[..., 0], dtype=xp.bool)
+
+
+def _rule(name: str, function: TransitionFunction, dtype: Any, spec: EnvSpec) -> Rule:
+    def rule(obs: Array, action: Array, next_obs: Array) -> Array:
+        return tf.cast(function(obs, action, next_obs, xp), dtype)
+
+    rows = [11, 13]
+    sizes = spec.observation_size, spec.action_size, spec.observation_size
+    advice = (
+        "It gets tensors with leading batch axes: index them as obs[..., 0], call xp's "
+        "functions instead of NumPy's, and use xp.where instead of if."
+    )
+    try:
+        traced = tf.function(rule, autograph=False).get_concrete_function(
+            *[tf.TensorSpec([*rows, size]) for size in sizes]
+        )
+    except Exception as error:
+        cause = describe(error).splitlines()[0]
+        raise UserError(
+            f"the environment's {name}(obs, action, next_obs, xp) cannot be compiled "
+            f"({cause}). {advice}"
+        ) from error
+    if traced.output_shapes != rows:
+        raise UserError(
+            f"the environment's {name}() must give one value for each transition, but for "
+            f"a batch of shape {tuple(rows)} it gave shape {traced.output_shapes}. {advice}"
+        )
+    return rule

@@ -1,0 +1,122 @@
+"""The user's environment, as the rest of the toolkit sees it."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+
+from meta_mb.core import EnvSpec, UserError
+from meta_mb.environments.batches import EnvBatch, GymBatch, TaskBatch
+from meta_mb.environments.making import EnvFactory, make_env, take_time_limit
+from meta_mb_envs import TaskEnv, stock_reward
+
+_USEFUL_COPIES = 20  # of an environment whose copies step one by one, more only cost memory
+
+
+class Environment:
+    """Builds, checks, batches and closes the copies of one environment.
+
+    Args:
+        source: A Gymnasium id, `module:id`, or a function that returns a new environment.
+        kwargs: Arguments for `gymnasium.make` or for the function.
+        horizon: Steps in an episode, in place of the environment's own time limit.
+        max_instances: The most copies that may exist. At 1 it is built exactly once.
+    """
+
+    def __init__(
+        self,
+        source: str | EnvFactory,
+        kwargs: Mapping[str, Any] | None = None,
+        horizon: int | None = None,
+        max_instances: int | None = None,
+    ) -> None:
+        self.source, self.kwargs, self.max_instances = source, dict(kwargs or {}), max_instances
+        self.first = make_env(source, self.kwargs)
+        self._copies = [self.first]
+        self._batch: EnvBatch = GymBatch([self.first])
+        try:
+            own_limit = take_time_limit(source, self.first)
+            self.spec = _describe(self.first, horizon or own_limit)
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def factory(self) -> EnvFactory | None:
+        """The function that builds it, if it has no id."""
+        return None if isinstance(self.source, str) else self.source
+
+    @property
+    def most_copies(self) -> int | None:
+        """How many episodes may run at once."""
+        return self.max_instances or (None if self._own_task() else _USEFUL_COPIES)
+
+    def settings(self) -> dict[str, Any]:
+        """The run settings that describe it."""
+        return {
+            "env": None if self.factory else self.source,
+            "env_kwargs": self.kwargs,
+            "horizon": self.spec.horizon,
+            "env_instances": self.max_instances,
+        }
+
+    def batch(self, size: int) -> EnvBatch:
+        """At least `size` copies, which later calls reuse."""
+        if size > self._batch.size:
+            if task := self._own_task():
+                self._batch = TaskBatch(task.batched(size))
+            else:
+                while len(self._copies) < size:
+                    self._copies.append(make_env(self.source, self.kwargs))
+                    take_time_limit(self.source, self._copies[-1])
+                self._batch = GymBatch(self._copies)
+        return self._batch
+
+    def close(self) -> None:
+        while self._copies:
+            self._copies.pop().close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _own_task(self) -> TaskEnv | None:
+        """Our own task, if no wrapper changes what it does."""
+        env = self.first
+        neutral = (
+            gym.wrappers.TimeLimit,
+            gym.wrappers.OrderEnforcing,
+            gym.wrappers.PassiveEnvChecker,
+        )
+        while isinstance(env, neutral):
+            env = env.env
+        return env if type(env) is TaskEnv else None
+
+
+def _describe(env: gym.Env[Any, Any], horizon: int | None) -> EnvSpec:
+    observations = _vector_space(env, "observation", " Wrap it in gymnasium's FlattenObservation.")
+    actions = _vector_space(env, "action", "")
+    if not np.issubdtype(actions.dtype, np.floating):
+        raise UserError(f"actions must be continuous, but the action space is {actions}")
+    if horizon is None:
+        raise UserError("the environment has no time limit; give one with --horizon")
+    core = env.unwrapped
+    reward, terminated = (getattr(core, name, None) for name in ("reward", "terminated"))
+    return EnvSpec(
+        observation_size=observations.shape[0],
+        action_low=actions.low.astype(np.float32),
+        action_high=actions.high.astype(np.float32),
+        horizon=horizon,
+        reward=reward if callable(reward) else stock_reward(env),
+        terminated=terminated if callable(terminated) else None,
+    )
+
+
+def _vector_space(env: gym.Env[Any, Any], kind: str, cure: str) -> gym.spaces.Box:
+    space = getattr(env, f"{kind}_space", None)
+    if not isinstance(space, gym.spaces.Box) or len(space.shape) != 1:
+        raise UserError(f"the {kind} space must be a one-dimensional Box, but it is {space}.{cure}")
+    return space

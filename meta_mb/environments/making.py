@@ -1,0 +1,81 @@
+"""From a Gymnasium id or a factory to one environment."""
+
+import contextlib
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import gymnasium as gym
+import mujoco
+
+import meta_mb_envs
+from meta_mb.core import UserError
+from meta_mb.core.errors import describe, suggest
+from meta_mb.core.registry import import_module
+
+EnvFactory = Callable[..., gym.Env[Any, Any]]
+
+
+def make_env(source: str | EnvFactory, kwargs: Mapping[str, Any]) -> gym.Env[Any, Any]:
+    """Build one environment. One made from an id has no time limit; the sampler keeps that."""
+    if isinstance(source, str):
+        env_id = _registered(source)
+        source_name, build = source, lambda: gym.make(env_id, -1, True, **kwargs)
+    elif callable(source):
+        source_name, build = "from the factory", lambda: source(**kwargs)
+    else:
+        raise UserError(
+            "the environment must be a Gymnasium id or a function that builds one, such as "
+            f"`lambda: MyEnv()`, not a {type(source).__name__}"
+        )
+    try:
+        with _quiet_mujoco():
+            env = build()
+    except Exception as error:
+        raise UserError(f"cannot build the environment {source_name}: {describe(error)}") from error
+    if not isinstance(env, gym.Env):
+        raise UserError(f"the factory must return a gymnasium.Env, not a {type(env).__name__}")
+    return env
+
+
+def take_time_limit(source: str | EnvFactory, env: gym.Env[Any, Any]) -> int | None:
+    """The environment's own time limit. A factory's `TimeLimit` wrappers are switched off."""
+    limits = []
+    if isinstance(source, str) and (registered := gym.spec(_registered(source)).max_episode_steps):
+        limits.append(registered)
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.TimeLimit):
+            limits.append(env._max_episode_steps)
+            env._max_episode_steps = 2**62
+        env = env.env
+    return min(limits, default=None)
+
+
+def _registered(name: str) -> str:
+    """The id under which `name`, which may be `module:id`, is in Gymnasium's registry."""
+    module, _, env_id = name.rpartition(":")
+    if module:
+        import_module(module)
+    if env_id not in gym.registry:
+        hint = suggest(env_id, meta_mb_envs.ENV_IDS if "/" in env_id else gym.registry)
+        raise UserError(
+            f"there is no environment {env_id}.{hint} `meta-mb list` shows ours; "
+            "name your own as module:Name-v0."
+        )
+    return env_id
+
+
+@contextlib.contextmanager
+def _quiet_mujoco() -> Iterator[None]:
+    """Turn MuJoCo's load-time warnings into Python's, so that it writes no MUJOCO_LOG.TXT."""
+
+    def warn(message: str) -> None:
+        if "deprecated" not in message:  # Gymnasium's own model files cause those
+            warnings.warn(f"MuJoCo: {message}", stacklevel=2)
+
+    previous = mujoco.get_mju_user_warning()
+    mujoco.set_mju_user_warning(warn)
+    try:
+        yield
+    finally:
+        mujoco.set_mju_user_warning(previous)

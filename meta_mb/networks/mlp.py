@@ -1,0 +1,55 @@
+"""The one multilayer perceptron."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from meta_mb.core.arrays import Array, Params
+
+_ACTIVATIONS: dict[str, Callable[[Array, Any], Array]] = {
+    "tanh": lambda x, xp: xp.tanh(x),
+    "relu": lambda x, xp: xp.maximum(x, 0.0),
+    # x·sigmoid(x), in a form that cannot overflow
+    "silu": lambda x, xp: 0.5 * x * (1 + xp.tanh(0.5 * x)),
+}
+
+
+def per_row(vector: Array) -> Array:
+    """Shape a `[..., size]` parameter so that it applies to each row of `[..., rows, size]`."""
+    return vector if len(vector.shape) == 1 else vector[..., None, :]
+
+
+@dataclass(frozen=True)
+class MLP:
+    """Dense layers of `sizes`, input and output included, with weights `w0, b0, w1, ...`.
+
+    If the weights have a leading axis of tasks or members, inputs are `[that axis, rows, size]`.
+    """
+
+    sizes: tuple[int, ...]
+    activation: str
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{kind}{layer}" for layer in range(len(self.sizes) - 1) for kind in "wb"]
+
+    def init(self, rng: np.random.Generator, output_scale: float = 1.0) -> Params:
+        """Glorot-uniform weights and zero biases."""
+        params = {}
+        for layer, (inputs, outputs) in enumerate(pairwise(self.sizes)):
+            limit = np.sqrt(6 / (inputs + outputs))
+            if layer == len(self.sizes) - 2:
+                limit *= output_scale
+            params[f"w{layer}"] = rng.uniform(-limit, limit, (inputs, outputs)).astype(np.float32)
+            params[f"b{layer}"] = np.zeros(outputs, np.float32)
+        return params
+
+    def __call__(self, params: Params, x: Array, xp: Any = np) -> Array:
+        for layer in range(len(self.sizes) - 1):
+            if layer:
+                x = _ACTIVATIONS[self.activation](x, xp)
+            x = xp.matmul(x, params[f"w{layer}"]) + per_row(params[f"b{layer}"])
+        return x

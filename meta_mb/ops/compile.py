@@ -1,0 +1,31 @@
+"""Compiling a function of one task, or one ensemble member, for all of them."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+_SERIAL = itertools.count()
+
+
+def compile_each(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Turn `function(item, *shared)` into one compiled call `f(items, *shared)`.
+
+    `items` is any nest of arrays with a common leading axis. The function is compiled once with
+    XLA, runs on each slice of that axis, and its results are stacked.
+
+    On a CPU this beats one program over the whole axis: TensorFlow runs the slices on separate
+    cores, and each slice's arrays stay in its core's cache.
+    """
+    compiled = tf.function(function, jit_compile=True, autograph=False)
+
+    def run(items: Any, *shared: Any) -> Any:
+        columns = [tf.unstack(leaf) for leaf in tf.nest.flatten(items)]
+        slices = [tf.nest.pack_sequence_as(items, row) for row in zip(*columns, strict=True)]
+        results = [compiled(item, *shared) for item in slices]
+        return tf.nest.map_structure(lambda *parts: tf.stack(parts), *results)
+
+    # TensorFlow counts traces by code object, and would warn of retracing if all shared `run`'s.
+    run.__code__ = run.__code__.replace(co_name=f"each_{next(_SERIAL)}")
+    return tf.function(run, autograph=False)

@@ -1,0 +1,35 @@
+"""Discounted returns and advantages. Arrays are `[row, time]`."""
+
+import tensorflow as tf
+
+from meta_mb.core.arrays import Array
+from meta_mb.ops.masked import masked
+
+
+def discounted_sums(values: Array, ends: Array, discount: float) -> Array:
+    """yₜ = xₜ + discount · yₜ₊₁, where nothing is carried back over a step that `ends`."""
+    carry = discount * tf.cast(tf.logical_not(ends), values.dtype)
+    sums = tf.scan(
+        lambda later, step: step[0] + step[1] * later,
+        (tf.transpose(values), tf.transpose(carry)),
+        initializer=tf.zeros_like(values[:, 0]),
+        reverse=True,
+    )
+    return tf.transpose(sums)
+
+
+def generalized_advantages(
+    rewards: Array,
+    values: Array,
+    next_values: Array,
+    terminated: Array,
+    truncated: Array,
+    discount: float,
+    gae_lambda: float,
+) -> Array:
+    """Aₜ = δₜ + γλ·Aₜ₊₁ within an episode, with δₜ = rₜ + γ·V(sₜ₊₁) − V(sₜ).
+
+    V(sₜ₊₁) counts after a truncated step, but not after a terminated one.
+    """
+    errors = rewards + discount * masked(next_values, tf.logical_not(terminated)) - values
+    return discounted_sums(errors, terminated | truncated, discount * gae_lambda)

@@ -1,0 +1,27 @@
+"""Adam on explicit parameters. Keras's keeps its state in variables, which a pure step cannot."""
+
+import numpy as np
+import tensorflow as tf
+
+from meta_mb.core import Params, Tree
+from meta_mb.core.arrays import Array
+
+_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
+
+
+def adam_init(params: Params, leading: tuple[int, ...] = ()) -> Tree:
+    """The state before any step. `leading` is the shape of the parameters' leading axes."""
+    zeros = {name: np.zeros_like(value) for name, value in params.items()}
+    return {"steps": np.zeros(leading, np.float32), "first": zeros, "second": dict(zeros)}
+
+
+def adam_step(params: Params, gradients: Params, state: Tree, rate: Array) -> tuple[Params, Tree]:
+    """One step downhill: the new parameters and the new state."""
+    steps = state["steps"] + 1
+    rate = rate * tf.sqrt(1 - _BETA2**steps) / (1 - _BETA1**steps)
+    moved, first, second = {}, {}, {}
+    for name, gradient in gradients.items():
+        first[name] = _BETA1 * state["first"][name] + (1 - _BETA1) * gradient
+        second[name] = _BETA2 * state["second"][name] + (1 - _BETA2) * tf.square(gradient)
+        moved[name] = params[name] - rate * first[name] * tf.math.rsqrt(second[name] + _EPSILON**2)
+    return moved, {"steps": steps, "first": first, "second": second}

@@ -1,0 +1,50 @@
+"""What samplers and algorithms need of a policy."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from meta_mb.core import EnvSpec, Params
+from meta_mb.core.arrays import Array
+
+
+class Policy(ABC):
+    """A policy holds no weights: each call is given them.
+
+    With parameters of one policy, observations may have any leading axes. With parameters that
+    have a leading task axis, observations are `[task, row, size]`. `xp` is NumPy beside the
+    simulator and `meta_mb.ops.xp` in compiled code.
+    """
+
+    def __init__(self, spec: EnvSpec) -> None:
+        self.spec = spec
+
+    @abstractmethod
+    def init(self, rng: np.random.Generator) -> Params:
+        """New parameters."""
+
+    def trainable(self, params: Params) -> Params:
+        """The parameters that gradients change."""
+        return params
+
+    def with_scaling(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
+        """Parameters that standardise observations by these statistics, if the policy can."""
+        return params
+
+    def rescaled(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
+        """As `with_scaling`, for a trained policy: it must go on acting as before."""
+        return params
+
+    @abstractmethod
+    def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:
+        """The parameters of the distribution over samples, as `ops.distributions` reads them."""
+
+    @abstractmethod
+    def act(
+        self, params: Params, obs: Array, noise: Array, xp: Any = np
+    ) -> tuple[Array, dict[str, Array]]:
+        """Actions in the environment's units, and the `extras` that `Trajectories` keeps.
+
+        `noise` is standard normal and shaped as the actions. Zeros give the likeliest action.
+        """

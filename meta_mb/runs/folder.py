@@ -1,0 +1,121 @@
+"""The run folder, and the lock that keeps a second process out of it."""
+
+import contextlib
+import itertools
+import json
+import re
+import shutil
+import time
+from pathlib import Path
+from typing import Self
+
+import filelock
+
+from meta_mb.core import RunError, UserError
+from meta_mb.runs.files import PathLike, read_json, replacing
+from meta_mb.runs.record import RunRecord
+from meta_mb.runs.snapshots import LATEST
+
+
+class RunFolder:
+    """A locked run folder. Get one from `create` or `open`, and use it in a `with` block."""
+
+    record: RunRecord
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.params = self.path / "params.json"
+        self.progress = self.path / "progress.csv"
+        self.log = self.path / "log.txt"
+        self.plot = self.path / "progress.png"
+        self.events = self.path / "tensorboard"
+        self.latest = self.path / LATEST
+        self.snapshots = self.latest.parent
+        self._lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        self._is_new = self._made_path = False
+
+    @classmethod
+    def create(cls, path: PathLike | None, record: RunRecord) -> Self:
+        """Start a run in `path`, or in a new folder under `runs/`. No run is ever overwritten."""
+        try:
+            folder = cls(_new_path(record) if path is None else path)
+            folder._made_path = path is None or not folder.path.exists()
+            folder.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UserError(
+                f"cannot make the run folder {error.filename}: {error.strerror}; "
+                "choose another with --out"
+            ) from error
+        folder._acquire()
+        if taken := [part.name for part in folder._parts() if part.exists()]:
+            folder._lock.release()
+            raise UserError(
+                f"{folder.path} already holds a run ({taken[0]} is there). Choose another --out, "
+                f"or go on with `meta-mb resume {folder.path}`."
+            )
+        folder._is_new = True
+        try:
+            folder.write_record(record)
+        except RunError:
+            folder._discard()
+            raise
+        return folder
+
+    @classmethod
+    def open(cls, path: PathLike) -> Self:
+        """Take up the run in `path` again."""
+        folder = cls(path)
+        if not folder.params.is_file():
+            raise UserError(f"{folder.path} is not a run folder: there is no {folder.params}")
+        folder.record = RunRecord.from_json(read_json(folder.params), folder.params)
+        folder._acquire()
+        return folder
+
+    def write_record(self, record: RunRecord) -> None:
+        with replacing(self.params) as file:
+            file.write(json.dumps(record.to_json(), indent=2).encode() + b"\n")
+        self.record = record
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        # A new run that was refused before its first snapshot must not block the corrected one.
+        if isinstance(error, UserError) and self._is_new and not self.latest.exists():
+            self._discard()
+        self._lock.release()
+
+    def _parts(self) -> list[Path]:
+        return [self.params, self.progress, self.log, self.plot, self.events, self.snapshots]
+
+    def _acquire(self) -> None:
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise UserError(f"another process is running in {self.path}") from None
+        except OSError as error:
+            raise UserError(f"cannot write in {self.path}: {error.strerror}") from error
+
+    def _discard(self) -> None:
+        self._lock.release()
+        with contextlib.suppress(OSError):
+            for part in [*self._parts(), Path(self._lock.lock_file)]:
+                if part.is_dir():
+                    shutil.rmtree(part)
+                else:
+                    part.unlink(missing_ok=True)
+            if self._made_path:
+                self.path.rmdir()
+
+
+def _new_path(record: RunRecord) -> Path:
+    """Make a folder under `runs/` that no other run has, even one begun in the same second."""
+    env = re.split("[:/]", record.settings["env"] or "env")[-1]
+    stem = re.sub(r"[^\w.-]", "-", f"{record.method}-{env}-{time.strftime('%Y%m%d-%H%M%S')}")
+    Path("runs").mkdir(exist_ok=True)
+    for attempt in itertools.count(1):
+        path = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
+        with contextlib.suppress(FileExistsError):
+            path.mkdir()
+            break
+    return path

@@ -1,0 +1,59 @@
+"""The tabular log of one run."""
+
+import math
+from typing import Self
+
+from meta_mb.runs.events import EventFile
+from meta_mb.runs.files import writing
+from meta_mb.runs.folder import RunFolder
+from meta_mb.runs.plots import draw_curves
+from meta_mb.runs.progress import ProgressTable, Row
+from meta_mb.runs.terminal import Terminal
+
+_PLOTTED = ("AverageReturn", "ImaginedReturn")
+
+
+class TabularLogger:
+    """Sends each row to `progress.csv`, `log.txt`, TensorBoard and the terminal.
+
+    Args:
+        iterations: How many iterations are done. Rows of later ones are dropped.
+    """
+
+    def __init__(self, folder: RunFolder, iterations: int = 0, quiet: bool = False) -> None:
+        self._folder = folder
+        self._table = ProgressTable(folder.progress, iterations)
+        self._events = EventFile(folder.events, self._table.rows)
+        steps = int(self._table.rows[-1]["n_timesteps"]) if self._table.rows else 0
+        self._terminal = Terminal(steps, folder.record.settings["total_steps"], quiet)
+
+    def log(self, row: Row) -> None:
+        self._table.add(row)
+        self._events.add([row])
+        width = max(map(len, row))
+        lines = [f"{name:<{width}}  {x:.7g}" for name, x in row.items() if not math.isnan(x)]
+        self.note("\n".join(["-" * (width + 14), *lines]))
+        self._terminal.show(row)
+
+    def say(self, message: str) -> None:
+        """Put a message on the terminal and in `log.txt`."""
+        self.note(message)
+        self._terminal.say(message)
+
+    def note(self, message: str) -> None:
+        """Put a message in `log.txt` alone."""
+        with writing(self._folder.log), self._folder.log.open("a", encoding="utf-8") as file:
+            print(message, file=file)
+
+    def draw(self) -> None:
+        """Bring `progress.png` up to date."""
+        rows, record = self._table.rows, self._folder.record
+        curves = {name: (rows, name) for name in _PLOTTED if any(name in row for row in rows)}
+        title = f"{record.method} on {record.settings['env'] or record.components['env']}"
+        draw_curves(self._folder.plot, "n_timesteps", {"return": curves}, title)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._terminal.close()

@@ -1,0 +1,87 @@
+"""What defines a run. It is stored as `params.json`, and again in each snapshot."""
+
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import metadata
+from typing import Any
+
+from meta_mb.core import UserError
+
+FORMAT_VERSION = 1
+_OWN_KEYS = ("format_version", "method", "components", "versions")
+_PACKAGES = ("meta-mb", "tensorflow", "tensorflow-probability", "gymnasium", "mujoco", "numpy")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """A method, its resolved settings, and the names of the objects that the user passed in.
+
+    Code is never stored, so those objects have to be passed again to go on with the run.
+    """
+
+    method: str
+    settings: dict[str, Any]
+    components: dict[str, str] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "method": self.method,
+            **self.settings,
+            "components": self.components,
+            "versions": {"python": platform.python_version()} | {p: _version(p) for p in _PACKAGES},
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any], source: object) -> "RunRecord":
+        version = data.get("format_version")
+        if not isinstance(version, int) or not isinstance(data.get("method"), str):
+            raise UserError(f"{source} was not written by meta-mb")
+        if version > FORMAT_VERSION:
+            raise UserError(
+                f"{source} has format version {version}, and this meta-mb reads up to "
+                f"{FORMAT_VERSION}; install a newer one"
+            )
+        return cls(data["method"], settings_of(data), data.get("components", {}))
+
+    def differences(self, other: "RunRecord") -> list[str]:
+        """What differs between two records, leaving out what may change while a run goes on."""
+        ours, theirs = (_leaves({"method": r.method, **r.settings}) for r in (self, other))
+        return [
+            f"{name} ({ours[name]} against {theirs[name]})"
+            for name in ours
+            if name in theirs  # a later release may have added a setting
+            and ours[name] != theirs[name]
+            and name.split(".")[0] not in ("total_steps", "final_episodes", "snapshots")
+        ]
+
+
+def settings_of(data: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings in a `params.json`, or in a settings file of the same shape."""
+    return {key: value for key, value in data.items() if key not in _OWN_KEYS}
+
+
+def component_names(**components: object) -> dict[str, str]:
+    """Name each function or object that is not None by where it was defined."""
+    named = {
+        role: thing if hasattr(thing, "__qualname__") else type(thing)
+        for role, thing in components.items()
+        if thing is not None
+    }
+    return {role: f"{x.__module__}.{x.__qualname__}" for role, x in named.items()}
+
+
+def _leaves(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    found = {}
+    for key, value in tree.items():
+        nested = isinstance(value, Mapping) and key != "env_kwargs"
+        found.update(_leaves(value, f"{prefix}{key}.") if nested else {prefix + key: value})
+    return found
+
+
+def _version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None

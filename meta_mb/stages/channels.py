@@ -1,0 +1,15 @@
+"""The channels that link the stages."""
+
+from meta_mb.workers import Channel
+
+EPISODES = Channel("episodes", "queue")
+"""Real episodes, as `Trajectories.to_tree()`."""
+
+MODEL = Channel("model", "slot")
+"""The ensemble's parameters, normalisers included."""
+
+POLICY = Channel("policy", "slot")
+"""The policy's parameters. Every method has this slot: it is what a snapshot is scored on."""
+
+ADAPTED = Channel("adapted", "slot")
+"""The last meta-step's policies: `before` its `steps` inner steps and, by task, `after` them."""

@@ -1,0 +1,197 @@
+"""The one training loop."""
+
+import contextlib
+import dataclasses
+import math
+import time
+import traceback
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import psutil
+
+from meta_mb.core import MetaMBError, Metrics, RunError, UserError
+from meta_mb.core.arrays import repeat
+from meta_mb.core.seeds import stream
+from meta_mb.core.settings import RunSettings
+from meta_mb.environments import Environment
+from meta_mb.policies import GaussianMLPPolicy, Policy
+from meta_mb.runs import RunFolder, RunRecord, Snapshot, TabularLogger, read_snapshot
+from meta_mb.runs.files import PathLike
+from meta_mb.runs.record import component_names
+from meta_mb.runs.signals import StopRequest
+from meta_mb.samplers import Sampler
+from meta_mb.stages import POLICY
+from meta_mb.trainers.keeper import Chore, SnapshotKeeper
+from meta_mb.workers import InlineExecutor, StageFactory
+
+
+@dataclasses.dataclass
+class _Counters:
+    iterations: int = 0
+    n_timesteps: int = 0
+    time: float = 0.0
+    best_return: float | None = None
+
+
+class Trainer(ABC):
+    """Owns a run's budget, log, snapshots and signals. A subclass gives stages and a schedule.
+
+    Args:
+        env: The environment. The caller closes it.
+        policy: In place of the policy that the settings describe.
+        components: Whatever else the user passed to the subclass, to be named in the record.
+    """
+
+    method: ClassVar[str]
+
+    def __init__(
+        self,
+        env: Environment,
+        settings: RunSettings,
+        policy: Policy | None = None,
+        **components: Any,
+    ) -> None:
+        self.env, self.settings = env, settings.merged(env.settings())
+        self.policy = policy or GaussianMLPPolicy(env.spec, settings.policy)
+        if type(policy) is GaussianMLPPolicy:  # settings describe it fully, so it can be reloaded
+            self.settings, policy = self.settings.merged({"policy": policy.settings}), None
+        self._components = component_names(env=env.factory, policy=policy, **components)
+
+    @abstractmethod
+    def stages(self) -> Mapping[str, StageFactory]:
+        """A factory for each stage, by name. One stage must write the `POLICY` slot."""
+
+    @abstractmethod
+    def schedule(self, iteration: int) -> Iterable[str]:
+        """The names of the stages to step, in order, in an iteration counted from 0."""
+
+    def train(self, out: PathLike | None = None, quiet: bool = False) -> Path:
+        """Start a run in the folder `out`, and return that folder when the run has ended."""
+        with RunFolder.create(out, self._record()) as folder, StopRequest(folder.path) as stop:
+            return self.run(folder, stop, quiet)
+
+    def resume(self, path: PathLike, quiet: bool = False) -> Path:
+        """Go on with a run that a trainer built like this one began, up to `total_steps`."""
+        with RunFolder.open(path) as folder, StopRequest(folder.path) as stop:
+            record = self._record()
+            _refuse_changes(record, folder.record, f"this trainer and {folder.params}")
+            if missing := folder.record.components.keys() - record.components.keys():
+                raise UserError(
+                    f"the run was built with its own {', '.join(missing)}; pass it again"
+                )
+            folder.write_record(record)
+            return self.run(folder, stop, quiet)
+
+    def run(self, folder: RunFolder, stop: StopRequest, quiet: bool = False) -> Path:
+        """Train in an open folder, from its newest snapshot if it has one."""
+        executor = InlineExecutor(self.stages())
+        counters = self._restore(folder, executor) if folder.latest.exists() else _Counters()
+        with TabularLogger(folder, counters.iterations, quiet) as logger:
+            total = self.settings.total_steps
+            verb = "Resuming" if counters.iterations else "Training"
+            logger.say(f"{verb} {folder.record.method} in {folder.path}, up to {total} real steps")
+            try:
+                self._loop(folder, executor, counters, logger, stop)
+                self._conclude(folder, executor, logger)
+            except Exception as error:
+                with contextlib.suppress(MetaMBError):
+                    logger.note(traceback.format_exc())
+                if isinstance(error, RunError):
+                    error.folder = folder.path
+                raise
+        return folder.path
+
+    def _loop(
+        self,
+        folder: RunFolder,
+        executor: InlineExecutor,
+        counters: _Counters,
+        logger: TabularLogger,
+        stop: StopRequest,
+    ) -> None:
+        def snapshot() -> Snapshot:
+            arrays = {"policy": executor.latest(POLICY), "executor": executor.state()}
+            return Snapshot(folder.record, self.env.spec, dataclasses.asdict(counters), arrays)
+
+        keeper = SnapshotKeeper(folder, self.settings.snapshots, snapshot)
+        plotter = Chore(logger.draw, time_share=0.01)
+        origin = time.monotonic() - counters.time
+        stop.check()
+        while counters.n_timesteps < self.settings.total_steps:
+            iteration, start = counters.iterations, time.monotonic()
+            real_steps, metrics = self._iterate(executor, iteration)
+            now, score = time.monotonic(), metrics.get("AverageReturn", math.nan)
+            is_best = score > (-math.inf if counters.best_return is None else counters.best_return)
+            counters.iterations += 1
+            counters.n_timesteps += real_steps
+            counters.time = now - origin
+            counters.best_return = score if is_best else counters.best_return
+            progress = {"Itr": iteration, "n_timesteps": counters.n_timesteps}
+            clock = {"Time": counters.time, "ItrTime": now - start}
+            memory = {"MemoryMB": psutil.Process().memory_info().rss / 1e6}
+            logger.log(progress | clock | metrics | memory)
+            stopping = stop.pending
+            keeper.after(
+                iteration, is_best, stopping or counters.n_timesteps >= self.settings.total_steps
+            )
+            plotter.run(force=stopping)
+            if stopping:
+                stop.check()
+
+    def _iterate(self, executor: InlineExecutor, iteration: int) -> tuple[int, Metrics]:
+        """Follow the schedule once. Returns the real steps taken and the values to log."""
+        real_steps, metrics = 0, {}
+        samples: dict[str, list[float]] = defaultdict(list)
+        times: Metrics = defaultdict(float)
+        for name in self.schedule(iteration):
+            start = time.monotonic()
+            report = executor.step(name)
+            times[f"{name.capitalize()}Time"] += time.monotonic() - start
+            real_steps += report.real_steps
+            metrics.update(report.metrics)
+            for column, values in report.samples.items():
+                samples[column].extend(np.ravel(values).tolist())
+        means = {name: float(np.mean(x)) if x else math.nan for name, x in samples.items()}
+        return real_steps, means | metrics | times
+
+    def _conclude(self, folder: RunFolder, executor: InlineExecutor, logger: TabularLogger) -> None:
+        logger.draw()
+        if episodes := self.settings.final_episodes:
+            params, rng = (
+                repeat(executor.latest(POLICY) or {}, 1),
+                stream(self.settings.seed, "final"),
+            )
+            batch = Sampler(self.env, self.policy).sample(
+                params, 1, episodes, rng, deterministic=True
+            )
+            returns = batch.episode_returns()
+            logger.say(
+                f"Final return: {returns.mean():.1f} "
+                f"(mean of {episodes} deterministic episodes, deviation {returns.std():.1f})"
+            )
+        logger.say(f"Snapshot: {folder.latest}\nPlot: {folder.plot}")
+
+    def _record(self) -> RunRecord:
+        return RunRecord(self.method, self.settings.to_json(), self._components)
+
+    def _restore(self, folder: RunFolder, executor: InlineExecutor) -> _Counters:
+        snapshot = read_snapshot(folder.latest)
+        if not snapshot.resumable:
+            raise UserError(f"{folder.latest} was saved without buffers, so it cannot be resumed")
+        _refuse_changes(folder.record, snapshot.record, f"{folder.params} and {folder.latest}")
+        snapshot.spec.check_matches(self.env.spec)
+        executor.restore(snapshot.arrays["executor"])
+        return _Counters(**snapshot.counters)
+
+
+def _refuse_changes(new: RunRecord, old: RunRecord, between: str) -> None:
+    if differences := new.differences(old):
+        raise UserError(
+            f"{between} differ in {', '.join(differences)}. A run keeps its settings; "
+            "undo the change, or start a new run."
+        )
