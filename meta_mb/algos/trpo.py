@@ -88,7 +88,7 @@ class TRPO(SurrogateAlgo):
     def _fisher_batch(self, batch: Any) -> Any:
         """Evenly spaced valid steps of each task, as one row: enough to shape the step."""
         valid = np.asarray(batch.valid).reshape(len(batch.valid), -1)
-        count = min(valid.shape[1], -(-self.settings.fisher_samples // len(valid)))
+        count = -(-self.settings.fisher_samples // len(valid))
         spots = [np.flatnonzero(row) for row in valid]
         spots = [steps[np.linspace(0, len(steps) - 1, count).astype(int)] for steps in spots]
         obs = tf.reshape(batch.observations, [*valid.shape, -1])

@@ -36,9 +36,9 @@ class ModelSettings(Section):
     """The dynamics ensemble and its fitting."""
 
     members: int = setting(5, "networks in the ensemble", least=1)
-    hidden_sizes: tuple[int, ...] = setting((256, 256), "widths of the hidden layers", least=1)
+    hidden_sizes: tuple[int, ...] = setting((128, 128, 128), "widths of the hidden layers", least=1)
     activation: Activation = setting("silu", "activation of the hidden layers")
-    probabilistic: bool = setting(False, "predict a variance too, instead of one fixed residual")
+    probabilistic: bool = setting(True, "predict a variance too, instead of one fixed residual")
     noise: float = setting(1.0, "noise on imagined steps, in model deviations", least=0)
     state_margin: float = setting(
         0.25, "how far imagined states may leave the data's range, as a share of it", least=0
@@ -78,17 +78,22 @@ class MetaCollectSettings(CollectSettings):
 class ImproveSettings(Section):
     """Policy steps inside the model."""
 
-    steps: int = setting(10, "policy steps in an iteration", least=0)
+    steps: int = setting(14, "policy steps in an iteration", least=0)
     final_steps: int | None = setting(None, "if set, the count moves linearly to this", least=0)
     ramp_iterations: int = setting(20, "iterations that it takes to reach final_steps", least=1)
     interleave: bool = setting(False, "spread the policy steps between the model's epochs")
-    tasks: int = setting(10, "groups of rollouts, each with its own baseline", least=1)
-    rollouts: int = setting(10, "imagined rollouts in a group", least=1)
+    tasks: int = setting(5, "groups of rollouts, each with its own baseline", least=1)
+    rollouts: int = setting(20, "imagined rollouts in a group", least=1)
     horizon: int | None = setting(None, "steps in a rollout; none: as real episodes", least=1)
     recent_start_share: float = setting(
         0.0, "share of rollouts that start at recent real states, not at resets", least=0, most=1
     )
     recent_states: int = setting(10_000, "how many real states count as recent", least=1)
+    rivals: int = setting(
+        3, "new policies that are tried early on; one that imagines more takes over", least=0
+    )
+    rival_gap: int = setting(56, "policy steps before each rival", least=1)
+    rival_steps: int = setting(20, "policy steps that a rival is trained for", least=1)
 
     def steps_at(self, iteration: int) -> int:
         """The number of policy steps in an iteration, counted from 0."""
@@ -114,7 +119,7 @@ class AdaptationSettings(Section):
     steps: int = setting(1, "inner steps", least=1)
     step_size: float = setting(0.001, "size of an inner step", least=0)
     rollouts: int | None = setting(
-        None, "rollouts of a task for an inner step; none: as for the outer step", least=1
+        5, "rollouts of a task for an inner step; none: as for the outer step", least=1
     )
 
 
@@ -122,7 +127,7 @@ class AdaptationSettings(Section):
 class TRPOSettings(Section):
     """The trust-region update."""
 
-    max_kl: float = setting(0.01, "largest mean KL divergence of a step", above=0)
+    max_kl: float = setting(0.02, "largest mean KL divergence of a step", above=0)
     cg_steps: int = setting(10, "conjugate-gradient steps", least=1)
     damping: float = setting(0.01, "added to the Fisher matrix's diagonal", least=0)
     fisher_samples: int = setting(4000, "about how many states estimate that matrix", least=1)
