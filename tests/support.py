@@ -1,0 +1,115 @@
+"""What several test files share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from meta_mb.core import EnvSpec, Trajectories
+from meta_mb.core.arrays import flatten
+from meta_mb.runs import read_progress, read_snapshot
+
+ROOT = Path(__file__).parent.parent
+TINY = {
+    "final_episodes": 2,
+    "policy": {"hidden_sizes": [8]},
+    "collect": {"episodes": 5},
+    "model": {"members": 2, "hidden_sizes": [16], "max_epochs": 2, "epoch_steps": 100},
+    "improve": {
+        "tasks": 2,
+        "rollouts": 10,
+        "steps": 8,
+        "rivals": 1,
+        "rival_gap": 20,
+        "rival_steps": 2,
+    },
+}
+
+
+def python(*arguments, variables=None, **options):
+    """Start Python in a new process that can import the toy environments."""
+    variables = {**os.environ, "PYTHONPATH": str(ROOT / "tests"), **(variables or {})}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)], env=variables, **pipes, **options
+    )
+
+
+def finish(process, code=0):
+    """Wait for a process, check its exit code, and return its two outputs."""
+    try:
+        out, err = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    assert process.returncode == code, err
+    return out, err
+
+
+def repeatable_rows(run):
+    """The log without timings and memory. An empty cell is None."""
+    return [
+        {
+            k: None if np.isnan(x) else x
+            for k, x in row.items()
+            if "Time" not in k and "Memory" not in k
+        }
+        for row in read_progress(run)
+    ]
+
+
+def assert_same_run(first, second):
+    assert repeatable_rows(first) == repeatable_rows(second)
+    np.testing.assert_equal(*(flatten(read_snapshot(run).arrays) for run in (first, second)))
+
+
+def make_spec(observations=3, actions=2, horizon=5, **rules):
+    bound = np.ones(actions, np.float32)
+    return EnvSpec(observations, -bound, bound, horizon, **rules)
+
+
+def random_batch(policy, params, rng, tasks=2, rows=3, steps=5, dtype=np.float32):
+    """Made-up episodes of unequal length, drawn by the policy, with random advantages."""
+    shape, spec = (tasks, rows, steps), policy.spec
+    obs = rng.standard_normal((*shape, spec.observation_size)).astype(dtype)
+    noise = rng.standard_normal((*shape, spec.action_size)).astype(dtype)
+    actions, extras = policy.act(params, obs, noise)
+    last = rng.integers(1, steps, (tasks, rows, 1))
+    ends = np.arange(steps) == last
+    return Trajectories(
+        observations=obs,
+        actions=actions,
+        rewards=rng.standard_normal(shape).astype(dtype),
+        next_observations=np.roll(obs, -1, axis=2),
+        terminated=ends & (last < steps - 1),
+        truncated=ends & (last == steps - 1),
+        valid=np.arange(steps) <= last,
+        extras={**extras, "advantages": rng.standard_normal(shape).astype(dtype)},
+    )
+
+
+def with_padding(batch, steps):
+    """The same episodes with more padding, all of which holds NaN."""
+
+    def pad(x):
+        x = np.asarray(x)
+        if x.dtype != bool:
+            x = np.where(batch.valid.reshape(*batch.valid.shape, *[1] * (x.ndim - 3)), x, np.nan)
+        widths = [(0, steps if axis == 2 else 0) for axis in range(x.ndim)]
+        return np.pad(x, widths, constant_values=False if x.dtype == bool else np.nan)
+
+    return Trajectories(*map(pad, batch[:-1]), {k: pad(x) for k, x in batch.extras.items()})
+
+
+def slope(function, params, direction, step=1e-6):
+    """The derivative of a function of parameters along a direction, by central differences."""
+
+    def at(distance):
+        return function({**params, **{k: params[k] + distance * x for k, x in direction.items()}})
+
+    return (at(step) - at(-step)) / (2 * step)
+
+
+def dot(first, second):
+    return sum(float(np.vdot(first[name], second[name])) for name in first)

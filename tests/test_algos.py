@@ -1,0 +1,183 @@
+"""Gradients against finite differences, and updates against their promises."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meta_mb import PPO, TRPO, TRPOMAML, Adaptation, GaussianMLPPolicy, RunError
+from meta_mb.core.arrays import take, to_numpy
+from meta_mb.core.settings import (
+    AdaptationSettings,
+    PolicySettings,
+    TRPOMAMLSettings,
+    TRPOSettings,
+)
+from meta_mb.ops import distributions
+from meta_mb.optimizers import adam_init, adam_step, conjugate_gradient, trust_region_step
+from support import dot, make_spec, random_batch, slope, with_padding
+
+POLICY = GaussianMLPPolicy(make_spec(), PolicySettings(hidden_sizes=(4,), output_scale=1))
+
+
+@pytest.fixture
+def params(rng):
+    return {name: np.float64(x) for name, x in POLICY.init(rng).items()}
+
+
+@pytest.fixture
+def direction(params, rng):
+    return {name: rng.standard_normal(x.shape) for name, x in POLICY.trainable(params).items()}
+
+
+def batches(params, rng, count, tasks=1):
+    return [random_batch(POLICY, params, rng, tasks, dtype=np.float64) for _ in range(count)]
+
+
+def one_task(batch):
+    return tf.nest.map_structure(lambda x: tf.constant(x[0]), batch)
+
+
+def log_likelihood(params, batch):
+    """Of a diagonal Gaussian, written out."""
+    policy = POLICY.distribution(params, batch.observations)
+    z = (batch.extras["sample"] - policy["mean"]) / np.exp(policy["log_std"])
+    return np.sum(-0.5 * z**2 - policy["log_std"] - 0.5 * np.log(2 * np.pi), -1)
+
+
+def test_gaussian_formulas_worked_out_by_hand():
+    narrow = {"mean": np.zeros(2), "log_std": np.zeros(2)}
+    wide = {"mean": np.ones(2), "log_std": np.full(2, np.log(2))}
+    assert float(distributions.log_likelihood(narrow, np.ones(2))) == pytest.approx(
+        -1 - np.log(2 * np.pi)
+    )
+    assert float(distributions.kl_divergence(narrow, wide)) == pytest.approx(2 * np.log(2) - 0.5)
+    assert float(distributions.entropy(narrow)) == pytest.approx(1 + np.log(2 * np.pi))
+
+
+def test_the_inner_step_is_the_policy_gradient(params, direction, rng):
+    [batch] = batches(params, rng, 1)
+    adaptation = Adaptation(POLICY, AdaptationSettings(step_size=0.1))
+    adapted = to_numpy(
+        adaptation.adapt(tf.nest.map_structure(tf.constant, params), [one_task(batch)])
+    )
+
+    def gain(params):
+        return np.mean((log_likelihood(params, batch) * batch.extras["advantages"])[batch.valid])
+
+    change = {name: adapted[name] - params[name] for name in direction}
+    assert dot(change, direction) == pytest.approx(0.1 * slope(gain, params, direction))
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+def test_the_meta_gradient_is_of_second_order(steps, params, direction, rng):
+    data = batches(params, rng, steps + 1)
+    algo = TRPOMAML(Adaptation(POLICY, AdaptationSettings(steps=steps, step_size=0.05)))
+    ours = dot(algo.gradient(data, params)[0], direction)
+    assert ours == pytest.approx(
+        slope(lambda p: algo.evaluate(data, p)[0], params, direction), rel=1e-6
+    )
+    adapted = algo.adaptation.adapt(tf.nest.map_structure(tf.constant, params), one_task(data[:-1]))
+    first_order = dot(TRPO(POLICY).gradient(data[-1], adapted)[0], direction)
+    assert ours != pytest.approx(first_order, rel=0.02)
+
+
+def test_the_fisher_product_is_the_curvature_of_the_kl(params, direction, rng):
+    [batch], algo = batches(params, rng, 1), TRPO(POLICY)
+    tensors = tf.nest.map_structure(tf.constant, (params, direction))
+    product = algo.fisher_product(one_task(batch), *tensors)
+    moved = params | {name: params[name] + 1e-5 * x for name, x in direction.items()}
+    assert dot(product, direction) == pytest.approx(
+        2 * algo.evaluate(batch, moved)[1] / 1e-10, rel=1e-3
+    )
+
+
+def test_the_exact_fisher_product_is_the_curvature_of_the_adapted_kl(params, direction, rng):
+    adaptation = Adaptation(POLICY, AdaptationSettings(step_size=0.1))
+    algo = TRPOMAML(adaptation, TRPOMAMLSettings(exact_fisher=True))
+
+    def sample(each, step):
+        return random_batch(POLICY, to_numpy(take(each, 0)), rng, 1, dtype=np.float64)
+
+    data = adaptation.run(params, 1, sample).batches
+    product = algo.fisher_product(
+        one_task(data), *tf.nest.map_structure(tf.constant, (params, direction))
+    )
+    moved = params | {name: params[name] + 1e-5 * x for name, x in direction.items()}
+    assert dot(product, direction) == pytest.approx(
+        2 * algo.evaluate(data, moved)[1] / 1e-10, rel=1e-3
+    )
+
+
+@pytest.mark.parametrize("kind", ["trpo", "ppo", "trpo-maml"])
+def test_an_update_moves_every_weight_uphill_whatever_the_padding(kind, rng):
+    params = POLICY.init(rng)
+    plain = [random_batch(POLICY, params, rng, rows=40) for _ in range(2)]
+    padded = [with_padding(batch, 3) for batch in plain]
+    algo = {"trpo": TRPO, "ppo": PPO, "trpo-maml": lambda p: TRPOMAML(Adaptation(p))}[kind](POLICY)
+    first, second = (
+        algo.update(params, algo.init(params), data if kind == "trpo-maml" else data[-1])
+        for data in (plain, padded)
+    )
+    for name, old in params.items():
+        assert (first.params[name] != old).any() == (name in POLICY.trainable(params))
+        np.testing.assert_allclose(second.params[name], first.params[name], atol=2e-3)
+    batch = plain[-1]
+    ratio = np.exp(log_likelihood(first.params, batch) - log_likelihood(params, batch))
+    assert np.mean(((ratio - 1) * batch.extras["advantages"])[batch.valid]) > 0
+    assert 0 < first.metrics["KL"] <= TRPOSettings().max_kl
+
+
+def test_ppo_gains_nothing_beyond_the_clip(params, rng):
+    [batch] = batches(params, rng, 1)
+    moved = params | {"b1": params["b1"] + 0.3}
+    ratio = np.exp(log_likelihood(moved, batch) - log_likelihood(params, batch))[batch.valid]
+    gains = batch.extras["advantages"][batch.valid]
+    capped = np.where(gains > 0, np.minimum(ratio, 1.2), np.maximum(ratio, 0.8))
+    assert (capped != ratio).any()
+    assert PPO(POLICY).evaluate(batch, moved)[0] == pytest.approx(-np.mean(capped * gains))
+
+
+def test_a_nan_gradient_is_named(params, rng):
+    [batch] = batches(params, rng, 1)
+    batch.extras["advantages"][0, 0, 0] = np.nan
+    with pytest.raises(RunError, match="policy gradient became NaN"):
+        TRPO(POLICY).gradient(batch, params)
+
+
+@given(st.integers(0, 99), st.integers(1, 6))
+def test_conjugate_gradient_solves_a_system(seed, size):
+    rng = np.random.default_rng(seed)
+    root, target = rng.standard_normal((size, size)), rng.standard_normal(size)
+    matrix = root @ root.T + np.eye(size)
+    solution, curvature = conjugate_gradient(lambda x: matrix @ x, target, size)
+    np.testing.assert_allclose(solution, np.linalg.solve(matrix, target), atol=1e-8)
+    assert curvature == pytest.approx(solution @ matrix @ solution)
+
+
+def test_the_line_search_obeys_the_true_kl():
+    step = trust_region_step(
+        0, np.ones(1), lambda x: x, lambda x: (x[0], 50 * x[0] ** 2), TRPOSettings()
+    )
+    assert step.backtracks > 0
+    assert 0.005 < 50 * step.change[0] ** 2 <= TRPOSettings().max_kl
+
+
+@pytest.mark.parametrize(
+    ("gradient", "outcome"), [(1, (1, 0)), (1, (np.nan, np.nan)), (0, (-1, 0))]
+)
+def test_a_step_that_gains_nothing_changes_nothing(gradient, outcome):
+    step = trust_region_step(
+        0, np.full(2, float(gradient)), lambda x: x, lambda x: outcome, TRPOSettings()
+    )
+    assert not step.change.any()
+
+
+def test_adam_worked_out_by_hand():
+    params = {"x": np.float32([1.0])}
+    params, state = adam_step(params, {"x": np.float32([4.0])}, adam_init(params), 0.1)
+    assert float(params["x"][0]) == pytest.approx(0.9, abs=1e-5)
+    params, _ = adam_step(params, {"x": np.float32([0.0])}, state, 0.1)
+    # The unbiased moments are now 4·0.09/0.19 and 16·0.000999/0.001999.
+    assert float(params["x"][0]) == pytest.approx(0.9 - 0.1 * 1.894737 / 2.827720, abs=1e-5)

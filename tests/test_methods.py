@@ -1,0 +1,77 @@
+"""What every method in the registry must do: learn, repeat, resume and reload."""
+
+import json
+
+import numpy as np
+import pytest
+
+import meta_mb
+from meta_mb.core import METHODS
+from meta_mb.core.arrays import flatten
+from meta_mb.core.settings import ModelBasedSettings
+from meta_mb.runs import read_snapshot
+from support import TINY, assert_same_run, finish, python, repeatable_rows
+
+# By kind of settings: a quick run, and a return that the untrained policy is far from.
+TRIALS = {ModelBasedSettings: ({"env": "toy_envs:Slider-v0", "total_steps": 800, **TINY}, -12)}
+
+
+def trial(method):
+    return next(x for kind, x in TRIALS.items() if issubclass(METHODS[method].settings, kind))
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def method(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def run(method, tmp_path_factory):
+    out = tmp_path_factory.mktemp(method) / "run"
+    return meta_mb.train(method, out=out, quiet=True, snapshots={"mode": "all"}, **trial(method)[0])
+
+
+def test_it_learns(method, run):
+    assert meta_mb.evaluate(run)["mean_return"] > trial(method)[1]
+
+
+def test_n_steps_and_m_more_repeat_a_run_of_n_plus_m(method, run):
+    total = trial(method)[0]["total_steps"]
+    again = meta_mb.train(method, config=run / "params.json", total_steps=total // 3, quiet=True)
+    assert len(repeatable_rows(again)) < len(repeatable_rows(run))
+    assert_same_run(meta_mb.resume(again, total, quiet=True), run)
+
+
+def test_every_weight_trains_and_is_saved(run):
+    first, last = (
+        flatten(read_snapshot(x).arrays) for x in (run / "snapshots/itr_000000.npz", run)
+    )
+    weights = [
+        name for name in first if name.split("/")[-1].rstrip("0123456789") in ("w", "b", "log_std")
+    ]
+    assert any(name.startswith("policy/") for name in weights)
+    assert [name for name in weights if np.array_equal(first[name], last[name])] == []
+
+
+def test_a_fresh_process_acts_alike_without_tensorflow(run):
+    policy = meta_mb.load_policy(run)
+    obs = np.linspace(-1, 1, policy.policy.spec.observation_size).tolist()
+    code = f"""
+import sys, meta_mb
+print(meta_mb.load_policy({str(run)!r}).predict({obs}, deterministic=True)[0].tolist())
+assert "tensorflow" not in sys.modules
+"""
+    before = {name: x.copy() for name, x in policy.params.items()}
+    meta_mb.evaluate(policy, 3)
+    np.testing.assert_equal(policy.params, before)
+    assert (
+        json.loads(finish(python("-c", code))[0])
+        == policy.predict(obs, deterministic=True)[0].tolist()
+    )
+
+
+def test_the_log_has_the_common_columns_and_stops_at_the_budget(method, run):
+    rows = meta_mb.runs.read_progress(run)
+    assert list(rows[0])[:5] == ["Itr", "n_timesteps", "Time", "ItrTime", "AverageReturn"]
+    assert [row["Itr"] for row in rows] == list(range(len(rows)))
+    assert rows[-2]["n_timesteps"] < trial(method)[0]["total_steps"] <= rows[-1]["n_timesteps"]

@@ -1,0 +1,63 @@
+"""Small environments, written as a user would write them."""
+
+from typing import ClassVar
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Box
+
+
+class Slider(gym.Env):
+    """Push a point to 0 from between 1 and 2. Standing still scores −30, the best about −6.4."""
+
+    metadata: ClassVar = {"render_modes": ["rgb_array"], "render_fps": 10}
+    observation_space = Box(-np.inf, np.inf, (2,), np.float32)
+    action_space = Box(2, 5, (1,), np.float32)
+
+    def __init__(self, fault=None, render_mode=None):
+        self.fault, self.render_mode, self.steps = fault, render_mode, 0
+
+    def reward(self, obs, action, next_obs, xp):
+        return -xp.abs(next_obs[..., 0])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.obs = np.array([self.np_random.uniform(1, 2), 7], np.float32)  # the 7 never changes
+        return self.obs, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.steps += 1
+        self.obs[0] += 0.1 * (action[0] - 3.5)  # in place: the array is handed out again
+        reward = -abs(float(self.obs[0]))
+        if self.fault == "nan" and self.steps > 30:
+            reward = np.nan
+        if self.fault == "crash" and self.steps > 30:
+            raise ConnectionError("the motor is unplugged")
+        return self.obs, reward, False, False, {"position": self.obs[0], "note": "text"}
+
+    def render(self):
+        frame = np.zeros((32, 64, 3), np.uint8)
+        frame[:, int(np.clip(32 + 15 * self.obs[0], 0, 63))] = 255
+        return frame
+
+
+class Counter(gym.Env):
+    """Counts from a random start and terminates at 10."""
+
+    observation_space = Box(0, 100, (1,), np.float64)
+    action_space = Box(-1, 1, (1,), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.obs = np.array([float(self.np_random.integers(9))])
+        return self.obs, {}
+
+    def step(self, action):
+        self.obs += 1
+        return self.obs, float(self.obs[0]), bool(self.obs[0] == 10), False, {}
+
+
+gym.register("Slider-v0", Slider, max_episode_steps=20)
+gym.register("Endless-v0", Slider)
+gym.register("Counter-v0", Counter, max_episode_steps=6)
