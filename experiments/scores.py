@@ -1,0 +1,104 @@
+"""Learning benchmarks: train with default settings, score, and keep a row for each seed.
+
+Rows go to `experiments/results/NAME.csv`, where a seed's new row replaces its old one. A run that
+was interrupted is resumed. For one core, start this under `taskset -c 0`.
+"""
+
+import argparse
+import csv
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from machine import commit, hardware
+from meta_mb.runs import read_progress
+
+_META_MB = [sys.executable, "-m", "meta_mb"]
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """The arguments of `meta-mb train`, and those of `meta-mb eval` for each score."""
+
+    train: str
+    scores: dict[str, str] = field(default_factory=lambda: {"score": ""})
+    seeds: int = 3
+
+
+_CHEETAH = "--env MetaMB/HalfCheetah-v0 --horizon 200"
+_BOTH_LENGTHS = {"score": "", "score_1000_steps": "--horizon 1000"}
+_PENDULUM = "--env Pendulum-v1 --total-steps 10000"
+
+BENCHMARKS = {
+    "mbmpo-halfcheetah": Benchmark(f"mbmpo {_CHEETAH}", _BOTH_LENGTHS, seeds=6),
+    "mbmpo-small-buffer": Benchmark(f"mbmpo {_CHEETAH} --model.buffer-size 20000", seeds=1),
+    "mbmpo-halfcheetah-v5": Benchmark(
+        "mbmpo --env HalfCheetah-v5 --horizon 200 --total-steps 20000", seeds=1
+    ),
+    "metrpo-halfcheetah": Benchmark(f"metrpo {_CHEETAH}", _BOTH_LENGTHS, seeds=1),
+    **{f"{m}-pendulum": Benchmark(f"{m} {_PENDULUM}") for m in ("mbmpo", "metrpo", "meppo")},
+}
+
+
+def run_seed(benchmark: Benchmark, seed: int, folder: Path) -> dict[str, Any]:
+    arguments = ["train", *shlex.split(benchmark.train), "--seed", str(seed)]
+    fresh, start = not (folder / "params.json").exists(), time.monotonic()
+    command = [*arguments, "--out", str(folder)] if fresh else ["resume", str(folder)]
+    process = subprocess.Popen([*_META_MB, *command])
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"the run in {folder} failed")
+    seconds, rows = time.monotonic() - start, read_progress(folder)
+    row: dict[str, Any] = {"seed": seed}
+    for name, flags in benchmark.scores.items():
+        output = subprocess.check_output([*_META_MB, "eval", folder, "--json", *shlex.split(flags)])
+        row[name] = round(json.loads(output)["mean_return"], 1)
+    growth = rows[-1]["MemoryMB"] / rows[(len(rows) - 1) // 2]["MemoryMB"] - 1
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return row | {
+        "last_average_return": round(rows[-1]["AverageReturn"], 1),
+        "real_steps": int(rows[-1]["n_timesteps"]),
+        "seconds": round(seconds) if fresh else "",  # of the whole command
+        "peak_memory_mb": round(peak_bytes / 1e6) if fresh else "",
+        "second_half_memory_growth_percent": round(100 * growth, 1),
+        "command": shlex.join(["meta-mb", *arguments]),
+        "commit": commit(),
+        "hardware": hardware(),
+    }
+
+
+def keep(row: dict[str, Any], path: Path, lock: Path) -> None:
+    with filelock.FileLock(lock):
+        old = csv.DictReader(path.read_text().splitlines() if path.exists() else [])
+        rows = {int(other["seed"]): other for other in old} | {row["seed"]: row}
+        with path.open("w") as file:
+            writer = csv.DictWriter(file, row, extrasaction="ignore", lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(rows[seed] for seed in sorted(rows))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=BENCHMARKS)
+    parser.add_argument("--seeds", type=int, nargs="+", help="default: the reported ones")
+    parser.add_argument("--runs", type=Path, default=Path("runs"), help="where run folders go")
+    parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results")
+    flags = parser.parse_args()
+    benchmark = BENCHMARKS[flags.name]
+    flags.results.mkdir(parents=True, exist_ok=True)
+    for seed in flags.seeds or range(benchmark.seeds):
+        row = run_seed(benchmark, seed, flags.runs / f"{flags.name}-{commit()}-seed{seed}")
+        keep(row, flags.results / f"{flags.name}.csv", flags.runs / ".results.lock")
+        print(row)
+
+
+if __name__ == "__main__":
+    main()

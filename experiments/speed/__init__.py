@@ -1,0 +1,1 @@
+"""One module for each benchmark of `bench.py`, with a function `measure`."""
