@@ -14,7 +14,7 @@ MODEL_BASED: Presets = {
     "small": {
         "policy": {"init_log_std": -0.5},
         "collect": {"episodes": 5},
-        "model": {"hidden_sizes": (64, 64), "epoch_steps": 200},
+        "model": {"hidden_sizes": (64, 64)},
         "improve": {"steps": 20, "rivals": 0, "recent_start_share": 0.5},
     },
 }

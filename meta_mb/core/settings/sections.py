@@ -49,7 +49,7 @@ class ModelSettings(Section):
         0.3, "share of a minibatch taken from the newest data", least=0, most=1
     )
     batch_size: int = setting(128, "transitions in a minibatch", least=1)
-    epoch_steps: int = setting(100, "minibatches in an epoch", least=1)
+    epoch_steps: int = setting(200, "minibatches in an epoch", least=1)
     max_epochs: int = setting(5, "most epochs after new data arrives", least=1)
     patience: int = setting(3, "epochs without hold-out gain that stop a member", least=1)
     learning_rate: float = setting(2e-3, "Adam's rate when new data arrives", above=0)
