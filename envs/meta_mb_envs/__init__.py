@@ -2,15 +2,19 @@
 
 import gymnasium as gym
 
-from meta_mb_envs import classic, robots
-from meta_mb_envs.adapters import TaskEnv, TaskVectorEnv
+from meta_mb_envs import classic, locomotion, points, robots
+from meta_mb_envs.adapters import FamilyEnv, TaskEnv, TaskVectorEnv
+from meta_mb_envs.family import Family
 from meta_mb_envs.physics import usable_cores
 from meta_mb_envs.stock import STOCK_IDS, stock_reward
 from meta_mb_envs.task import Step, Task
 
 __all__ = [
     "ENV_IDS",
+    "FAMILY_IDS",
     "STOCK_IDS",
+    "Family",
+    "FamilyEnv",
     "Step",
     "Task",
     "TaskEnv",
@@ -24,7 +28,7 @@ def _register(task: type[Task]) -> str:
     env_id = f"MetaMB/{task.__name__}-v0"
     gym.register(
         env_id,
-        entry_point="meta_mb_envs:TaskEnv",
+        entry_point=f"meta_mb_envs:{'FamilyEnv' if issubclass(task, Family) else 'TaskEnv'}",
         vector_entry_point="meta_mb_envs:TaskVectorEnv",
         max_episode_steps=task.horizon,
         kwargs={"task": f"{task.__module__}:{task.__name__}"},
@@ -47,5 +51,22 @@ ENV_IDS = tuple(
         robots.Walker2d,
         robots.Ant,
         robots.SlimHumanoid,
+    )
+)
+FAMILY_IDS = tuple(
+    _register(family)
+    for family in (
+        points.Point2D,
+        points.PointCorner,
+        locomotion.HalfCheetahRandDirec,
+        locomotion.HalfCheetahRandVel,
+        locomotion.AntRandDirec,
+        locomotion.AntRandDirec2D,
+        locomotion.AntRandGoal,
+        locomotion.Walker2dRandDirec,
+        locomotion.Walker2dRandVel,
+        locomotion.HumanoidRandDirec,
+        locomotion.HopperRandParams,
+        locomotion.Walker2dRandParams,
     )
 )

@@ -1,5 +1,6 @@
 """A `Task` behind Gymnasium's two interfaces: one environment, or a vector of them."""
 
+import copy
 from typing import Any
 
 import gymnasium as gym
@@ -7,14 +8,18 @@ import numpy as np
 from gymnasium.envs.registration import load_env_creator
 from gymnasium.vector.utils import batch_space
 
+from meta_mb_envs.family import Family
 from meta_mb_envs.task import Task
 
 _FIRST = np.array([0])
 
 
-def _build(task: str, size: int) -> Task:
+def _build(task: str, size: int, options: dict[str, Any]) -> Task:
     task_class: Any = load_env_creator(task)
-    return task_class(size)
+    built = task_class(size, **options)
+    if isinstance(built, Family):  # until it is given a task, it is always on the same one
+        built.set_task(built.sample_tasks(1, np.random.default_rng(0))[0], np.arange(size))
+    return built
 
 
 class TaskEnv(gym.Env[np.ndarray, np.ndarray]):
@@ -22,20 +27,20 @@ class TaskEnv(gym.Env[np.ndarray, np.ndarray]):
 
     metadata = {"render_modes": ["human", "rgb_array"]}  # noqa: RUF012
 
-    def __init__(self, task: str, render_mode: str | None = None) -> None:
-        self._task_name = task
-        self.simulator = _build(task, 1)
+    def __init__(self, task: str, render_mode: str | None = None, **options: Any) -> None:
+        self._task_name, self._options = task, options
+        self.simulator = _build(task, 1, options)
         self.observation_space = self.simulator.observation_space
         self.action_space = self.simulator.action_space
-        self.reward = self.simulator.reward
-        self.terminated = self.simulator.terminated
+        if not isinstance(self.simulator, Family):
+            self.reward, self.terminated = self.simulator.reward, self.simulator.terminated
         self.dt = self.simulator.dt
         self.metadata = {**self.metadata, "render_fps": round(1 / self.dt)}
         self.render_mode = render_mode
 
     def batched(self, size: int) -> Task:
         """`size` new copies of the task that step together."""
-        return _build(self._task_name, size)
+        return _build(self._task_name, size, self._options)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -60,13 +65,35 @@ class TaskEnv(gym.Env[np.ndarray, np.ndarray]):
         self.simulator.close()
 
 
+class FamilyEnv(TaskEnv):
+    """One copy of a task family."""
+
+    simulator: Family
+
+    def sample_tasks(self, count: int, rng: np.random.Generator) -> list[Any]:
+        return self.simulator.sample_tasks(count, rng)
+
+    def set_task(self, task: Any) -> None:
+        self.simulator.set_task(task, _FIRST)
+
+    def get_task(self) -> Any:
+        return copy.deepcopy(self.simulator.tasks[0])
+
+    def batched(self, size: int) -> Task:
+        copies: Any = super().batched(size)
+        copies.set_task(self.get_task(), np.arange(size))
+        return copies
+
+
 class TaskVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
     """What `gymnasium.make_vec` returns. A finished copy resets on its next step."""
 
     metadata = {"autoreset_mode": gym.vector.AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
-    def __init__(self, task: str, num_envs: int = 1, max_episode_steps: int | None = None) -> None:
-        self.simulator = _build(task, num_envs)
+    def __init__(
+        self, task: str, num_envs: int = 1, max_episode_steps: int | None = None, **options: Any
+    ) -> None:
+        self.simulator = _build(task, num_envs, options)
         self.num_envs = num_envs
         self.max_episode_steps = max_episode_steps or self.simulator.horizon
         self.single_observation_space = self.simulator.observation_space

@@ -14,7 +14,7 @@ from meta_mb_envs.task import Task
 _COPIES_PER_THREAD = 4  # with fewer, waking a thread costs more than it saves
 
 
-def load_model(name: str) -> mujoco.MjModel:
+def load_model(name: str, senses_contact: bool = False) -> mujoco.MjModel:
     """Compile one of Gymnasium's model files.
 
     MuJoCo answers the deprecated `settotalmass` attribute with a warning and a log file in the
@@ -23,6 +23,9 @@ def load_model(name: str) -> mujoco.MjModel:
     root = ElementTree.fromstring((files("gymnasium") / "envs/mujoco/assets" / name).read_text())
     compiler = root.find("compiler")
     total_mass = None if compiler is None else compiler.attrib.pop("settotalmass", None)
+    if senses_contact:  # MuJoCo fills in `cfrc_ext` only if a sensor needs it
+        sensors = ElementTree.SubElement(root, "sensor")
+        ElementTree.SubElement(sensors, "framelinacc", objtype="body", objname="torso")
     model = mujoco.MjModel.from_xml_string(ElementTree.tostring(root, encoding="unicode"))
     if total_mass is not None:
         mujoco.mj_setTotalmass(model, float(total_mass))
@@ -46,10 +49,13 @@ class MujocoTask(Task):
     position_noise: ClassVar[float]
     speed_noise: ClassVar[float]
     normal_speed_noise: ClassVar[bool] = False
+    senses_contact: ClassVar[bool] = False
+    timestep: ClassVar[float | None] = None  # in place of the model file's
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
-        self.model = load_model(self.model_file)
+        self.model = load_model(self.model_file, self.senses_contact)
+        self.model.opt.timestep = self.timestep or self.model.opt.timestep
         self.frame_skip = round(self.dt / self.model.opt.timestep)
         threads = max(1, min(usable_cores(), size // _COPIES_PER_THREAD))
         self.batch = Batch(self.model, size, threads)

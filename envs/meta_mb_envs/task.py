@@ -73,6 +73,12 @@ class Task(ABC):
     def close(self) -> None:
         """Release the window or graphics context, if one was opened."""
 
+    def outcome(
+        self, obs: np.ndarray, actions: np.ndarray, next_obs: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rewards of the step just taken, and which episodes it ends."""
+        return self.reward(obs, actions, next_obs), self.terminated(obs, actions, next_obs)
+
     def info(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Diagnostics of the current state."""
         return {}
@@ -91,9 +97,4 @@ class Task(ABC):
         obs = self.observe(rows)
         self.advance(actions, rows)
         next_obs = self.observe(rows)
-        return Step(
-            next_obs,
-            self.reward(obs, actions, next_obs),
-            self.terminated(obs, actions, next_obs),
-            self.info(rows),
-        )
+        return Step(next_obs, *self.outcome(obs, actions, next_obs, rows), self.info(rows))

@@ -1,0 +1,125 @@
+"""The robots of the locomotion families: what each observes, pays, and counts as a fall."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from meta_mb_envs import robots
+from meta_mb_envs.family import Family
+from meta_mb_envs.physics import MujocoTask
+
+
+class Body(Family, MujocoTask):
+    """Earns its family's `progress` and a bonus for being alive, and pays for effort."""
+
+    horizon = 200
+    alive_bonus: ClassVar[float] = 1.0
+    effort_cost: ClassVar[float]
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.velocity = np.zeros((size, 2))  # on the ground, as a mean over the last step
+
+    @abstractmethod
+    def progress(self, rows: np.ndarray) -> np.ndarray:
+        """The part of the reward that the family defines."""
+
+    def place(self, rows: np.ndarray) -> np.ndarray:
+        """Where on the ground the robot is. A planar one stays on the x axis."""
+        return self.qpos[rows, :2] * [1, 0]
+
+    def impact_cost(self, rows: np.ndarray) -> np.ndarray | float:
+        return 0.0
+
+    def healthy(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows), bool)
+
+    def advance(self, actions: np.ndarray, rows: np.ndarray) -> None:
+        before = self.place(rows)
+        super().advance(actions, rows)
+        self.velocity[rows] = (self.place(rows) - before) / self.dt
+
+    def outcome(
+        self, obs: np.ndarray, actions: np.ndarray, next_obs: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        costs = self.effort_cost * self.effort(actions, np) + self.impact_cost(rows)
+        return self.progress(rows) + self.alive_bonus - costs, ~self.healthy(rows)
+
+
+class Cheetah(Body, robots.HalfCheetah):
+    alive_bonus, effort_cost = 0.0, 0.05
+
+
+class Legs(Body):
+    """A planar robot that can fall. It observes speeds clipped to ±10."""
+
+    dt, effort_cost = 0.016, 1e-3
+
+    def observe(self, rows: np.ndarray) -> np.ndarray:
+        return np.concatenate([self.qpos[rows, 1:], np.clip(self.qvel[rows], -10, 10)], axis=1)
+
+
+class Walker(Legs, robots.Walker2d):
+    def healthy(self, rows: np.ndarray) -> np.ndarray:
+        height, pitch = self.qpos[rows, 1:3].T
+        return (height > 0.8) & (height < 2) & (np.abs(pitch) < 1)
+
+
+class Hopper(Legs, robots.Hopper):
+    def healthy(self, rows: np.ndarray) -> np.ndarray:
+        height, pitch = self.qpos[rows, 1:3].T
+        calm = np.abs(np.hstack([self.qpos[rows, 2:], self.qvel[rows]])).max(axis=1) < 100
+        return (height > 0.7) & (np.abs(pitch) < 0.2) & calm
+
+
+class Feeling(Body):
+    """A robot that observes the outside forces on its parts."""
+
+    senses_contact = True
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.forces = self.batch.bind("cfrc_ext").reshape(size, -1)
+
+    def reset(self, rng: np.random.Generator, rows: np.ndarray) -> None:
+        super().reset(rng, rows)
+        self.batch.forward(rows)
+
+
+class Ant(Feeling, robots.Ant):
+    observation_size, effort_cost = 111, 0.5
+
+    def observe(self, rows: np.ndarray) -> np.ndarray:
+        return np.concatenate([super().observe(rows), np.clip(self.forces[rows], -1, 1)], axis=1)
+
+    def place(self, rows: np.ndarray) -> np.ndarray:
+        return self.qpos[rows, :2]
+
+    def impact_cost(self, rows: np.ndarray) -> np.ndarray:
+        return 5e-4 * np.square(np.clip(self.forces[rows], -1, 1)).sum(axis=1)
+
+    def healthy(self, rows: np.ndarray) -> np.ndarray:
+        return (self.qpos[rows, 2] >= 0) & (self.qpos[rows, 2] <= 1)
+
+
+class Humanoid(Feeling, robots.SlimHumanoid):
+    observation_size, alive_bonus, effort_cost = 376, 5.0, 0.1
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        names = ("cinert", "cvel", "qfrc_actuator")
+        self._senses = [*(self.batch.bind(name).reshape(size, -1) for name in names), self.forces]
+        self._centres = self.batch.bind("subtree_com")
+
+    def observe(self, rows: np.ndarray) -> np.ndarray:
+        return np.concatenate([super().observe(rows), *(x[rows] for x in self._senses)], axis=1)
+
+    def place(self, rows: np.ndarray) -> np.ndarray:
+        return self._centres[rows, 1, :2]
+
+    def impact_cost(self, rows: np.ndarray) -> np.ndarray:
+        return np.minimum(5e-7 * np.square(self.forces[rows]).sum(axis=1), 10)
+
+    def healthy(self, rows: np.ndarray) -> np.ndarray:
+        return (self.qpos[rows, 2] >= 1) & (self.qpos[rows, 2] <= 2)
