@@ -15,35 +15,58 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
 if TYPE_CHECKING:
-    from meta_mb.algos import PPO, TRPO
-    from meta_mb.api.evaluation import evaluate
+    from meta_mb.algos import PPO, TRPO, VPG
+    from meta_mb.api.evaluation import adapt, evaluate
     from meta_mb.api.loading import TrainedPolicy, load_policy
     from meta_mb.api.playback import play
     from meta_mb.api.training import resume, train
     from meta_mb.core import Interrupted, MetaMBError, Method, RunError, Trajectories, UserError
     from meta_mb.dynamics import DynamicsEnsemble
-    from meta_mb.environments import Environment
-    from meta_mb.meta_algos import TRPOMAML, Adaptation
-    from meta_mb.policies import GaussianMLPPolicy
+    from meta_mb.environments import Environment, RL2Inputs
+    from meta_mb.meta_algos import EMAML, TRPOMAML, VPGMAML, Adaptation, ProMP
+    from meta_mb.policies import CategoricalMLPPolicy, GaussianMLPPolicy, RecurrentPolicy
     from meta_mb.runs import plot
     from meta_mb.samplers import ModelSampler, SampleProcessor, Sampler
-    from meta_mb.trainers import MBMPOTrainer, MEPPOTrainer, METRPOTrainer, Trainer
+    from meta_mb.trainers import (
+        DiCEMAMLTrainer,
+        EMAMLTrainer,
+        MAMLTrainer,
+        MBMPOTrainer,
+        MEPPOTrainer,
+        METRPOTrainer,
+        ProMPTrainer,
+        RL2Trainer,
+        Trainer,
+        VPGMAMLTrainer,
+    )
 
 __all__ = [
+    "EMAML",
     "PPO",
     "TRPO",
     "TRPOMAML",
+    "VPG",
+    "VPGMAML",
     "Adaptation",
+    "CategoricalMLPPolicy",
+    "DiCEMAMLTrainer",
     "DynamicsEnsemble",
+    "EMAMLTrainer",
     "Environment",
     "GaussianMLPPolicy",
     "Interrupted",
+    "MAMLTrainer",
     "MBMPOTrainer",
     "MEPPOTrainer",
     "METRPOTrainer",
     "MetaMBError",
     "Method",
     "ModelSampler",
+    "ProMP",
+    "ProMPTrainer",
+    "RL2Inputs",
+    "RL2Trainer",
+    "RecurrentPolicy",
     "RunError",
     "SampleProcessor",
     "Sampler",
@@ -51,6 +74,8 @@ __all__ = [
     "Trainer",
     "Trajectories",
     "UserError",
+    "VPGMAMLTrainer",
+    "adapt",
     "evaluate",
     "load_policy",
     "play",
@@ -62,17 +87,28 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "api.training": ["train", "resume"],
-        "api.evaluation": ["evaluate"],
+        "api.evaluation": ["evaluate", "adapt"],
         "api.loading": ["load_policy", "TrainedPolicy"],
         "api.playback": ["play"],
         "runs": ["plot"],
         "core": ["Interrupted", "Method", "MetaMBError", "RunError", "Trajectories", "UserError"],
-        "environments": ["Environment"],
-        "policies": ["GaussianMLPPolicy"],
+        "environments": ["Environment", "RL2Inputs"],
+        "policies": ["CategoricalMLPPolicy", "GaussianMLPPolicy", "RecurrentPolicy"],
         "dynamics": ["DynamicsEnsemble"],
         "samplers": ["ModelSampler", "SampleProcessor", "Sampler"],
-        "algos": ["PPO", "TRPO"],
-        "meta_algos": ["TRPOMAML", "Adaptation"],
-        "trainers": ["MBMPOTrainer", "MEPPOTrainer", "METRPOTrainer", "Trainer"],
+        "algos": ["PPO", "TRPO", "VPG"],
+        "meta_algos": ["Adaptation", "EMAML", "ProMP", "TRPOMAML", "VPGMAML"],
+        "trainers": [
+            "DiCEMAMLTrainer",
+            "EMAMLTrainer",
+            "MAMLTrainer",
+            "MBMPOTrainer",
+            "MEPPOTrainer",
+            "METRPOTrainer",
+            "ProMPTrainer",
+            "RL2Trainer",
+            "Trainer",
+            "VPGMAMLTrainer",
+        ],
     },
 )

@@ -1,10 +1,12 @@
+import functools
+
 import hypothesis
 import numpy as np
 import pytest
 
-import meta_mb  # before TensorFlow, so that it loads quietly
+import meta_mb
 import toy_envs  # noqa: F401
-from support import TINY
+from support import TINY, trial
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, database=None
@@ -29,3 +31,15 @@ def finished_run(tmp_path_factory):
     out = tmp_path_factory.mktemp("finished") / "run"
     settings = TINY | {"snapshots": {"mode": "gap", "gap": 2}}
     return meta_mb.train("metrpo", "Slider-v0", out=out, quiet=True, total_steps=400, **settings)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """Gives a method's run on its toy environment, training it on first use."""
+
+    @functools.cache
+    def train(method):
+        out, settings = tmp_path_factory.mktemp(method) / "run", trial(method)[0]
+        return meta_mb.train(method, out=out, quiet=True, snapshots={"mode": "all"}, **settings)
+
+    return train

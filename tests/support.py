@@ -6,9 +6,17 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
 
-from meta_mb.core import EnvSpec, Trajectories
+from meta_mb.core import METHODS, EnvSpec, Trajectories
 from meta_mb.core.arrays import flatten
+from meta_mb.core.settings import (
+    MAMLSettings,
+    ModelBasedSettings,
+    ProMPRunSettings,
+    RL2Settings,
+    VPGMAMLSettings,
+)
 from meta_mb.runs import read_progress, read_snapshot
 
 ROOT = Path(__file__).parent.parent
@@ -26,6 +34,32 @@ TINY = {
         "rival_steps": 2,
     },
 }
+DOORS = {"env": "toy_envs:Doors-v0", "final_episodes": 2}
+TINY_MAML = DOORS | {
+    "total_steps": 15_000,
+    "policy": {"hidden_sizes": [16]},
+    "tasks": {"count": 3, "episodes": 20},
+    "adaptation": {"step_size": 1},
+}
+TINY_RL2 = DOORS | {
+    "total_steps": 40_000,
+    "policy": {"hidden_sizes": [], "cell_size": 16},
+    "trials": {"count": 100},
+    "algo": {"learning_rate": 0.01},
+}
+
+# By kind of settings: a quick run, and a noisy return that the untrained policy is far from.
+TRIALS = {
+    ModelBasedSettings: (TINY | {"env": "toy_envs:Slider-v0", "total_steps": 800}, -12),
+    MAMLSettings: (TINY_MAML, 2.4),
+    ProMPRunSettings: (TINY_MAML | {"algo": {"learning_rate": 0.01}}, 2.4),
+    VPGMAMLSettings: (TINY_MAML | {"total_steps": 30_000, "algo": {"learning_rate": 0.02}}, 2.4),
+    RL2Settings: (TINY_RL2, 2.4),
+}
+
+
+def trial(method):
+    return next(x for kind, x in TRIALS.items() if issubclass(METHODS[method].settings, kind))
 
 
 def python(*arguments, variables=None, **options):
@@ -73,7 +107,7 @@ def random_batch(policy, params, rng, tasks=2, rows=3, steps=5, dtype=np.float32
     """Made-up episodes of unequal length, drawn by the policy, with random advantages."""
     shape, spec = (tasks, rows, steps), policy.spec
     obs = rng.standard_normal((*shape, spec.observation_size)).astype(dtype)
-    noise = rng.standard_normal((*shape, spec.action_size)).astype(dtype)
+    noise = policy.noise(shape, rng).astype(dtype)
     actions, extras = policy.act(params, obs, noise)
     last = rng.integers(1, steps, (tasks, rows, 1))
     ends = np.arange(steps) == last
@@ -100,6 +134,18 @@ def with_padding(batch, steps):
         return np.pad(x, widths, constant_values=False if x.dtype == bool else np.nan)
 
     return Trajectories(*map(pad, batch[:-1]), {k: pad(x) for k, x in batch.extras.items()})
+
+
+def one_task(batch):
+    """The first task of a batch, or of a list of batches, as tensors."""
+    return tf.nest.map_structure(lambda x: tf.constant(x[0]), batch)
+
+
+def log_likelihood(policy, params, batch):
+    """Of a diagonal Gaussian, written out."""
+    normal = policy.distribution(params, batch.observations)
+    z = (batch.extras["sample"] - normal["mean"]) / np.exp(normal["log_std"])
+    return np.sum(-0.5 * z**2 - normal["log_std"] - 0.5 * np.log(2 * np.pi), -1)
 
 
 def slope(function, params, direction, step=1e-6):

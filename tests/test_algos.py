@@ -16,7 +16,7 @@ from meta_mb.core.settings import (
 )
 from meta_mb.ops import distributions
 from meta_mb.optimizers import adam_init, adam_step, conjugate_gradient, trust_region_step
-from support import dot, make_spec, random_batch, slope, with_padding
+from support import dot, log_likelihood, make_spec, one_task, random_batch, with_padding
 
 POLICY = GaussianMLPPolicy(make_spec(), PolicySettings(hidden_sizes=(4,), output_scale=1))
 
@@ -35,17 +35,6 @@ def batches(params, rng, count, tasks=1):
     return [random_batch(POLICY, params, rng, tasks, dtype=np.float64) for _ in range(count)]
 
 
-def one_task(batch):
-    return tf.nest.map_structure(lambda x: tf.constant(x[0]), batch)
-
-
-def log_likelihood(params, batch):
-    """Of a diagonal Gaussian, written out."""
-    policy = POLICY.distribution(params, batch.observations)
-    z = (batch.extras["sample"] - policy["mean"]) / np.exp(policy["log_std"])
-    return np.sum(-0.5 * z**2 - policy["log_std"] - 0.5 * np.log(2 * np.pi), -1)
-
-
 def test_gaussian_formulas_worked_out_by_hand():
     narrow = {"mean": np.zeros(2), "log_std": np.zeros(2)}
     wide = {"mean": np.ones(2), "log_std": np.full(2, np.log(2))}
@@ -56,40 +45,13 @@ def test_gaussian_formulas_worked_out_by_hand():
     assert float(distributions.entropy(narrow)) == pytest.approx(1 + np.log(2 * np.pi))
 
 
-def test_the_inner_step_is_the_policy_gradient(params, direction, rng):
-    [batch] = batches(params, rng, 1)
-    adaptation = Adaptation(POLICY, AdaptationSettings(step_size=0.1))
-    adapted = to_numpy(
-        adaptation.adapt(tf.nest.map_structure(tf.constant, params), [one_task(batch)])
-    )
-
-    def gain(params):
-        return np.mean((log_likelihood(params, batch) * batch.extras["advantages"])[batch.valid])
-
-    change = {name: adapted[name] - params[name] for name in direction}
-    assert dot(change, direction) == pytest.approx(0.1 * slope(gain, params, direction))
-
-
-@pytest.mark.parametrize("steps", [1, 2])
-def test_the_meta_gradient_is_of_second_order(steps, params, direction, rng):
-    data = batches(params, rng, steps + 1)
-    algo = TRPOMAML(Adaptation(POLICY, AdaptationSettings(steps=steps, step_size=0.05)))
-    ours = dot(algo.gradient(data, params)[0], direction)
-    assert ours == pytest.approx(
-        slope(lambda p: algo.evaluate(data, p)[0], params, direction), rel=1e-6
-    )
-    adapted = algo.adaptation.adapt(tf.nest.map_structure(tf.constant, params), one_task(data[:-1]))
-    first_order = dot(TRPO(POLICY).gradient(data[-1], adapted)[0], direction)
-    assert ours != pytest.approx(first_order, rel=0.02)
-
-
 def test_the_fisher_product_is_the_curvature_of_the_kl(params, direction, rng):
     [batch], algo = batches(params, rng, 1), TRPO(POLICY)
     tensors = tf.nest.map_structure(tf.constant, (params, direction))
     product = algo.fisher_product(one_task(batch), *tensors)
     moved = params | {name: params[name] + 1e-5 * x for name, x in direction.items()}
     assert dot(product, direction) == pytest.approx(
-        2 * algo.evaluate(batch, moved)[1] / 1e-10, rel=1e-3
+        2 * algo.evaluate(batch, moved)[1]["KL"] / 1e-10, rel=1e-3
     )
 
 
@@ -106,7 +68,7 @@ def test_the_exact_fisher_product_is_the_curvature_of_the_adapted_kl(params, dir
     )
     moved = params | {name: params[name] + 1e-5 * x for name, x in direction.items()}
     assert dot(product, direction) == pytest.approx(
-        2 * algo.evaluate(data, moved)[1] / 1e-10, rel=1e-3
+        2 * algo.evaluate(data, moved)[1]["KL"] / 1e-10, rel=1e-3
     )
 
 
@@ -124,7 +86,9 @@ def test_an_update_moves_every_weight_uphill_whatever_the_padding(kind, rng):
         assert (first.params[name] != old).any() == (name in POLICY.trainable(params))
         np.testing.assert_allclose(second.params[name], first.params[name], atol=2e-3)
     batch = plain[-1]
-    ratio = np.exp(log_likelihood(first.params, batch) - log_likelihood(params, batch))
+    ratio = np.exp(
+        log_likelihood(POLICY, first.params, batch) - log_likelihood(POLICY, params, batch)
+    )
     assert np.mean(((ratio - 1) * batch.extras["advantages"])[batch.valid]) > 0
     assert 0 < first.metrics["KL"] <= TRPOSettings().max_kl
 
@@ -132,7 +96,9 @@ def test_an_update_moves_every_weight_uphill_whatever_the_padding(kind, rng):
 def test_ppo_gains_nothing_beyond_the_clip(params, rng):
     [batch] = batches(params, rng, 1)
     moved = params | {"b1": params["b1"] + 0.3}
-    ratio = np.exp(log_likelihood(moved, batch) - log_likelihood(params, batch))[batch.valid]
+    ratio = np.exp(log_likelihood(POLICY, moved, batch) - log_likelihood(POLICY, params, batch))[
+        batch.valid
+    ]
     gains = batch.extras["advantages"][batch.valid]
     capped = np.where(gains > 0, np.minimum(ratio, 1.2), np.maximum(ratio, 0.8))
     assert (capped != ratio).any()

@@ -1,6 +1,7 @@
 """What every method in the registry must do: learn, repeat, resume and reload."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -8,16 +9,14 @@ import pytest
 import meta_mb
 from meta_mb.core import METHODS
 from meta_mb.core.arrays import flatten
-from meta_mb.core.settings import ModelBasedSettings
 from meta_mb.runs import read_snapshot
-from support import TINY, assert_same_run, finish, python, repeatable_rows
-
-# By kind of settings: a quick run, and a return that the untrained policy is far from.
-TRIALS = {ModelBasedSettings: ({"env": "toy_envs:Slider-v0", "total_steps": 800, **TINY}, -12)}
-
-
-def trial(method):
-    return next(x for kind, x in TRIALS.items() if issubclass(METHODS[method].settings, kind))
+from support import (
+    assert_same_run,
+    finish,
+    python,
+    repeatable_rows,
+    trial,
+)
 
 
 @pytest.fixture(scope="module", params=METHODS)
@@ -25,14 +24,14 @@ def method(request):
     return request.param
 
 
-@pytest.fixture(scope="module")
-def run(method, tmp_path_factory):
-    out = tmp_path_factory.mktemp(method) / "run"
-    return meta_mb.train(method, out=out, quiet=True, snapshots={"mode": "all"}, **trial(method)[0])
+@pytest.fixture
+def run(method, trained):
+    return trained(method)
 
 
 def test_it_learns(method, run):
-    assert meta_mb.evaluate(run)["mean_return"] > trial(method)[1]
+    score = meta_mb.evaluate(run, stochastic=True)["mean_return"]
+    assert repeatable_rows(run)[0]["AverageReturn"] < trial(method)[1] < score
 
 
 def test_n_steps_and_m_more_repeat_a_run_of_n_plus_m(method, run):
@@ -46,9 +45,7 @@ def test_every_weight_trains_and_is_saved(run):
     first, last = (
         flatten(read_snapshot(x).arrays) for x in (run / "snapshots/itr_000000.npz", run)
     )
-    weights = [
-        name for name in first if name.split("/")[-1].rstrip("0123456789") in ("w", "b", "log_std")
-    ]
+    weights = [name for name in first if re.search(r"/([wb]\d+|cell_.|log_std)$", name)]
     assert any(name.startswith("policy/") for name in weights)
     assert [name for name in weights if np.array_equal(first[name], last[name])] == []
 

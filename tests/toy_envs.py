@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Discrete
 
 
 class Slider(gym.Env):
@@ -58,6 +58,50 @@ class Counter(gym.Env):
         return self.obs, float(self.obs[0]), bool(self.obs[0] == 10), False, {}
 
 
+class Doors(gym.Env):
+    """A family with discrete actions: the task names the door that pays. Guessing scores 1 of 3."""
+
+    metadata: ClassVar = {"render_modes": ["rgb_array"], "render_fps": 10}
+    observation_space = Box(0, 3, (1,), np.float32)
+    action_space = Discrete(3, start=1)
+
+    def __init__(self, redraws=False, render_mode=None):
+        self.task, self.redraws, self.render_mode = {"door": 1}, redraws, render_mode
+
+    def sample_tasks(self, count, rng):
+        return [{"door": door} for door in np.resize(rng.permutation(3) + 1, count)]
+
+    def set_task(self, task):
+        if task["door"] not in (1, 2, 3):
+            raise ValueError("there are three doors")
+        self.task = task
+
+    def get_task(self):
+        return self.task
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        if self.redraws:
+            [self.task] = self.sample_tasks(1, self.np_random)
+        self.steps = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.steps += 1
+        return (
+            np.float32([self.steps]),
+            float(action == self.task["door"]),
+            self.steps == 3,
+            False,
+            {},
+        )
+
+    def render(self):
+        return np.full((40, 200, 3), 60 * self.steps, np.uint8)
+
+
+gym.register("Doors-v0", Doors, max_episode_steps=3)
 gym.register("Slider-v0", Slider, max_episode_steps=20)
 gym.register("Endless-v0", Slider)
 gym.register("Counter-v0", Counter, max_episode_steps=6)

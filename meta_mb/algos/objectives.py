@@ -15,9 +15,17 @@ from meta_mb.policies import Policy
 
 
 def action_distribution(policy: Policy, params: Params, batch: Trajectories) -> Distribution:
-    """The policy's distribution at each of the batch's observations."""
-    dtype = next(iter(params.values())).dtype
-    return policy.distribution(params, masked(tf.cast(batch.observations, dtype), batch.valid), xp)
+    """The policy's distribution at each step. A recurrent one goes through each row in order."""
+    obs = masked(tf.cast(batch.observations, next(iter(params.values())).dtype), batch.valid)
+    if policy.recurrent:
+        steps = tf.transpose(obs, [1, 0, 2])
+        state = policy.first_state(params, steps[0], xp)
+        before = tf.zeros_like(policy.remember(params, steps[0], state, xp)[0]), state
+        features, _ = tf.scan(
+            lambda last, x: policy.remember(params, x, last[1], xp), steps, before
+        )
+        obs = tf.transpose(features, [1, 0, 2])
+    return policy.distribution(params, obs, xp)
 
 
 def log_likelihoods(distribution: Distribution, batch: Trajectories) -> Array:
@@ -30,22 +38,29 @@ def advantages(batch: Trajectories) -> Array:
     return masked(batch.extras["advantages"], batch.valid)
 
 
-def compare(distribution: Distribution, batch: Trajectories) -> tuple[Array, Array]:
-    """Each step's ratio π/π_old, and the mean of KL(π_old ‖ π), where π_old drew the batch."""
-    old = {name: masked(batch.extras[name], batch.valid) for name in distribution}
-    log_ratio = log_likelihoods(distribution, batch) - log_likelihoods(old, batch)
-    kl = masked_mean(distributions.kl_divergence(old, distribution), batch.valid)
-    return tf.exp(masked(log_ratio, batch.valid)), kl
+def log_ratios(distribution: Distribution, batch: Trajectories) -> Array:
+    """Each step's log(π/π_old), where π_old drew the batch. Zeros for padding."""
+    old = _as_drawn(distribution, batch)
+    return masked(log_likelihoods(distribution, batch) - log_likelihoods(old, batch), batch.valid)
+
+
+def mean_kl(distribution: Distribution, batch: Trajectories) -> Array:
+    """The mean of KL(π_old ‖ π)."""
+    old = _as_drawn(distribution, batch)
+    return masked_mean(distributions.kl_divergence(old, distribution), batch.valid)
+
+
+def _as_drawn(like: Distribution, batch: Trajectories) -> Distribution:
+    return {name: masked(batch.extras[name], batch.valid) for name in like}
 
 
 def with_gradient(
-    objective: Callable[[Params], tuple[Array, Any]], policy: Policy, params: Params
+    objective: Callable[[], tuple[Array, Any]], weights: Params
 ) -> tuple[Params, tuple[Array, Any]]:
     """The gradient of the first of the objective's two results, and both results."""
-    weights = policy.trainable(params)
     with tf.GradientTape() as tape:
         tape.watch(weights)
-        results = objective(params)
+        results = objective()
     return tape.gradient(results[0], weights), results
 
 

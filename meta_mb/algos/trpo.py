@@ -6,16 +6,11 @@ import numpy as np
 import tensorflow as tf
 
 from meta_mb.algos.algo import SurrogateAlgo, Update
-from meta_mb.algos.objectives import (
-    action_distribution,
-    advantages,
-    compare,
-    mean_gradient,
-)
-from meta_mb.core import Params, Tree
+from meta_mb.algos.objectives import action_distribution, mean_gradient
+from meta_mb.core import Params, Tree, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import TRPOSettings
-from meta_mb.ops import compile_each, distributions, masked_mean
+from meta_mb.ops import compile_each, distributions
 from meta_mb.ops.distributions import Distribution
 from meta_mb.ops.masked import masked
 from meta_mb.optimizers import trust_region_step
@@ -33,13 +28,15 @@ class TRPO(SurrogateAlgo):
     """Lowers −mean(π/π_old · A) while the mean KL(π_old ‖ π) stays under a limit."""
 
     def __init__(self, policy: Policy, settings: TRPOSettings | None = None) -> None:
+        if policy.recurrent:
+            raise UserError("TRPO needs a policy without memory; set policy.cell to none")
         super().__init__(policy)
         self.settings = settings or TRPOSettings()
         self._fisher_products = compile_each(self.fisher_product)
 
     def update(self, params: Params, state: Tree, batch: Any) -> Update:
         batch = tf.nest.map_structure(tf.convert_to_tensor, batch)
-        weights = self.policy.trainable(params)
+        weights = self.trainable(params)
         states = self._fisher_batch(batch)
 
         def fisher_product(vector: np.ndarray) -> np.ndarray:
@@ -49,24 +46,20 @@ class TRPO(SurrogateAlgo):
         def moved(change: np.ndarray) -> Params:
             return {**params, **_unravel(_ravel(weights, weights) + change, weights)}
 
+        def outcome(change: np.ndarray) -> tuple[float, float]:
+            loss, values = self.evaluate(batch, moved(change))
+            return loss, values["KL"]
+
         gradient, loss = self.gradient(batch, params)
         step = trust_region_step(
-            loss,
-            _ravel(gradient, weights),
-            fisher_product,
-            lambda change: self.evaluate(batch, moved(change)),
-            self.settings,
+            loss, _ravel(gradient, weights), fisher_product, outcome, self.settings
         )
         metrics = {"KL": step.kl, "SurrogateGain": loss - step.loss, "Backtracks": step.backtracks}
         return Update(moved(step.change), state, metrics)
 
-    def objective(self, batch: Any, params: Params) -> tuple[Array, Array]:
-        ratio, kl = compare(action_distribution(self.policy, params, batch), batch)
-        return -masked_mean(ratio * advantages(batch), batch.valid), kl
-
     def fisher_product(self, batch: Any, params: Params, vector: Params) -> Params:
         """One task's Jᵀ·M·J·vector, for the distribution's Jacobian J and Fisher matrix M."""
-        weights = self.policy.trainable(params)
+        weights = self.trainable(params)
         with tf.GradientTape(persistent=True) as tape:
             tape.watch(weights)
             distribution, valid = self._constrained(batch, params)

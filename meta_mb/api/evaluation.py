@@ -1,30 +1,19 @@
-"""Scoring a snapshot on fresh episodes."""
+"""Scoring a snapshot on fresh episodes, and adapting it to tasks."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from meta_mb.api.loading import TrainedPolicy, load_policy
-from meta_mb.api.training import environment_of
-from meta_mb.core.arrays import repeat
-from meta_mb.core.seeds import stream
-from meta_mb.core.settings import RunSettings, Section, setting
-from meta_mb.environments import EnvFactory, Environment
+from meta_mb.api.loading import TrainedPolicy, check_policy_file
+from meta_mb.api.tryout import Options, Tryout
+from meta_mb.core import UserError
+from meta_mb.core.arrays import take
+from meta_mb.environments import EnvFactory
 from meta_mb.runs.files import PathLike
-from meta_mb.samplers import Sampler
 
-_EPISODES_AT_ONCE = 100
-
-
-@dataclass(frozen=True)
-class Trial(Section):
-    """How a trained policy is tried out."""
-
-    episodes: int | None = setting(None, "episodes to run", least=1)
-    seed: int = setting(0, "seed of the episodes", least=0)
-    stochastic: bool = setting(False, "act with exploration noise")
+_TEST_TASKS = 40
 
 
 def evaluate(
@@ -36,65 +25,113 @@ def evaluate(
     env: str | EnvFactory | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
     stochastic: bool = False,
+    adapt_steps: int | None = None,
+    adapt_episodes: int | None = None,
+    tasks: PathLike | Sequence[Any] | None = None,
+    clear_state: bool = False,
+    save_adapted: PathLike | None = None,
 ) -> dict[str, Any]:
     """Run a policy, and return `mean_return` and the list of `returns`.
 
+    A policy that was trained on a task family is first adapted to each of 40 new tasks. The
+    result then also has `returns_by_step`, the mean after 0, 1, ... steps; the `tasks`; and
+    `returns_by_task`, which is `returns_by_step` for each of them.
+
     Args:
         snapshot: A snapshot file, a run folder, or what `load_policy` gave.
-        episodes: By default 100, or 20 if they are 1000 steps or longer.
+        episodes: To score, over all tasks. By default 100, or 20 if they are 1000 steps or
+            longer, rounded up so that each task gets the same number.
         horizon: Steps in an episode; by default the run's.
         env: In place of the run's environment.
         env_kwargs: In place of the run's arguments for it.
         stochastic: Act with exploration noise.
+        adapt_steps: Gradient steps or, for RL², earlier episodes. By default as in training on
+            a family; an `mbmpo` policy adapts only if this is given.
+        adapt_episodes: Of a task, for each gradient step. By default 20.
+        tasks: A list of tasks, or a JSON file that holds one, in place of new ones.
+        clear_state: Make RL² forget after each episode.
+        save_adapted: A `.npz` file for the policy as adapted to the first task.
     """
-    trial, trained = Trial(episodes, seed, stochastic), as_trained(snapshot)
-    with open_environment(trained, env, env_kwargs, horizon) as environment:
-        episodes = trial.episodes or (100 if environment.spec.horizon < 1000 else 20)
-        returns = run_episodes(trained, environment, trial, episodes)
-    return {"mean_return": float(np.mean(returns)), "returns": returns}
-
-
-def as_trained(snapshot: PathLike | TrainedPolicy) -> TrainedPolicy:
-    return snapshot if isinstance(snapshot, TrainedPolicy) else load_policy(snapshot)
-
-
-def environment_settings(
-    trained: TrainedPolicy,
-    env: str | EnvFactory | None,
-    env_kwargs: Mapping[str, Any] | None,
-    horizon: int | None,
-) -> tuple[str | EnvFactory, RunSettings]:
-    """The run's environment and its settings, with the user's changes."""
-    stored = trained.record.settings
-    if env_kwargs is None:
-        same_env = env is None or stored["env"] == (env if isinstance(env, str) else None)
-        env_kwargs = stored["env_kwargs"] if same_env else {}
-    changes = {
-        "env_kwargs": env_kwargs,
-        "horizon": stored["horizon"] if horizon is None else horizon,
+    options = Options(episodes, seed, stochastic, adapt_steps, adapt_episodes, clear_state)
+    tryout = Tryout(snapshot, options, env, env_kwargs, horizon)
+    if save_adapted is not None:
+        if not tryout.steps:
+            raise UserError("there will be no adapted policy to save; give --adapt-steps 1 or more")
+        check_policy_file(Path(save_adapted))
+    with tryout.open() as environment:
+        total = options.episodes or (100 if environment.spec.horizon < 1000 else 20)
+        chosen = tryout.tasks(environment, tasks, min(_TEST_TASKS, options.episodes or _TEST_TASKS))
+        count = len(chosen or [None])
+        if options.episodes and options.episodes < count:
+            raise UserError(f"{options.episodes} episodes are too few for {count} tasks")
+        each = -(-total // count)
+        if tryout.steps:
+            tested = tryout.meta_test(environment).run(
+                tryout.trained.params,
+                chosen,
+                tryout.steps,
+                each,
+                tryout.rng,
+                not options.stochastic,
+            )
+            returns = tested.returns
+        else:
+            singles = [None] if chosen is None else [[task] for task in chosen]
+            returns = np.array(
+                [[tryout.returns(tryout.trained, environment, x, each) for x in singles]]
+            )
+    if save_adapted is not None:
+        task = chosen[0] if chosen else None
+        tryout.trained.adapted_to(task, len(returns) - 1, take(tested.adapted, 0)).save(
+            save_adapted
+        )
+    dealt = returns.swapaxes(1, 2).reshape(len(returns), -1)[:, : options.episodes]
+    result = {"mean_return": float(dealt[-1].mean()), "returns": dealt[-1].tolist()}
+    if tryout.steps is None:
+        return result
+    return result | {
+        "returns_by_step": [float(step.mean()) for step in dealt],
+        "tasks": chosen or [None],
+        "returns_by_task": returns.mean(axis=2).T.tolist(),
     }
-    settings = RunSettings(env_instances=stored["env_instances"]).merged(changes)
-    return env or environment_of(trained.record), settings
 
 
-def open_environment(
-    trained: TrainedPolicy,
-    env: str | EnvFactory | None,
-    env_kwargs: Mapping[str, Any] | None,
-    horizon: int | None,
-) -> Environment:
-    source, settings = environment_settings(trained, env, env_kwargs, horizon)
-    return Environment(source, settings.env_kwargs, settings.horizon, settings.env_instances)
+def adapt(
+    snapshot: PathLike | TrainedPolicy,
+    task: Any = None,
+    steps: int | None = None,
+    *,
+    episodes: int | None = None,
+    seed: int = 0,
+    horizon: int | None = None,
+    env: str | EnvFactory | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+) -> TrainedPolicy:
+    """A new policy, adapted to one task on real episodes.
+
+    Args:
+        task: By default a new one or, if the environment has none, the environment as it is.
+        steps: By default as in training on a family, and else 1.
+        episodes: For each gradient step. By default 20.
+
+    The other arguments are those of `evaluate`.
+    """
+    options = Options(seed=seed, adapt_steps=steps, adapt_episodes=episodes)
+    tryout = Tryout(snapshot, options, env, env_kwargs, horizon)
+    if tryout.steps is None:
+        options = options.merged({"adapt_steps": 1})
+        tryout = Tryout(tryout.trained, options, env, env_kwargs, horizon)
+    return adapt_to_first(tryout, None if task is None else [task])
 
 
-def run_episodes(
-    trained: TrainedPolicy, env: Environment, trial: Trial, episodes: int
-) -> list[float]:
-    """The returns of fresh episodes."""
-    trained.policy.spec.check_matches(env.spec)
-    sampler, rng = Sampler(env, trained.policy), stream(trial.seed, "evaluate")
-    returns: list[float] = []
-    while missing := min(episodes - len(returns), _EPISODES_AT_ONCE):
-        batch = sampler.sample(repeat(trained.params, 1), 1, missing, rng, not trial.stochastic)
-        returns += batch.episode_returns().ravel().tolist()
-    return returns
+def adapt_to_first(tryout: Tryout, tasks: PathLike | Sequence[Any] | None) -> TrainedPolicy:
+    """The policy after the tryout's steps on the first of the tasks, or on a new one."""
+    params, steps = tryout.trained.params, tryout.steps or 0
+    with tryout.open() as environment:
+        chosen = tryout.tasks(environment, tasks, 1)
+        if steps:
+            tested = tryout.meta_test(environment).run(
+                params, chosen and chosen[:1], steps, 1, tryout.rng
+            )
+            params = take(tested.adapted, 0)
+    return tryout.trained.adapted_to(chosen[0] if chosen else None, steps, params)

@@ -1,23 +1,32 @@
 """Using a trained policy. This needs NumPy alone."""
 
+import dataclasses
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from meta_mb.core import Params, UserError
 from meta_mb.core.settings import PolicySettings
-from meta_mb.policies import GaussianMLPPolicy, Policy
-from meta_mb.runs.files import PathLike
-from meta_mb.runs.record import RunRecord
-from meta_mb.runs.snapshots import read_snapshot
+from meta_mb.policies import Policy, build_policy
+from meta_mb.runs.files import PathLike, check_output
+from meta_mb.runs.snapshots import Snapshot, read_snapshot, write_snapshot
 
 
 class TrainedPolicy:
-    """A policy with its parameters, and the record of the run that they came from."""
+    """A policy with its parameters, and the record of the run that they came from.
 
-    def __init__(self, policy: Policy, params: Params, record: RunRecord, seed: int | None) -> None:
-        self.policy, self.params, self.record = policy, params, record
-        self._rng = np.random.default_rng(seed)
+    Attributes:
+        adapted: None, or the `task` that the policy was adapted to and the number of `steps`.
+        components: The user's own objects that were passed to `load_policy`, by role.
+    """
+
+    def __init__(
+        self, policy: Policy, snapshot: Snapshot, components: dict[str, Any], seed: int | None
+    ) -> None:
+        self.policy, self.params, self.record = policy, snapshot.arrays["policy"], snapshot.record
+        self.adapted, self.components = snapshot.adapted, components
+        self._snapshot, self._seed, self._rng = snapshot, seed, np.random.default_rng(seed)
 
     def predict(
         self, obs: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
@@ -25,31 +34,79 @@ class TrainedPolicy:
         """The action for one observation or a batch, in the environment's own units.
 
         The signature is that of Stable-Baselines3. The second result is a recurrent policy's
-        next state, and None for any other.
+        next `state`, and None for any other. `episode_start` clears the state where it is true;
+        for RL², that is where a new task begins.
         """
-        spec = self.policy.spec
-        obs = np.asarray(obs, np.float32)
-        if obs.ndim not in (1, 2) or obs.shape[-1] != spec.observation_size:
+        obs = self._checked(obs)
+        rows = np.atleast_2d(obs)
+        memory = self.policy.first_state(self.params, rows)
+        if memory is not None and state is not None:
+            if np.shape(state) != memory.shape:
+                raise UserError(f"the state must have shape {memory.shape}, not {np.shape(state)}")
+            fresh = np.reshape(False if episode_start is None else episode_start, (-1, 1))
+            memory = np.where(fresh, memory, np.asarray(state, np.float32))
+        features, next_state = self.policy.remember(self.params, rows, memory)
+        noise = self.policy.noise((len(rows),), None if deterministic else self._rng)
+        actions, _ = self.policy.act(self.params, features, noise)
+        if self.policy.spec.discrete:
+            actions = actions[:, 0]
+        return actions if obs.ndim == 2 else actions[0], next_state
+
+    def save(self, path: PathLike) -> Path:
+        """Write the policy alone to a `.npz` snapshot, which `load_policy` opens."""
+        check_policy_file(Path(path))
+        write_snapshot(Path(path), dataclasses.replace(self._snapshot, resumable=False))
+        return Path(path)
+
+    def adapted_to(self, task: Any, steps: int, params: Params) -> "TrainedPolicy":
+        """The same policy with the parameters that adapting gave it."""
+        changes: dict[str, Any] = {
+            "arrays": {"policy": params},
+            "adapted": {"task": task, "steps": steps},
+        }
+        snapshot = dataclasses.replace(self._snapshot, **changes)
+        return TrainedPolicy(self.policy, snapshot, self.components, self._seed)
+
+    def _checked(self, obs: Any) -> np.ndarray:
+        obs, size = np.asarray(obs, np.float32), self.policy.spec.observation_size
+        if obs.ndim not in (1, 2) or obs.shape[-1] != size:
+            cure = "; wrap the environment in meta_mb.RL2Inputs" * (
+                "trials" in self.record.settings
+            )
             raise UserError(
-                f"the observation must have shape ({spec.observation_size},) or "
-                f"(batch, {spec.observation_size}), not {obs.shape}"
+                f"the observation must have shape ({size},) or (batch, {size}), "
+                f"not {obs.shape}{cure}"
             )
         if not np.isfinite(obs).all():
             raise UserError("the observation holds NaN or infinity")
-        rows = np.atleast_2d(obs)
-        shape = len(rows), spec.action_size
-        noise = np.zeros(shape, "f") if deterministic else self._rng.standard_normal(shape, "f")
-        actions, _ = self.policy.act(self.params, rows, noise)
-        return actions if obs.ndim == 2 else actions[0], None
+        return obs
+
+
+def check_policy_file(path: Path) -> None:
+    """Refuse to write a lone policy over anything but another one."""
+    check_output(path, (".npz",))
+    if path.exists():
+        try:
+            is_policy = "executor" not in read_snapshot(path).arrays
+        except UserError:
+            is_policy = False
+        if not is_policy:
+            raise UserError(f"{path} holds something else than a saved policy; choose another name")
 
 
 def load_policy(
-    snapshot: PathLike, *, policy: Policy | None = None, seed: int | None = None
+    snapshot: PathLike,
+    *,
+    policy: Policy | None = None,
+    processor: Any = None,
+    adaptation: Any = None,
+    seed: int | None = None,
 ) -> TrainedPolicy:
     """Load the policy of a snapshot file, or of a run folder's newest snapshot.
 
     Args:
         policy: The policy object, if the run was built with one of your own.
+        processor, adaptation: Likewise. Only adapting needs them.
         seed: Of the exploration noise.
     """
     loaded = read_snapshot(snapshot, only="policy/")
@@ -59,6 +116,7 @@ def load_policy(
                 f"the snapshot holds the weights of a {own}, whose code is not stored. "
                 "Pass one from Python: load_policy(snapshot, policy=...)"
             )
-        settings = PolicySettings().merged(loaded.record.settings["policy"])
-        policy = GaussianMLPPolicy(loaded.spec, settings)
-    return TrainedPolicy(policy, loaded.arrays["policy"], loaded.record, seed)
+        policy = build_policy(
+            loaded.spec, PolicySettings().merged(loaded.record.settings["policy"])
+        )
+    return TrainedPolicy(policy, loaded, {"processor": processor, "adaptation": adaptation}, seed)

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from meta_mb.cli import commands
+from meta_mb.cli import commands, trying
 from meta_mb.cli.parser import Parser
 from meta_mb.core import Interrupted, MetaMBError, RunError, UserError
 from meta_mb.core.errors import suggest
@@ -15,8 +15,8 @@ from meta_mb.core.errors import suggest
 _COMMANDS = {
     "train": commands.train,
     "resume": commands.resume,
-    "eval": commands.evaluate,
-    "play": commands.play,
+    "eval": trying.evaluate,
+    "play": trying.play,
     "plot": commands.plot,
     "list": commands.list_all,
 }

@@ -8,8 +8,25 @@ from pathlib import Path
 from typing import Any
 
 from meta_mb.core.errors import UserError, describe, suggest
-from meta_mb.core.settings import MBMPOSettings, MEPPOSettings, METRPOSettings, RunSettings
-from meta_mb.core.settings.presets import MODEL_BASED, Presets, suited_preset
+from meta_mb.core.settings import (
+    DiCEMAMLSettings,
+    MAMLSettings,
+    MBMPOSettings,
+    MEPPOSettings,
+    METRPOSettings,
+    ProMPRunSettings,
+    RL2Settings,
+    RunSettings,
+    VPGMAMLSettings,
+)
+from meta_mb.core.settings.presets import (
+    GRADIENT_META,
+    MODEL_BASED_PPO,
+    MODEL_BASED_TRPO,
+    RL2,
+    Presets,
+    suited_preset,
+)
 from meta_mb.core.spec import EnvSpec
 
 
@@ -44,19 +61,55 @@ METHODS = {
         "meta-learns a policy over the members of a dynamics ensemble",
         "meta_mb.trainers:MBMPOTrainer",
         MBMPOSettings,
-        MODEL_BASED,
+        MODEL_BASED_TRPO,
     ),
     "metrpo": Method(
         "TRPO inside a dynamics ensemble",
         "meta_mb.trainers:METRPOTrainer",
         METRPOSettings,
-        MODEL_BASED,
+        MODEL_BASED_TRPO,
     ),
     "meppo": Method(
         "PPO inside a dynamics ensemble",
         "meta_mb.trainers:MEPPOTrainer",
         MEPPOSettings,
-        MODEL_BASED,
+        MODEL_BASED_PPO,
+    ),
+    "promp": Method(
+        "MAML with clipped outer steps and a low-variance meta-gradient",
+        "meta_mb.trainers:ProMPTrainer",
+        ProMPRunSettings,
+        GRADIENT_META,
+    ),
+    "maml": Method(
+        "learns a policy that gradient steps adapt to a task; TRPO outer step",
+        "meta_mb.trainers:MAMLTrainer",
+        MAMLSettings,
+        GRADIENT_META,
+    ),
+    "emaml": Method(
+        "MAML that also credits the exploration before adapting",
+        "meta_mb.trainers:EMAMLTrainer",
+        MAMLSettings,
+        GRADIENT_META,
+    ),
+    "vpg-maml": Method(
+        "MAML with a plain policy-gradient outer step",
+        "meta_mb.trainers:VPGMAMLTrainer",
+        VPGMAMLSettings,
+        GRADIENT_META,
+    ),
+    "dice-maml": Method(
+        "vpg-maml with DiCE's meta-gradient, or its low-variance form",
+        "meta_mb.trainers:DiCEMAMLTrainer",
+        DiCEMAMLSettings,
+        GRADIENT_META,
+    ),
+    "rl2": Method(
+        "a recurrent policy that adapts to a task by remembering",
+        "meta_mb.trainers:RL2Trainer",
+        RL2Settings,
+        RL2,
     ),
 }
 

@@ -15,7 +15,10 @@ TransitionFunction = Callable[[Array, Array, Array, Any], Array]
 
 @dataclass(frozen=True, eq=False)
 class EnvSpec:
-    """An environment's sizes, bounds and time limit, and its rules if it states them."""
+    """An environment's sizes, bounds and time limit, and its rules if it states them.
+
+    A `discrete` action is one whole number from `action_low` to `action_high`.
+    """
 
     observation_size: int
     action_low: np.ndarray
@@ -23,10 +26,25 @@ class EnvSpec:
     horizon: int
     reward: TransitionFunction | None = None
     terminated: TransitionFunction | None = None
+    discrete: bool = False
 
     @property
     def action_size(self) -> int:
         return len(self.action_low)
+
+    @property
+    def action_width(self) -> int:
+        """The size of an action as networks see it: a discrete one has a place for each choice."""
+        return (
+            int(self.action_high[0] - self.action_low[0]) + 1 if self.discrete else self.action_size
+        )
+
+    def encode(self, actions: np.ndarray) -> np.ndarray:
+        """Actions as networks see them: one-hot, or with each bounded one spanning [−1, 1]."""
+        if self.discrete:
+            return np.arange(self.action_width) == actions - self.action_low
+        center, radius = self.action_frame()
+        return (actions - center) / np.where(radius > 0, radius, 1)
 
     def action_frame(self) -> tuple[np.ndarray, np.ndarray]:
         """The centre and half-range of each action. Where a bound is missing, the latter is 1."""
@@ -38,12 +56,13 @@ class EnvSpec:
 
     def check_matches(self, other: "EnvSpec") -> None:
         """Refuse an environment that what was learned on this one cannot run in."""
-        ours, theirs = ((spec.observation_size, spec.action_size) for spec in (self, other))
+        ours, theirs = (
+            f"{spec.observation_size} observations and {spec.action_width} "
+            + ("discrete actions" if spec.discrete else "actions")
+            for spec in (self, other)
+        )
         if ours != theirs:
-            raise UserError(
-                f"the snapshot is for {ours[0]} observations and {ours[1]} actions, but the "
-                f"environment has {theirs[0]} and {theirs[1]}"
-            )
+            raise UserError(f"the snapshot is for {ours}, but the environment has {theirs}")
 
     def to_json(self) -> dict[str, Any]:
         """All but the functions. Bounds are text, since JSON has no infinity."""
@@ -52,9 +71,10 @@ class EnvSpec:
             "action_low": [repr(float(x)) for x in self.action_low],
             "action_high": [repr(float(x)) for x in self.action_high],
             "horizon": self.horizon,
+            "discrete": self.discrete,
         }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "EnvSpec":
         low, high = (np.array(data[key], np.float32) for key in ("action_low", "action_high"))
-        return cls(data["observation_size"], low, high, data["horizon"])
+        return cls(data["observation_size"], low, high, data["horizon"], discrete=data["discrete"])

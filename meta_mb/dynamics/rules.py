@@ -16,6 +16,8 @@ Rule = Callable[[Array, Array, Array], Array]
 
 def compiled_rules(spec: EnvSpec) -> tuple[Rule, Rule]:
     """The reward and the termination rule. Functions that cannot be compiled are refused."""
+    if spec.discrete:
+        raise UserError("this method needs continuous actions, but the action space is Discrete")
     if spec.reward is None:
         raise UserError(
             "a model-based method has to reward imagined steps, and this environment does not "

@@ -1,5 +1,7 @@
-"""Making, checking and batching Gymnasium environments."""
+"""Making, checking, batching and wrapping Gymnasium environments."""
 
 from meta_mb.environments.environment import EnvFactory, Environment
+from meta_mb.environments.family import TaskFamily
+from meta_mb.environments.trials import RL2Inputs, Trials
 
-__all__ = ["EnvFactory", "Environment"]
+__all__ = ["EnvFactory", "Environment", "RL2Inputs", "TaskFamily", "Trials"]

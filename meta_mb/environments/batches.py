@@ -2,7 +2,10 @@
 
 import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -10,7 +13,8 @@ import numpy as np
 
 from meta_mb.core import MetaMBError, RunError
 from meta_mb.core.errors import describe
-from meta_mb_envs import Task
+from meta_mb.environments.family import TaskFamily
+from meta_mb_envs import Family, Task
 
 
 class BatchStep(NamedTuple):
@@ -28,8 +32,11 @@ class EnvBatch(ABC):
 
     size: int
 
-    def reset(self, rng: np.random.Generator, rows: np.ndarray) -> np.ndarray:
-        return _finite(self._reset(rng, rows), "an observation from reset()")
+    def reset(
+        self, rng: np.random.Generator, rows: np.ndarray, tasks: Sequence[Any] | None = None
+    ) -> np.ndarray:
+        """Start episodes. In a task family, `tasks` gives each of the rows its task."""
+        return _finite(self._reset(rng, rows, tasks), "an observation from reset()")
 
     def step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
         step = self._step(actions, rows)
@@ -38,7 +45,9 @@ class EnvBatch(ABC):
         return step
 
     @abstractmethod
-    def _reset(self, rng: np.random.Generator, rows: np.ndarray) -> np.ndarray: ...
+    def _reset(
+        self, rng: np.random.Generator, rows: np.ndarray, tasks: Sequence[Any] | None
+    ) -> np.ndarray: ...
 
     @abstractmethod
     def _step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep: ...
@@ -58,7 +67,12 @@ class TaskBatch(EnvBatch):
     def __init__(self, task: Task) -> None:
         self.size, self._task = task.size, task
 
-    def _reset(self, rng: np.random.Generator, rows: np.ndarray) -> np.ndarray:
+    def _reset(
+        self, rng: np.random.Generator, rows: np.ndarray, tasks: Sequence[Any] | None
+    ) -> np.ndarray:
+        if tasks is not None and isinstance(self._task, Family):
+            for task, group in groupby(zip(tasks, rows, strict=True), key=itemgetter(0)):
+                self._task.set_task(task, np.array([row for _, row in group]))
         self._task.reset(rng, rows)
         return self._task.observe(rows)
 
@@ -73,18 +87,25 @@ class GymBatch(EnvBatch):
     def __init__(self, envs: list[gym.Env[Any, Any]]) -> None:
         self.size, self._envs = len(envs), envs
 
-    def _reset(self, rng: np.random.Generator, rows: np.ndarray) -> np.ndarray:
-        def reset(env: gym.Env[Any, Any]) -> np.ndarray:
-            obs, _ = env.reset(seed=int(rng.integers(2**31)))
+    def _reset(
+        self, rng: np.random.Generator, rows: np.ndarray, tasks: Sequence[Any] | None
+    ) -> np.ndarray:
+        def reset(env: gym.Env[Any, Any], number: int) -> np.ndarray:
+            with nullcontext() if tasks is None else TaskFamily(env).holding(tasks[number]):
+                obs, _ = env.reset(seed=int(rng.integers(2**31)))
             return _observation(obs, env)
 
-        return np.stack([_guarded(reset, self._envs[row]) for row in rows])
+        return np.stack([_guarded(reset, self._envs[row], n) for n, row in enumerate(rows)])
 
     def _step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
         def step(env: gym.Env[Any, Any], action: np.ndarray) -> tuple[Any, ...]:
             space: Any = env.action_space
-            action = np.clip(action.astype(space.dtype), space.low, space.high)
-            obs, reward, terminated, truncated, info = env.step(action)
+            given = (
+                int(action[0])
+                if isinstance(space, gym.spaces.Discrete)
+                else np.clip(action.astype(space.dtype), space.low, space.high)
+            )
+            obs, reward, terminated, truncated, info = env.step(given)
             numeric = {
                 str(name).replace("/", "."): float(value)
                 for name, value in info.items()

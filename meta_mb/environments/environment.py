@@ -8,8 +8,9 @@ import numpy as np
 
 from meta_mb.core import EnvSpec, UserError
 from meta_mb.environments.batches import EnvBatch, GymBatch, TaskBatch
+from meta_mb.environments.family import TaskFamily
 from meta_mb.environments.making import EnvFactory, make_env, take_time_limit
-from meta_mb_envs import TaskEnv, stock_reward
+from meta_mb_envs import FamilyEnv, TaskEnv, stock_reward
 
 _USEFUL_COPIES = 20  # of an environment whose copies step one by one, more only cost memory
 
@@ -37,7 +38,9 @@ class Environment:
         self._batch: EnvBatch = GymBatch([self.first])
         try:
             own_limit = take_time_limit(source, self.first)
-            self.spec = _describe(self.first, horizon or own_limit)
+            if not (horizon := horizon or own_limit):
+                raise UserError("the environment has no time limit; give one with --horizon")
+            self.spec = describe_env(self.first, horizon)
         except BaseException:
             self.close()
             raise
@@ -51,6 +54,10 @@ class Environment:
     def most_copies(self) -> int | None:
         """How many episodes may run at once."""
         return self.max_instances or (None if self._own_task() else _USEFUL_COPIES)
+
+    def family(self) -> TaskFamily:
+        """Its tasks. An environment that has none is refused."""
+        return TaskFamily(self.first)
 
     def settings(self) -> dict[str, Any]:
         """The run settings that describe it."""
@@ -93,30 +100,37 @@ class Environment:
         )
         while isinstance(env, neutral):
             env = env.env
-        return env if type(env) is TaskEnv else None
+        return env if isinstance(env, TaskEnv) and type(env) in (TaskEnv, FamilyEnv) else None
 
 
-def _describe(env: gym.Env[Any, Any], horizon: int | None) -> EnvSpec:
-    observations = _vector_space(env, "observation", " Wrap it in gymnasium's FlattenObservation.")
-    actions = _vector_space(env, "action", "")
-    if not np.issubdtype(actions.dtype, np.floating):
-        raise UserError(f"actions must be continuous, but the action space is {actions}")
-    if horizon is None:
-        raise UserError("the environment has no time limit; give one with --horizon")
-    core = env.unwrapped
-    reward, terminated = (getattr(core, name, None) for name in ("reward", "terminated"))
+def describe_env(env: gym.Env[Any, Any], horizon: int) -> EnvSpec:
+    """The spec of an environment. Spaces that cannot be handled are refused."""
+    observations, actions = (getattr(env, f"{x}_space", None) for x in ("observation", "action"))
+    if not isinstance(observations, gym.spaces.Box) or len(observations.shape) != 1:
+        raise UserError(
+            f"the observation space must be a one-dimensional Box, but it is {observations}. "
+            "Wrap the environment in gymnasium's FlattenObservation."
+        )
+    if isinstance(actions, gym.spaces.Discrete):
+        low, high = np.array([[actions.start], [actions.start + actions.n - 1]])
+    elif (
+        isinstance(actions, gym.spaces.Box)
+        and len(actions.shape) == 1
+        and actions.dtype.kind == "f"
+    ):
+        low, high = actions.low, actions.high
+    else:
+        raise UserError(
+            "the action space must be Discrete or a one-dimensional Box of floats, but it is "
+            f"{actions}"
+        )
+    reward, terminated = (getattr(env.unwrapped, name, None) for name in ("reward", "terminated"))
     return EnvSpec(
         observation_size=observations.shape[0],
-        action_low=actions.low.astype(np.float32),
-        action_high=actions.high.astype(np.float32),
+        action_low=low.astype(np.float32),
+        action_high=high.astype(np.float32),
         horizon=horizon,
         reward=reward if callable(reward) else stock_reward(env),
         terminated=terminated if callable(terminated) else None,
+        discrete=isinstance(actions, gym.spaces.Discrete),
     )
-
-
-def _vector_space(env: gym.Env[Any, Any], kind: str, cure: str) -> gym.spaces.Box:
-    space = getattr(env, f"{kind}_space", None)
-    if not isinstance(space, gym.spaces.Box) or len(space.shape) != 1:
-        raise UserError(f"the {kind} space must be a one-dimensional Box, but it is {space}.{cure}")
-    return space

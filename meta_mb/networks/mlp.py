@@ -22,6 +22,12 @@ def per_row(vector: Array) -> Array:
     return vector if len(vector.shape) == 1 else vector[..., None, :]
 
 
+def glorot(rng: np.random.Generator, inputs: int, outputs: int, scale: float = 1.0) -> np.ndarray:
+    """A matrix of Glorot-uniform weights."""
+    limit = np.sqrt(6 / (inputs + outputs)) * scale
+    return rng.uniform(-limit, limit, (inputs, outputs)).astype(np.float32)
+
+
 @dataclass(frozen=True)
 class MLP:
     """Dense layers of `sizes`, input and output included, with weights `w0, b0, w1, ...`.
@@ -40,10 +46,8 @@ class MLP:
         """Glorot-uniform weights and zero biases."""
         params = {}
         for layer, (inputs, outputs) in enumerate(pairwise(self.sizes)):
-            limit = np.sqrt(6 / (inputs + outputs))
-            if layer == len(self.sizes) - 2:
-                limit *= output_scale
-            params[f"w{layer}"] = rng.uniform(-limit, limit, (inputs, outputs)).astype(np.float32)
+            scale = output_scale if layer == len(self.sizes) - 2 else 1.0
+            params[f"w{layer}"] = glorot(rng, inputs, outputs, scale)
             params[f"b{layer}"] = np.zeros(outputs, np.float32)
         return params
 

@@ -1,8 +1,8 @@
 """Likelihoods, divergences and entropies of action distributions.
 
 A distribution is the dict of parameters that a policy returns: `mean` and `log_std` for a
-diagonal Gaussian. Results have one entry for each action. No other module imports
-TensorFlow Probability.
+diagonal Gaussian, or `logits` for a categorical one, whose samples are one-hot. Results have one
+entry for each action. No other module imports TensorFlow Probability.
 """
 
 from collections.abc import Mapping
@@ -20,21 +20,34 @@ def _normal(distribution: Distribution) -> Any:
     return tfp.distributions.Normal(distribution["mean"], tf.exp(distribution["log_std"]))
 
 
+def _categorical(distribution: Distribution) -> Any:
+    return tfp.distributions.Categorical(distribution["logits"])
+
+
 def log_likelihood(distribution: Distribution, sample: Array) -> Array:
+    if "logits" in distribution:  # TensorFlow's own cross-entropy has no second derivative in XLA
+        return tf.reduce_sum(sample * tf.nn.log_softmax(distribution["logits"]), axis=-1)
     return tf.reduce_sum(_normal(distribution).log_prob(sample), axis=-1)
 
 
 def kl_divergence(first: Distribution, second: Distribution) -> Array:
     """KL(first ‖ second)."""
+    if "logits" in first:
+        return _categorical(first).kl_divergence(_categorical(second))
     return tf.reduce_sum(_normal(first).kl_divergence(_normal(second)), axis=-1)
 
 
 def entropy(distribution: Distribution) -> Array:
+    if "logits" in distribution:
+        return _categorical(distribution).entropy()
     return tf.reduce_sum(_normal(distribution).entropy(), axis=-1)
 
 
 def fisher_product(distribution: Distribution, tangent: Distribution) -> dict[str, Array]:
     """The Fisher matrix of the distribution's own parameters, times a change in them."""
+    if "logits" in distribution:
+        chances, change = tf.nn.softmax(distribution["logits"]), tangent["logits"]
+        return {"logits": chances * (change - tf.reduce_sum(chances * change, -1, keepdims=True))}
     return {
         "mean": tangent["mean"] * tf.exp(-2 * distribution["log_std"]),
         "log_std": 2 * tangent["log_std"],

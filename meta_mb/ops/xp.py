@@ -23,13 +23,13 @@ arccos = acos = tf.acos
 arctan = atan = tf.atan
 arctan2 = atan2 = tf.atan2
 power = pow = tf.pow
-minimum, maximum = tf.minimum, tf.maximum
+minimum, maximum, argmax = tf.minimum, tf.maximum, tf.argmax
 logical_and, logical_or, logical_not = tf.logical_and, tf.logical_or, tf.logical_not
 isfinite, isnan = tf.math.is_finite, tf.math.is_nan
 sum, mean, prod = tf.reduce_sum, tf.reduce_mean, tf.reduce_prod
 min, max, any, all = tf.reduce_min, tf.reduce_max, tf.reduce_any, tf.reduce_all
 zeros_like, ones_like, astype = tf.zeros_like, tf.ones_like, tf.cast
-stack, reshape, where = tf.stack, tf.reshape, tf.where
+stack, split, reshape, where = tf.stack, tf.split, tf.reshape, tf.where
 
 
 class linalg:  # noqa: N801

@@ -1,6 +1,7 @@
-"""Policies: functions of explicit parameters, an observation and noise."""
+"""Policies: functions of explicit parameters, an observation, a recurrent state and noise."""
 
-from meta_mb.policies.gaussian import GaussianMLPPolicy
+from meta_mb.policies.feedforward import CategoricalMLPPolicy, GaussianMLPPolicy
 from meta_mb.policies.policy import Policy
+from meta_mb.policies.recurrent import RecurrentPolicy, build_policy
 
-__all__ = ["GaussianMLPPolicy", "Policy"]
+__all__ = ["CategoricalMLPPolicy", "GaussianMLPPolicy", "Policy", "RecurrentPolicy", "build_policy"]

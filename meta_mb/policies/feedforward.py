@@ -1,56 +1,68 @@
-"""The Gaussian policy for continuous actions."""
+"""Policies without memory: Gaussian for continuous actions, categorical for discrete ones."""
 
 from typing import Any
 
 import numpy as np
 
-from meta_mb.core import EnvSpec, Params
+from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import PolicySettings
 from meta_mb.networks.mlp import MLP, per_row
+from meta_mb.networks.scaling import compensated, scaled, scaling
 from meta_mb.policies.policy import Policy
 
 
-class GaussianMLPPolicy(Policy):
+class MLPPolicy(Policy):
+    """An MLP on standardised observations, with an output for each action or choice."""
+
+    discrete: bool
+
+    def __init__(self, spec: EnvSpec, settings: PolicySettings | None = None) -> None:
+        if spec.discrete != self.discrete:
+            kind = "discrete" if spec.discrete else "continuous"
+            raise UserError(f"a {type(self).__name__} cannot take {kind} actions")
+        super().__init__(spec)
+        self.settings = settings or PolicySettings()
+        sizes = (spec.observation_size, *self.settings.hidden_sizes, spec.action_width)
+        self._network = MLP(sizes, self.settings.activation)
+
+    def init(self, rng: np.random.Generator) -> Params:
+        size = self.spec.observation_size
+        weights = self._network.init(rng, self.settings.output_scale)
+        return weights | scaling(np.zeros(size), np.ones(size))
+
+    def trainable(self, params: Params) -> Params:
+        return {name: params[name] for name in self._network.names}
+
+    def with_scaling(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
+        return params | scaling(mean, scale)
+
+    def rescaled(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
+        return compensated(params, "w0", "b0", scaling(mean, scale))
+
+
+class GaussianMLPPolicy(MLPPolicy):
     """A diagonal Gaussian whose mean is an MLP and whose deviation is a learned constant.
 
     Samples are in units in which each bounded action spans [−1, 1]. They are scaled and clipped
     on their way to the environment; likelihoods use the sample as it was drawn.
     """
 
+    discrete = False
+
     def __init__(self, spec: EnvSpec, settings: PolicySettings | None = None) -> None:
-        super().__init__(spec)
-        self.settings = settings or PolicySettings()
-        sizes = (spec.observation_size, *self.settings.hidden_sizes, spec.action_size)
-        self._network = MLP(sizes, self.settings.activation)
+        super().__init__(spec, settings)
         self._center, self._radius = spec.action_frame()
 
     def init(self, rng: np.random.Generator) -> Params:
-        return {
-            **self._network.init(rng, self.settings.output_scale),
-            "log_std": np.full(self.spec.action_size, self.settings.init_log_std, np.float32),
-            "obs_mean": np.zeros(self.spec.observation_size, np.float32),
-            "obs_scale": np.ones(self.spec.observation_size, np.float32),
-        }
+        log_std = np.full(self.spec.action_size, self.settings.init_log_std, np.float32)
+        return super().init(rng) | {"log_std": log_std}
 
     def trainable(self, params: Params) -> Params:
-        return {name: params[name] for name in [*self._network.names, "log_std"]}
-
-    def with_scaling(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
-        return {**params, "obs_mean": np.float32(mean), "obs_scale": np.float32(scale)}
-
-    def rescaled(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
-        """As `with_scaling`, with the first layer changed so that the policy acts as before."""
-        shift = (mean - params["obs_mean"]) / params["obs_scale"]
-        return {
-            **self.with_scaling(params, mean, scale),
-            "w0": np.float32(params["w0"] * (scale / params["obs_scale"])[:, None]),
-            "b0": np.float32(params["b0"] + shift @ params["w0"]),
-        }
+        return super().trainable(params) | {"log_std": params["log_std"]}
 
     def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:
-        scaled = (obs - per_row(params["obs_mean"])) / per_row(params["obs_scale"])
-        mean = self._network(params, scaled, xp)
+        mean = self._network(params, scaled(params, obs), xp)
         log_std = xp.maximum(params["log_std"], self.settings.min_log_std)
         return {"mean": mean, "log_std": per_row(log_std) + xp.zeros_like(mean)}
 
@@ -62,3 +74,25 @@ class GaussianMLPPolicy(Policy):
         action = self._center + self._radius * sample
         action = xp.clip(action, self.spec.action_low, self.spec.action_high)
         return action, {**distribution, "sample": sample}
+
+
+class CategoricalMLPPolicy(MLPPolicy):
+    """A softmax over an MLP's outputs. Samples are one-hot."""
+
+    discrete = True
+
+    def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:
+        return {"logits": self._network(params, scaled(params, obs), xp)}
+
+    def act(
+        self, params: Params, obs: Array, noise: Array, xp: Any = np
+    ) -> tuple[Array, dict[str, Array]]:
+        logits = self.distribution(params, obs, xp)["logits"]
+        choice = xp.argmax(logits + noise, axis=-1)[..., None]
+        sample = xp.astype(choice == np.arange(self.spec.action_width), logits.dtype)
+        return choice + int(self.spec.action_low[0]), {"logits": logits, "sample": sample}
+
+
+def mlp_policy(spec: EnvSpec, settings: PolicySettings) -> MLPPolicy:
+    """The kind that suits the actions."""
+    return (CategoricalMLPPolicy if spec.discrete else GaussianMLPPolicy)(spec, settings)

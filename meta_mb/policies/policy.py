@@ -15,7 +15,12 @@ class Policy(ABC):
     With parameters of one policy, observations may have any leading axes. With parameters that
     have a leading task axis, observations are `[task, row, size]`. `xp` is NumPy beside the
     simulator and `meta_mb.ops.xp` in compiled code.
+
+    An observation first goes through `remember`, and `distribution` and `act` take what that
+    gives. For a policy that is not `recurrent`, that is the observation itself.
     """
+
+    recurrent = False
 
     def __init__(self, spec: EnvSpec) -> None:
         self.spec = spec
@@ -36,6 +41,25 @@ class Policy(ABC):
         """As `with_scaling`, for a trained policy: it must go on acting as before."""
         return params
 
+    def first_state(self, params: Params, obs: Array, xp: Any = np) -> Array | None:
+        """The recurrent state in which each of these observations would begin an episode."""
+        return None
+
+    def remember(
+        self, params: Params, obs: Array, state: Array | None, xp: Any = np
+    ) -> tuple[Array, Array | None]:
+        """What to act on, and the next recurrent state. None stands for the first state."""
+        return obs, None
+
+    def noise(self, shape: tuple[int, ...], rng: np.random.Generator | None) -> np.ndarray:
+        """What `act` needs for observations with these leading axes. Zeros if there is no `rng`."""
+        shape = (*shape, self.spec.action_width)
+        if rng is None:
+            return np.zeros(shape, np.float32)
+        if self.spec.discrete:
+            return rng.gumbel(size=shape).astype(np.float32)
+        return rng.standard_normal(shape, np.float32)
+
     @abstractmethod
     def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:
         """The parameters of the distribution over samples, as `ops.distributions` reads them."""
@@ -46,5 +70,5 @@ class Policy(ABC):
     ) -> tuple[Array, dict[str, Array]]:
         """Actions in the environment's units, and the `extras` that `Trajectories` keeps.
 
-        `noise` is standard normal and shaped as the actions. Zeros give the likeliest action.
+        `noise` is standard normal, or Gumbel for discrete actions. Zeros give the likeliest action.
         """

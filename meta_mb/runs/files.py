@@ -59,8 +59,8 @@ def read_text(path: Path) -> str:
         raise UserError(f"{path} is not UTF-8 text") from error
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    """A JSON object in which no key stands twice."""
+def read_json_value(path: Path) -> Any:
+    """JSON in which no key stands twice."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         keys = [key for key, _ in pairs]
@@ -69,9 +69,13 @@ def read_json(path: Path) -> dict[str, Any]:
         return dict(pairs)
 
     try:
-        data = json.loads(read_text(path), object_pairs_hook=unique)
+        return json.loads(read_text(path), object_pairs_hook=unique)
     except (json.JSONDecodeError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON: {error}") from error
-    if not isinstance(data, dict):
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A JSON object."""
+    if not isinstance(data := read_json_value(path), dict):
         raise UserError(f"{path} must hold a JSON object of settings")
     return data

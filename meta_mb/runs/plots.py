@@ -1,9 +1,13 @@
 """Learning curves."""
 
+import contextlib
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from meta_mb.core import UserError
 from meta_mb.core.errors import suggest
@@ -13,7 +17,7 @@ from meta_mb.runs.progress import Row, read_progress
 Curves = Mapping[str, tuple[Sequence[Row], str]]
 """By label: the rows of a run, and the column to draw."""
 
-_FORMATS = (".png", ".svg", ".pdf")
+PLOT_FORMATS = (".png", ".svg", ".pdf")
 _AXIS_LABELS = {"n_timesteps": "real steps", "Time": "seconds", "Itr": "iteration"}
 
 
@@ -36,30 +40,46 @@ def plot(
                     f"{run} has no column {column}.{suggest(column, rows[0])} "
                     f"It has {', '.join(rows[0])}."
                 )
-    check_output(Path(out), _FORMATS)
+    check_output(Path(out), PLOT_FORMATS)
     panels = {name: {run: (rows, name) for run, rows in tables.items()} for name in columns}
     draw_curves(Path(out), x, panels)
     return Path(out)
 
 
+def draw_adaptation(path: Path, returns_by_task: Sequence[Sequence[float]]) -> None:
+    """Draw each task's return against the steps of adaptation, and their mean."""
+    returns = np.array(returns_by_task)
+    with _panels(path, 1) as [axes]:
+        faint = axes.plot(returns.T, color="grey", alpha=0.35, linewidth=0.8)
+        mean = axes.plot(returns.mean(axis=0), marker="o", linewidth=2.5)
+        axes.legend([*mean, faint[0]], [f"mean of {len(returns)}", "one task"], fontsize="small")
+        axes.set(xlabel="steps of adaptation", ylabel="return")
+        axes.locator_params(axis="x", integer=True)
+
+
 def draw_curves(path: Path, x: str, panels: Mapping[str, Curves], title: str = "") -> None:
     """Draw panels of curves, one above the other, into a file."""
-    # Imported here, as it takes half a second. A bare Figure needs no display.
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    with matplotlib.rc_context({"text.parse_math": False}):
-        figure = Figure(figsize=(7, 1 + 3 * len(panels)), layout="constrained")
-        grid = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    with _panels(path, len(panels)) as grid:
         for axes, (label, curves) in zip(grid, panels.items(), strict=True):
             for rows, column in curves.values():
                 kept = [row for row in rows if not math.isnan(row.get(column, math.nan))]
                 xs, ys = [row[x] for row in kept], [row[column] for row in kept]
                 axes.plot(xs, ys, marker="." if len(kept) < 30 else "")
             axes.set_ylabel(label)
-            axes.grid(alpha=0.3)
         grid[0].legend(grid[0].lines, list(next(iter(panels.values()))), fontsize="small")
         grid[0].set_title(title)
         grid[-1].set_xlabel(_AXIS_LABELS.get(x, x))
+
+
+@contextlib.contextmanager
+def _panels(path: Path, count: int) -> Iterator[Any]:
+    """Axes, one above the other, that are saved when the block ends."""
+    # Imported here, as it takes half a second. A bare Figure needs no display.
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    with matplotlib.rc_context({"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3}):
+        figure = Figure(figsize=(7, 1 + 3 * count), layout="constrained")
+        yield figure.subplots(count, sharex=True, squeeze=False)[:, 0]
         with replacing(path) as file:
             figure.savefig(file, format=path.suffix[1:].lower(), dpi=110)

@@ -25,6 +25,7 @@ class Snapshot:
     Attributes:
         counters: `iterations` done, `n_timesteps`, `time` spent, and the `best_return` so far.
         arrays: `policy`, the policy's parameters, and `executor`, the state of all stages.
+        adapted: For a policy that was adapted after training: its `task` and the `steps`.
     """
 
     record: RunRecord
@@ -32,6 +33,7 @@ class Snapshot:
     counters: dict[str, Any]
     arrays: Tree
     resumable: bool = True
+    adapted: dict[str, Any] | None = None
 
 
 def write_snapshot(path: Path, snapshot: Snapshot) -> None:
@@ -46,6 +48,7 @@ def write_snapshot(path: Path, snapshot: Snapshot) -> None:
         "spec": snapshot.spec.to_json(),
         "counters": snapshot.counters,
         "resumable": snapshot.resumable,
+        "adapted": snapshot.adapted,
         "arrays": list(arrays),
     }
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -87,7 +90,9 @@ def read_snapshot(path: PathLike, only: str = "") -> Snapshot:
                         arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
             spec = EnvSpec.from_json(manifest["spec"])
             counters, resumable = manifest["counters"], manifest["resumable"]
-            return Snapshot(record, spec, counters, unflatten(arrays), resumable)
+            return Snapshot(
+                record, spec, counters, unflatten(arrays), resumable, manifest["adapted"]
+            )
     except UserError:
         raise
     except PermissionError as error:

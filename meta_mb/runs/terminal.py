@@ -11,6 +11,7 @@ from meta_mb.runs.progress import Row
 _HEADLINES = {
     "Itr": ".0f",
     "n_timesteps": ".0f",
+    "Step_0-AverageReturn": ".1f",
     "AverageReturn": ".1f",
     "ImaginedReturn": ".1f",
     "ModelHoldoutError": ".3g",

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
-from meta_mb.core import Params, RunError, Trajectories, Tree
+from meta_mb.core import Params, RunError, Trajectories, Tree, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.core.seeds import draw_keys
 from meta_mb.dynamics import DynamicsModel
@@ -32,6 +32,10 @@ class ModelSampler:
         horizon: int,
         members: Literal["per_task", "per_step"] = "per_task",
     ) -> None:
+        if policy.recurrent:
+            raise UserError(
+                "imagined rollouts need a policy without memory; set policy.cell to none"
+            )
         self.model, self.policy, self.horizon, self.members = model, policy, horizon, members
         self._rollout = compile_each(self._rollout_task)
 

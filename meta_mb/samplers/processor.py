@@ -21,8 +21,9 @@ class SampleProcessor:
         self._estimate = compile_each(self._estimate_task)
 
     def process(self, batch: Trajectories) -> Trajectories:
-        estimates = self._estimate(batch._replace(extras={}))
-        return batch._replace(extras={**batch.extras, **estimates})
+        """The batch as an algorithm takes it. `info` is left out: each new name would retrace."""
+        extras = {name: x for name, x in batch.extras.items() if not name.startswith("info.")}
+        return batch._replace(extras=extras | self._estimate(batch._replace(extras={})))
 
     def _estimate_task(self, batch: Trajectories) -> dict[str, Array]:
         settings, valid = self.settings, batch.valid

@@ -1,16 +1,19 @@
 """Episodes in the real environment."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from meta_mb.core import Params, RunError, Trajectories
 from meta_mb.core.arrays import take
-from meta_mb.environments import Environment
+from meta_mb.environments import Environment, Trials
 from meta_mb.policies import Policy
 
-Actor = Callable[[np.ndarray, slice], tuple[np.ndarray, dict[str, np.ndarray]]]
-"""From `[task, row, size]` observations, and which tasks those are, to actions and extras."""
+Acted = tuple[np.ndarray, dict[str, np.ndarray], np.ndarray | None]
+Actor = Callable[[np.ndarray, np.ndarray | None, slice], Acted]
+"""From `[task, row, size]` observations, the recurrent state, and which tasks those are, to
+actions, extras and the next state."""
 
 
 class Sampler:
@@ -19,26 +22,30 @@ class Sampler:
     Every episode starts from a seeded reset, so between calls there is no state to save.
     """
 
-    def __init__(self, env: Environment, policy: Policy) -> None:
+    def __init__(self, env: Environment | Trials, policy: Policy) -> None:
         self.env, self.policy = env, policy
 
     def sample(
         self,
         params: Params,
-        tasks: int,
+        tasks: int | Sequence[Any],
         episodes: int,
         rng: np.random.Generator,
         deterministic: bool = False,
     ) -> Trajectories:
-        """`episodes` episodes for each of `tasks` policies, the leading axis of `params`."""
+        """`episodes` episodes for each policy on the leading axis of `params`.
 
-        def act(obs: np.ndarray, which: slice) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-            shape = (*obs.shape[:-1], self.env.spec.action_size)
-            noise = np.zeros(shape, "f") if deterministic else rng.standard_normal(shape, "f")
-            actions, extras = self.policy.act(take(params, which), obs.astype(np.float32), noise)
+        `tasks` is the number of those policies or, in a task family, the task of each.
+        """
+
+        def act(obs: np.ndarray, state: np.ndarray | None, which: slice) -> Acted:
+            own, policy = take(params, which), self.policy
+            features, state = policy.remember(own, obs.astype(np.float32), state)
+            noise = policy.noise(obs.shape[:-1], None if deterministic else rng)
+            actions, extras = policy.act(own, features, noise)
             if not np.isfinite(actions).all():
                 raise RunError("the policy chose a NaN or infinite action")
-            return actions, extras
+            return actions, extras, state
 
         return self._run(act, tasks, episodes, rng)
 
@@ -47,35 +54,51 @@ class Sampler:
         spec = self.env.spec
         center, radius = spec.action_frame()
 
-        def act(obs: np.ndarray, which: slice) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-            draw = rng.uniform(-1, 1, (*obs.shape[:-1], spec.action_size)).astype(np.float32)
-            return np.clip(center + radius * draw, spec.action_low, spec.action_high), {}
+        def act(obs: np.ndarray, state: np.ndarray | None, which: slice) -> Acted:
+            shape = (*obs.shape[:-1], spec.action_size)
+            if spec.discrete:
+                return (
+                    int(spec.action_low[0]) + rng.integers(spec.action_width, size=shape),
+                    {},
+                    None,
+                )
+            draw = rng.uniform(-1, 1, shape).astype(np.float32)
+            return np.clip(center + radius * draw, spec.action_low, spec.action_high), {}, None
 
         return self._run(act, 1, episodes, rng)
 
-    def _run(self, act: Actor, tasks: int, episodes: int, rng: np.random.Generator) -> Trajectories:
+    def _run(
+        self, act: Actor, tasks: int | Sequence[Any], episodes: int, rng: np.random.Generator
+    ) -> Trajectories:
         """Run the grid of episodes in blocks that need no more copies than there may be."""
-        most = self.env.most_copies or tasks * episodes
+        count, named = (len(tasks), tasks) if isinstance(tasks, Sequence) else (tasks, None)
+        most = self.env.most_copies or count * episodes
         width = min(episodes, most)
         height = max(1, most // width)
-        record = _Record(tasks, episodes, self.env.spec.horizon)
-        for task in range(0, tasks, height):
+        record = _Record(count, episodes, self.env.spec.horizon)
+        for task in range(0, count, height):
             for row in range(0, episodes, width):
                 block = np.s_[task : task + height], np.s_[row : row + width]
-                self._run_block(act, block, record, rng)
+                self._run_block(act, block, named, record, rng)
         return record.trajectories()
 
     def _run_block(
-        self, act: Actor, block: tuple[slice, slice], record: "_Record", rng: np.random.Generator
+        self,
+        act: Actor,
+        block: tuple[slice, slice],
+        tasks: Sequence[Any] | None,
+        record: "_Record",
+        rng: np.random.Generator,
     ) -> None:
         numbers = record.numbers[block]
         shape, numbers = numbers.shape, numbers.ravel()
         copies = self.env.batch(len(numbers))
         live = np.arange(len(numbers))
-        obs = copies.reset(rng, live)
+        each = None if tasks is None else [x for x in tasks[block[0]] for _ in range(shape[1])]
+        obs, state = copies.reset(rng, live, each), None
         horizon = self.env.spec.horizon
         for time in range(horizon):
-            actions, extras = act(obs.reshape(*shape, -1), block[0])
+            actions, extras, state = act(obs.reshape(*shape, -1), state, block[0])
             actions = actions.reshape(len(numbers), -1)[live]
             step = copies.step(actions, live)
             truncated = step.truncated | (time == horizon - 1)

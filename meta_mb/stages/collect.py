@@ -8,6 +8,7 @@ from meta_mb.core.seeds import stream
 from meta_mb.core.settings import CollectSettings, MetaCollectSettings
 from meta_mb.samplers import Sampler
 from meta_mb.stages.channels import ADAPTED, EPISODES, POLICY
+from meta_mb.stages.summaries import info_samples
 from meta_mb.workers import Channel, Inbox, Report, Stage
 
 Returns = dict[str, np.ndarray]
@@ -31,14 +32,9 @@ class CollectStage(Stage):
         else:
             batch, returns = self._sample(inbox, rng)
         self._rounds += 1
-        info = {
-            f"Info-{name.removeprefix('info.')}": values[~np.isnan(values)]
-            for name, values in batch.extras.items()
-            if name.startswith("info.")
-        }
         return Report(
             messages={EPISODES: batch._replace(extras={}).to_tree()},
-            samples={**returns, "EpisodeLength": batch.valid.sum(axis=-1), **info},
+            samples={**returns, "EpisodeLength": batch.valid.sum(axis=-1), **info_samples(batch)},
             real_steps=int(batch.valid.sum()),
         )
 

@@ -1,20 +1,22 @@
 """Improving the policy inside the model."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from meta_mb.algos import Algo, Update
+from meta_mb.algos import Algo
 from meta_mb.buffers import StartStates
 from meta_mb.core import Params, Trajectories, Tree
 from meta_mb.core.arrays import repeat
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import ModelBasedSettings
 from meta_mb.meta_algos import MetaAlgo
-from meta_mb.networks.moments import Moments
 from meta_mb.samplers import ModelSampler, SampleProcessor
 from meta_mb.stages.channels import ADAPTED, EPISODES, MODEL, POLICY
+from meta_mb.stages.summaries import policy_std
+from meta_mb.stages.trainee import Trainee
 from meta_mb.workers import Channel, Inbox, Report, Stage
 
 Imagine = Callable[[Params, int], Trajectories]
@@ -22,16 +24,6 @@ Imagine = Callable[[Params, int], Trajectories]
 
 Gathered = tuple[Any, Trajectories, dict[Channel, Tree]]
 """What the algorithm learns from, the batch to report on, and further messages."""
-
-
-class _Result(NamedTuple):
-    update: Update
-    batch: Trajectories
-    messages: dict[Channel, Tree]
-
-    @property
-    def imagined_return(self) -> float:
-        return float(self.batch.episode_returns().mean())
 
 
 class ImproveStage(Stage):
@@ -51,58 +43,39 @@ class ImproveStage(Stage):
         self._settings, self._seed = settings.improve, settings.seed
         self._scaling = settings.policy.observation_scaling
         self._starts = StartStates(self._settings.recent_states, self._settings.recent_start_share)
-        self._moments = Moments.empty(algo.policy.spec.observation_size)
-        self._params = algo.policy.init(stream(self._seed, "policy"))
-        self._algo_state = algo.init(self._params)
+        self._trainee = Trainee(algo, self._scaling, stream(self._seed, "policy"))
         self._updates = self._restarts = 0
 
     def opening(self) -> Mapping[Channel, Tree]:
-        return {POLICY: self._params}
+        return {POLICY: self._trainee.params}
 
     def step(self, inbox: Inbox) -> Report:
-        for message in inbox[EPISODES]:
-            self._take_in(Trajectories.from_tree(message))
+        for batch in map(Trajectories.from_tree, inbox[EPISODES]):
+            self._starts.add(batch)
+            self._trainee.observe(batch, is_first=self._updates == 0)
         if inbox[MODEL] is None:
             return Report()
         rng = stream(self._seed, "improve", self._updates)
-        result = self._improve(self._params, self._algo_state, inbox[MODEL], rng, self._updates)
+        report = self._improve(self._trainee, inbox[MODEL], rng, self._updates)
         self._updates += 1
         number, rest = divmod(self._updates, self._settings.rival_gap)
         if not rest and number <= self._settings.rivals:
-            rival = self._train_rival(inbox[MODEL], stream(self._seed, "rival", number))
-            if rival.imagined_return > result.imagined_return:
-                result, self._restarts = rival, self._restarts + 1
-        self._params, self._algo_state, samples = result.update
-        return Report(
-            messages={POLICY: self._params, **result.messages},
-            metrics={
-                "ImaginedReturn": result.imagined_return,
-                "PolicyStd": float(np.exp(result.batch.extras["log_std"][:, :, 0]).mean()),
-                "PolicyUpdates": self._updates,
-                "PolicyRestarts": self._restarts,
-            },
-            samples=samples,
-        )
+            report = self._challenge(report, inbox[MODEL], stream(self._seed, "rival", number))
+        counts = {"PolicyUpdates": self._updates, "PolicyRestarts": self._restarts}
+        return dataclasses.replace(report, metrics=report.metrics | counts)
 
     def state(self) -> Tree:
-        return {
-            "params": self._params,
-            "algo": self._algo_state,
-            "buffer": self._starts.state(),
-            "moments": self._moments._asdict(),
-            "updates": self._updates,
-            "restarts": self._restarts,
-        }
+        counts = {"updates": self._updates, "restarts": self._restarts}
+        return {**self._trainee.state(), "buffer": self._starts.state(), **counts}
 
     def restore(self, state: Tree) -> None:
-        self._params, self._algo_state = state["params"], state.get("algo", {})
+        self._trainee.restore(state)
         self._starts.restore(state["buffer"])
-        self._moments = Moments(**state["moments"])
         self._updates, self._restarts = int(state["updates"]), int(state["restarts"])
 
     def _improve(
-        self, params: Params, state: Tree, model: Params, rng: np.random.Generator, turn: int
-    ) -> _Result:
+        self, trainee: Trainee, model: Params, rng: np.random.Generator, turn: int
+    ) -> Report:
         tasks = self._settings.tasks
 
         def imagine(each: Params, rollouts: int) -> Trajectories:
@@ -111,36 +84,28 @@ class ImproveStage(Stage):
             batch = self._sampler.sample(each, model, starts, rng, turn * tasks)
             return self._processor.process(batch)
 
-        data, last, messages = self._gather(params, imagine)
-        return _Result(self._algo.update(params, state, data), last, messages)
+        data, last, messages = self._gather(trainee.params, imagine)
+        samples = trainee.update(data)
+        metrics = {"ImaginedReturn": float(last.episode_returns().mean()), **policy_std(last)}
+        return Report({POLICY: trainee.params, **messages}, metrics, samples)
 
-    def _train_rival(self, model: Params, rng: np.random.Generator) -> _Result:
-        """Train a new policy from scratch.
+    def _challenge(self, report: Report, model: Params, rng: np.random.Generator) -> Report:
+        """Train a rival from scratch, and keep whichever policy imagines the higher return.
 
         The first, poor models can lead a policy into a dead end that no small step leaves, such
         as a cheetah on its back. A new policy in a model that has seen the dead end avoids it.
         """
-        params = self._algo.policy.init(rng)
-        if self._scaling != "none":
-            moments = self._moments
-            params = self._algo.policy.with_scaling(params, moments.mean, moments.scale())
-        state = self._algo.init(params)
+        rival = Trainee(self._algo, self._scaling, rng, self._trainee.moments)
         for turn in range(self._settings.rival_steps):
-            result = self._improve(params, state, model, rng, turn)
-            params, state, _ = result.update
-        return result
+            rivals_report = self._improve(rival, model, rng, turn)
+        if rivals_report.metrics["ImaginedReturn"] <= report.metrics["ImaginedReturn"]:
+            return report
+        self._trainee, self._restarts = rival, self._restarts + 1
+        return rivals_report
 
     def _gather(self, params: Params, imagine: Imagine) -> Gathered:
         batch = imagine(repeat(params, self._settings.tasks), self._settings.rollouts)
         return batch, batch, {}
-
-    def _take_in(self, batch: Trajectories) -> None:
-        self._starts.add(batch)
-        if self._scaling == "running" or (self._scaling == "first" and self._updates == 0):
-            self._moments = self._moments.including(batch.observations[batch.valid])
-            policy = self._algo.policy
-            rescale = policy.rescaled if self._updates else policy.with_scaling
-            self._params = rescale(self._params, self._moments.mean, self._moments.scale())
 
 
 class MetaImproveStage(ImproveStage):
@@ -150,12 +115,11 @@ class MetaImproveStage(ImproveStage):
     _algo: MetaAlgo
 
     def _gather(self, params: Params, imagine: Imagine) -> Gathered:
-        adaptation, rollouts = self._algo.adaptation, self._settings.rollouts
-        steps, inner_rollouts = adaptation.settings.steps, adaptation.settings.rollouts or rollouts
+        adaptation, settings = self._algo.adaptation, self._settings
         batches, adapted = adaptation.run(
             params,
-            self._settings.tasks,
-            lambda each, step: imagine(each, inner_rollouts if step < steps else rollouts),
+            settings.tasks,
+            lambda each, step: imagine(each, adaptation.rollouts(step, settings.rollouts)),
         )
-        policies = {"before": params, "after": adapted, "steps": steps}
+        policies = {"before": params, "after": adapted, "steps": adaptation.settings.steps}
         return batches, batches[-1], {ADAPTED: policies}

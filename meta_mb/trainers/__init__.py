@@ -1,5 +1,14 @@
 """The one training loop, and the trainers that compose components into its stages."""
 
+from meta_mb.trainers.meta import (
+    DiCEMAMLTrainer,
+    EMAMLTrainer,
+    MAMLTrainer,
+    MetaTrainer,
+    ProMPTrainer,
+    RL2Trainer,
+    VPGMAMLTrainer,
+)
 from meta_mb.trainers.model_based import (
     MBMPOTrainer,
     MEPPOTrainer,
@@ -8,4 +17,17 @@ from meta_mb.trainers.model_based import (
 )
 from meta_mb.trainers.trainer import Trainer
 
-__all__ = ["MBMPOTrainer", "MEPPOTrainer", "METRPOTrainer", "ModelBasedTrainer", "Trainer"]
+__all__ = [
+    "DiCEMAMLTrainer",
+    "EMAMLTrainer",
+    "MAMLTrainer",
+    "MBMPOTrainer",
+    "MEPPOTrainer",
+    "METRPOTrainer",
+    "MetaTrainer",
+    "ModelBasedTrainer",
+    "ProMPTrainer",
+    "RL2Trainer",
+    "Trainer",
+    "VPGMAMLTrainer",
+]

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, ClassVar, Literal
 
 from meta_mb.algos import PPO, TRPO, Algo
-from meta_mb.core import METHODS, UserError
 from meta_mb.core.settings import ModelBasedSettings
 from meta_mb.dynamics import DynamicsEnsemble, DynamicsModel
 from meta_mb.environments import Environment
@@ -19,11 +18,7 @@ from meta_mb.workers import StageFactory
 
 
 class ModelBasedTrainer(Trainer):
-    """Composes the stages collect, fit and improve. A subclass chooses the algorithm.
-
-    A component that is not passed is built from the settings. Without settings, the method's
-    preset for the environment is used. An `algo` brings its own policy.
-    """
+    """Composes the stages collect, fit and improve. A subclass chooses the algorithm."""
 
     members: ClassVar[Literal["per_task", "per_step"]] = "per_step"
     collect_stage: ClassVar[type[CollectStage]] = CollectStage
@@ -40,16 +35,7 @@ class ModelBasedTrainer(Trainer):
         processor: SampleProcessor | None = None,
         algo: Algo | None = None,
     ) -> None:
-        if algo is not None and policy not in (None, algo.policy):
-            raise UserError("the algo was built on another policy than the one that was passed")
-        super().__init__(
-            env,
-            settings or METHODS[self.method].defaults(env.spec),
-            algo.policy if algo else policy,
-            model=model,
-            processor=processor,
-            algo=algo,
-        )
+        super().__init__(env, settings, policy, model=model, processor=processor, algo=algo)
         self.model = model or DynamicsEnsemble(env.spec, self.settings.model)
         self.processor = processor or SampleProcessor(self.settings.advantages)
         self.algo = algo or self.build_algo()

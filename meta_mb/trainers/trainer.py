@@ -14,12 +14,19 @@ from typing import Any, ClassVar
 import numpy as np
 import psutil
 
-from meta_mb.core import MetaMBError, Metrics, RunError, UserError
+from meta_mb.core import METHODS, MetaMBError, Metrics, Params, RunError, UserError
 from meta_mb.core.arrays import repeat
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import RunSettings
-from meta_mb.environments import Environment
-from meta_mb.policies import GaussianMLPPolicy, Policy
+from meta_mb.environments import Environment, Trials
+from meta_mb.meta_algos import Adaptation
+from meta_mb.policies import (
+    CategoricalMLPPolicy,
+    GaussianMLPPolicy,
+    Policy,
+    RecurrentPolicy,
+    build_policy,
+)
 from meta_mb.runs import RunFolder, RunRecord, Snapshot, TabularLogger, read_snapshot
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.record import component_names
@@ -28,6 +35,8 @@ from meta_mb.samplers import Sampler
 from meta_mb.stages import POLICY
 from meta_mb.trainers.keeper import Chore, SnapshotKeeper
 from meta_mb.workers import InlineExecutor, StageFactory
+
+_DESCRIBED_BY_SETTINGS = (GaussianMLPPolicy, CategoricalMLPPolicy, RecurrentPolicy, Adaptation)
 
 
 @dataclasses.dataclass
@@ -43,7 +52,8 @@ class Trainer(ABC):
 
     Args:
         env: The environment. The caller closes it.
-        policy: In place of the policy that the settings describe.
+        settings: By default, the method's preset for the environment.
+        policy: In place of the policy that the settings describe. An `algo` brings its own.
         components: Whatever else the user passed to the subclass, to be named in the record.
     """
 
@@ -52,15 +62,22 @@ class Trainer(ABC):
     def __init__(
         self,
         env: Environment,
-        settings: RunSettings,
+        settings: RunSettings | None = None,
         policy: Policy | None = None,
         **components: Any,
     ) -> None:
+        if algo := components.get("algo"):
+            if policy not in (None, algo.policy):
+                raise UserError("the algo was built on another policy than the one that was passed")
+            policy = algo.policy
+        settings = settings or METHODS[self.method].defaults(env.spec)
         self.env, self.settings = env, settings.merged(env.settings())
-        self.policy = policy or GaussianMLPPolicy(env.spec, settings.policy)
-        if type(policy) is GaussianMLPPolicy:  # settings describe it fully, so it can be reloaded
-            self.settings, policy = self.settings.merged({"policy": policy.settings}), None
-        self._components = component_names(env=env.factory, policy=policy, **components)
+        self.policy = policy or build_policy(self.sampled_env().spec, settings.policy)
+        own: dict[str, Any] = {"policy": policy, "adaptation": getattr(algo, "adaptation", None)}
+        for role, part in own.items():
+            if type(part) in _DESCRIBED_BY_SETTINGS:  # so a snapshot can build it again
+                self.settings, own[role] = self.settings.merged({role: part.settings}), None
+        self._components = component_names(env=env.factory, **own, **components)
 
     @abstractmethod
     def stages(self) -> Mapping[str, StageFactory]:
@@ -69,6 +86,19 @@ class Trainer(ABC):
     @abstractmethod
     def schedule(self, iteration: int) -> Iterable[str]:
         """The names of the stages to step, in order, in an iteration counted from 0."""
+
+    def sampled_env(self) -> Environment | Trials:
+        """The environment as the policy sees it."""
+        return self.env
+
+    def final_score(self, params: Params, episodes: int, rng: np.random.Generator) -> str:
+        """Try the trained policy, and say how it did."""
+        sampler = Sampler(self.env, self.policy)
+        returns = sampler.sample(repeat(params, 1), 1, episodes, rng, True).episode_returns()
+        return (
+            f"{returns.mean():.1f} "
+            f"(mean of {episodes} deterministic episodes, deviation {returns.std():.1f})"
+        )
 
     def train(self, out: PathLike | None = None, quiet: bool = False) -> Path:
         """Start a run in the folder `out`, and return that folder when the run has ended."""
@@ -116,7 +146,7 @@ class Trainer(ABC):
     ) -> None:
         def snapshot() -> Snapshot:
             arrays = {"policy": executor.latest(POLICY), "executor": executor.state()}
-            return Snapshot(folder.record, self.env.spec, dataclasses.asdict(counters), arrays)
+            return Snapshot(folder.record, self.policy.spec, dataclasses.asdict(counters), arrays)
 
         keeper = SnapshotKeeper(folder, self.settings.snapshots, snapshot)
         plotter = Chore(logger.draw, time_share=0.01)
@@ -162,18 +192,8 @@ class Trainer(ABC):
     def _conclude(self, folder: RunFolder, executor: InlineExecutor, logger: TabularLogger) -> None:
         logger.draw()
         if episodes := self.settings.final_episodes:
-            params, rng = (
-                repeat(executor.latest(POLICY) or {}, 1),
-                stream(self.settings.seed, "final"),
-            )
-            batch = Sampler(self.env, self.policy).sample(
-                params, 1, episodes, rng, deterministic=True
-            )
-            returns = batch.episode_returns()
-            logger.say(
-                f"Final return: {returns.mean():.1f} "
-                f"(mean of {episodes} deterministic episodes, deviation {returns.std():.1f})"
-            )
+            params, rng = executor.latest(POLICY) or {}, stream(self.settings.seed, "final")
+            logger.say(f"Final return: {self.final_score(params, episodes, rng)}")
         logger.say(f"Snapshot: {folder.latest}\nPlot: {folder.plot}")
 
     def _record(self) -> RunRecord:
@@ -184,7 +204,7 @@ class Trainer(ABC):
         if not snapshot.resumable:
             raise UserError(f"{folder.latest} was saved without buffers, so it cannot be resumed")
         _refuse_changes(folder.record, snapshot.record, f"{folder.params} and {folder.latest}")
-        snapshot.spec.check_matches(self.env.spec)
+        snapshot.spec.check_matches(self.policy.spec)
         executor.restore(snapshot.arrays["executor"])
         return _Counters(**snapshot.counters)
 

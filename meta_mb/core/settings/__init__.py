@@ -1,13 +1,19 @@
 """Settings: frozen dataclasses that check their own values."""
 
 from meta_mb.core.settings.runs import (
+    DiCEMAMLSettings,
+    GradientMetaSettings,
+    MAMLSettings,
     MBMPOSettings,
     MEPPOSettings,
     METRPOSettings,
     ModelBasedSettings,
+    ProMPRunSettings,
+    RL2Settings,
     RunSettings,
+    VPGMAMLSettings,
 )
-from meta_mb.core.settings.schema import Section, setting
+from meta_mb.core.settings.schema import Section, section, setting
 from meta_mb.core.settings.sections import (
     AdaptationSettings,
     AdvantageSettings,
@@ -17,16 +23,23 @@ from meta_mb.core.settings.sections import (
     ModelSettings,
     PolicySettings,
     PPOSettings,
+    ProMPSettings,
     SnapshotSettings,
+    TaskSettings,
+    TrialSettings,
     TRPOMAMLSettings,
     TRPOSettings,
+    VPGSettings,
 )
 
 __all__ = [
     "AdaptationSettings",
     "AdvantageSettings",
     "CollectSettings",
+    "DiCEMAMLSettings",
+    "GradientMetaSettings",
     "ImproveSettings",
+    "MAMLSettings",
     "MBMPOSettings",
     "MEPPOSettings",
     "METRPOSettings",
@@ -35,10 +48,18 @@ __all__ = [
     "ModelSettings",
     "PPOSettings",
     "PolicySettings",
+    "ProMPRunSettings",
+    "ProMPSettings",
+    "RL2Settings",
     "RunSettings",
     "Section",
     "SnapshotSettings",
     "TRPOMAMLSettings",
     "TRPOSettings",
+    "TaskSettings",
+    "TrialSettings",
+    "VPGMAMLSettings",
+    "VPGSettings",
+    "section",
     "setting",
 ]

@@ -1,9 +1,9 @@
 """The settings of a whole run, for each family of methods."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from meta_mb.core.settings.schema import Section, setting
+from meta_mb.core.settings.schema import Section, section, setting
 from meta_mb.core.settings.sections import (
     AdaptationSettings,
     AdvantageSettings,
@@ -13,9 +13,13 @@ from meta_mb.core.settings.sections import (
     ModelSettings,
     PolicySettings,
     PPOSettings,
+    ProMPSettings,
     SnapshotSettings,
+    TaskSettings,
+    TrialSettings,
     TRPOMAMLSettings,
     TRPOSettings,
+    VPGSettings,
 )
 
 
@@ -31,38 +35,88 @@ class RunSettings(Section):
     total_steps: int = setting(100_000, "real steps to train on", least=1)
     final_episodes: int = setting(20, "episodes that score the final policy", least=0)
     executor: Literal["inline"] = setting("inline", "where the stages run")
-    snapshots: SnapshotSettings = field(default_factory=SnapshotSettings)
-    policy: PolicySettings = field(default_factory=PolicySettings)
+    snapshots: SnapshotSettings = section(SnapshotSettings)
+    policy: PolicySettings = section(PolicySettings)
 
 
 @dataclass(frozen=True)
 class ModelBasedSettings(RunSettings):
     """Collect, fit an ensemble, improve a policy inside it."""
 
-    collect: CollectSettings = field(default_factory=CollectSettings)
-    model: ModelSettings = field(default_factory=ModelSettings)
-    improve: ImproveSettings = field(default_factory=ImproveSettings)
-    advantages: AdvantageSettings = field(default_factory=AdvantageSettings)
+    collect: CollectSettings = section(CollectSettings)
+    model: ModelSettings = section(ModelSettings)
+    improve: ImproveSettings = section(ImproveSettings)
+    advantages: AdvantageSettings = section(AdvantageSettings)
 
 
 @dataclass(frozen=True)
 class METRPOSettings(ModelBasedSettings):
     """The settings of `metrpo`."""
 
-    algo: TRPOSettings = field(default_factory=TRPOSettings)
+    algo: TRPOSettings = section(TRPOSettings)
 
 
 @dataclass(frozen=True)
 class MEPPOSettings(ModelBasedSettings):
     """The settings of `meppo`."""
 
-    algo: PPOSettings = field(default_factory=PPOSettings)
+    algo: PPOSettings = section(PPOSettings, learning_rate=3e-3)
 
 
 @dataclass(frozen=True)
 class MBMPOSettings(ModelBasedSettings):
     """The settings of `mbmpo`."""
 
-    collect: MetaCollectSettings = field(default_factory=MetaCollectSettings)
-    adaptation: AdaptationSettings = field(default_factory=AdaptationSettings)
-    algo: TRPOMAMLSettings = field(default_factory=TRPOMAMLSettings)
+    collect: MetaCollectSettings = section(MetaCollectSettings)
+    adaptation: AdaptationSettings = section(AdaptationSettings, step_size=0.001, rollouts=5)
+    algo: TRPOMAMLSettings = section(TRPOMAMLSettings)
+
+
+@dataclass(frozen=True)
+class GradientMetaSettings(RunSettings):
+    """Learn a policy that gradient steps adapt to each task of a family."""
+
+    total_steps: int = setting(6_000_000, "real steps to train on", least=1)
+    tasks: TaskSettings = section(TaskSettings)
+    adaptation: AdaptationSettings = section(AdaptationSettings)
+    advantages: AdvantageSettings = section(AdvantageSettings)
+
+
+@dataclass(frozen=True)
+class MAMLSettings(GradientMetaSettings):
+    """The settings of `maml` and `emaml`."""
+
+    algo: TRPOMAMLSettings = section(TRPOMAMLSettings)
+
+
+@dataclass(frozen=True)
+class ProMPRunSettings(GradientMetaSettings):
+    """The settings of `promp`."""
+
+    adaptation: AdaptationSettings = section(AdaptationSettings, estimator="lvc")
+    algo: ProMPSettings = section(ProMPSettings, clip=0.3)
+
+
+@dataclass(frozen=True)
+class VPGMAMLSettings(GradientMetaSettings):
+    """The settings of `vpg-maml`."""
+
+    algo: VPGSettings = section(VPGSettings, learning_rate=3e-3)
+
+
+@dataclass(frozen=True)
+class DiCEMAMLSettings(VPGMAMLSettings):
+    """The settings of `dice-maml`."""
+
+    adaptation: AdaptationSettings = section(AdaptationSettings, estimator="dice")
+
+
+@dataclass(frozen=True)
+class RL2Settings(RunSettings):
+    """The settings of `rl2`."""
+
+    total_steps: int = setting(3_000_000, "real steps to train on", least=1)
+    policy: PolicySettings = section(PolicySettings, cell="gru", hidden_sizes=(64,))
+    trials: TrialSettings = section(TrialSettings)
+    advantages: AdvantageSettings = section(AdvantageSettings)
+    algo: PPOSettings = section(PPOSettings)

@@ -33,6 +33,11 @@ def setting(
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def section(kind: type, **defaults: Any) -> Any:
+    """Declare a section within another, with the defaults that differ there."""
+    return dataclasses.field(default_factory=lambda: kind(**defaults))
+
+
 @dataclasses.dataclass(frozen=True)
 class Section:
     """A group of settings. It checks and converts its values, however it is built."""
@@ -74,14 +79,14 @@ class Leaf(NamedTuple):
     doc: str
 
 
-def leaves(section: Section, prefix: str = "") -> Iterator[Leaf]:
+def leaves(group: Section, prefix: str = "") -> Iterator[Leaf]:
     """Every setting of a section and of the sections within it."""
-    for field in dataclasses.fields(section):
-        value = getattr(section, field.name)
+    for field in dataclasses.fields(group):
+        value = getattr(group, field.name)
         if isinstance(value, Section):
             yield from leaves(value, f"{prefix}{field.name}.")
         else:
-            kind = typing.get_type_hints(type(section))[field.name]
+            kind = typing.get_type_hints(type(group))[field.name]
             yield Leaf(prefix + field.name, kind, value, field.metadata.get("doc", ""))
 
 

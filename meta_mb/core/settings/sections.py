@@ -11,10 +11,12 @@ Activation = Literal["tanh", "relu", "silu"]
 
 @dataclass(frozen=True)
 class PolicySettings(Section):
-    """The Gaussian policy. Its deviations are in units of half the action range."""
+    """The policy: Gaussian, in units of half the action range, or categorical."""
 
     hidden_sizes: tuple[int, ...] = setting((64, 64), "widths of the hidden layers", least=1)
     activation: Activation = setting("tanh", "activation of the hidden layers")
+    cell: Literal["none", "lstm", "gru"] = setting("none", "a recurrent layer before those")
+    cell_size: int = setting(64, "width of the recurrent layer", least=1)
     init_log_std: float = setting(-0.9, "log of the first exploration noise", least=-20, most=5)
     min_log_std: float = setting(-1.2, "floor of that log", least=-20, most=5)
     output_scale: float = setting(0.01, "factor on the last layer's first weights", least=0)
@@ -117,10 +119,39 @@ class AdaptationSettings(Section):
     """MAML's inner gradient steps."""
 
     steps: int = setting(1, "inner steps", least=1)
-    step_size: float = setting(0.001, "size of an inner step", least=0)
+    step_size: float = setting(0.1, "size of an inner step", least=0)
+    learn_step_sizes: bool = setting(False, "learn a step size for each weight, starting from that")
     rollouts: int | None = setting(
-        5, "rollouts of a task for an inner step; none: as for the outer step", least=1
+        None, "episodes of a task for an inner step; none: as for the outer step", least=1
     )
+    estimator: Literal["likelihood", "lvc", "dice"] = setting(
+        "likelihood", "inner objective; they give the same step, but differ in its derivative"
+    )
+    first_order: bool = setting(False, "treat the inner gradient as a constant")
+
+
+@dataclass(frozen=True)
+class TaskSettings(Section):
+    """The real episodes of an iteration, in a task family."""
+
+    count: int = setting(10, "tasks in an iteration", least=1)
+    episodes: int = setting(10, "episodes of a task for the outer step", least=1)
+
+
+@dataclass(frozen=True)
+class TrialSettings(Section):
+    """RL²'s trials: episodes of one task in a row, through which the policy remembers."""
+
+    count: int = setting(128, "trials in an iteration, each on a task of its own", least=1)
+    episodes: int = setting(2, "episodes in a trial", least=1)
+    groups: int = setting(2, "groups of trials, each with its own baseline and core", least=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.count % self.groups:
+            raise UserError(
+                f"trials.count ({self.count}) must be a multiple of trials.groups ({self.groups})"
+            )
 
 
 @dataclass(frozen=True)
@@ -144,12 +175,28 @@ class TRPOMAMLSettings(TRPOSettings):
 
 
 @dataclass(frozen=True)
-class PPOSettings(Section):
+class VPGSettings(Section):
+    """The plain policy-gradient update."""
+
+    learning_rate: float = setting(1e-3, "Adam's rate", above=0)
+
+
+@dataclass(frozen=True)
+class PPOSettings(VPGSettings):
     """The clipped update."""
 
     clip: float = setting(0.2, "how far a likelihood ratio may move from 1", above=0)
     epochs: int = setting(5, "full-batch Adam steps on each batch", least=1)
-    learning_rate: float = setting(1e-3, "Adam's rate", above=0)
+
+
+@dataclass(frozen=True)
+class ProMPSettings(PPOSettings):
+    """The clipped update through the adaptation, with a penalty on moving the policy before it."""
+
+    inner_kl_weight: float = setting(5e-4, "weight of that penalty, or its first value", least=0)
+    inner_kl_target: float | None = setting(
+        None, "if set, the weight is doubled or halved to keep InnerKL near this", above=0
+    )
 
 
 @dataclass(frozen=True)

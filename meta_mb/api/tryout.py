@@ -1,0 +1,149 @@
+"""What scoring, adapting and playing share: their options, environment and tasks."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from meta_mb.api.loading import TrainedPolicy, load_policy
+from meta_mb.api.training import environment_of
+from meta_mb.core import UserError
+from meta_mb.core.arrays import repeat
+from meta_mb.core.seeds import stream
+from meta_mb.core.settings import (
+    AdaptationSettings,
+    AdvantageSettings,
+    RunSettings,
+    Section,
+    setting,
+)
+from meta_mb.environments import EnvFactory, Environment, Trials
+from meta_mb.environments.family import as_json, is_family
+from meta_mb.runs.files import PathLike, read_json_value
+from meta_mb.samplers import Sampler
+from meta_mb.stages import GradientTest, MemoryTest, MetaTest
+from meta_mb.stages.meta_test import ADAPTATION_EPISODES
+
+_EPISODES_AT_ONCE = 100
+
+
+@dataclass(frozen=True)
+class Options(Section):
+    """How a trained policy is tried out."""
+
+    episodes: int | None = setting(None, "episodes to score", least=1)
+    seed: int = setting(0, "seed of the tasks and episodes", least=0)
+    stochastic: bool = setting(False, "act with exploration noise")
+    adapt_steps: int | None = setting(None, "steps of adaptation", least=0)
+    adapt_episodes: int | None = setting(None, "episodes for each gradient step", least=1)
+    clear_state: bool = setting(False, "make RL² forget after each episode")
+
+
+class Tryout:
+    """A trained policy, and the run's environment with the user's changes."""
+
+    def __init__(
+        self,
+        snapshot: PathLike | TrainedPolicy,
+        options: Options,
+        env: str | EnvFactory | None,
+        env_kwargs: Mapping[str, Any] | None,
+        horizon: int | None,
+    ) -> None:
+        self.trained = snapshot if isinstance(snapshot, TrainedPolicy) else load_policy(snapshot)
+        self.options, self.rng = options, stream(options.seed, "evaluate")
+        stored = self._stored = self.trained.record.settings
+        if env_kwargs is None:
+            same_env = env is None or stored["env"] == (env if isinstance(env, str) else None)
+            env_kwargs = stored["env_kwargs"] if same_env else {}
+        changes = {
+            "env_kwargs": env_kwargs,
+            "horizon": stored["horizon"] if horizon is None else horizon,
+        }
+        self.settings = RunSettings(env_instances=stored["env_instances"]).merged(changes)
+        self.source = env or environment_of(self.trained.record)
+        self.remembers, method = "trials" in stored, self.trained.record.method
+        if options.adapt_steps and not (self.remembers or "adaptation" in stored):
+            raise UserError(f"a policy trained by {method} does not adapt; leave out --adapt-steps")
+        if options.clear_state and not self.remembers:
+            raise UserError(f"--clear-state is for rl2, and this policy was trained by {method}")
+
+    @property
+    def steps(self) -> int | None:
+        """The steps to adapt for, by default as in training. None if this is no meta-test."""
+        if self.options.adapt_steps is not None or self.trained.adapted:
+            return self.options.adapt_steps
+        if self.remembers:
+            return self._stored["trials"]["episodes"] - 1
+        return self._stored["adaptation"]["steps"] if "tasks" in self._stored else None
+
+    def open(self) -> Environment:
+        settings = self.settings
+        return Environment(
+            self.source, settings.env_kwargs, settings.horizon, settings.env_instances
+        )
+
+    def tasks(
+        self, env: Environment, named: PathLike | Sequence[Any] | None, count: int
+    ) -> list[Any] | None:
+        """The named tasks, or the one that the policy was adapted to, or `count` new test tasks.
+
+        None means the environment as it is.
+        """
+        self.trained.policy.spec.check_matches(self._as_seen(env).spec)
+        if named is None and (adapted := self.trained.adapted):
+            if adapted["task"] is None or not is_family(env.first):
+                return None
+            named = [adapted["task"]]
+        if named is None:
+            drawn = self.steps is not None and is_family(env.first)
+            return as_json(env.family().sample(count, self.rng, test=True)) if drawn else None
+        source, tasks = "tasks", named
+        if isinstance(named, str | os.PathLike):
+            source, tasks = os.fspath(named), read_json_value(Path(named))
+        if not isinstance(tasks := as_json(tasks), list) or not tasks:
+            raise UserError(f"{source} must be a JSON list of one or more tasks")
+        env.family().check(tasks)
+        return tasks
+
+    def returns(
+        self, trained: TrainedPolicy, env: Environment, task: Sequence[Any] | None, episodes: int
+    ) -> list[float]:
+        """The returns of fresh episodes without adapting. `task` is a list of one, or None."""
+        sampler, deterministic = (
+            Sampler(self._as_seen(env), trained.policy),
+            not self.options.stochastic,
+        )
+        returns: list[float] = []
+        while missing := min(episodes - len(returns), _EPISODES_AT_ONCE):
+            batch = sampler.sample(
+                repeat(trained.params, 1), task or 1, missing, self.rng, deterministic
+            )
+            returns += batch.episode_returns().ravel().tolist()
+        return returns
+
+    def meta_test(self, env: Environment) -> MetaTest:
+        """The adaptation that the policy was trained for."""
+        if self.remembers:
+            return MemoryTest(env, self.trained.policy, self.options.clear_state)
+        from meta_mb.meta_algos import Adaptation  # these load TensorFlow
+        from meta_mb.samplers import SampleProcessor
+
+        given, stored = self.trained.components, self._stored
+        for role, part in given.items():
+            if part is None and (own := self.trained.record.components.get(role)):
+                raise UserError(
+                    f"the run adapted with its own {own}, whose code is not stored. "
+                    f"Pass one from Python: load_policy(snapshot, {role}=...)"
+                )
+        inner = AdaptationSettings().merged(stored.get("adaptation", {}))
+        return GradientTest(
+            env,
+            given["adaptation"] or Adaptation(self.trained.policy, inner),
+            given["processor"] or SampleProcessor(AdvantageSettings().merged(stored["advantages"])),
+            self.options.adapt_episodes or ADAPTATION_EPISODES,
+        )
+
+    def _as_seen(self, env: Environment) -> Environment | Trials:
+        return Trials(env, 1) if self.remembers else env

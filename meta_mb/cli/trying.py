@@ -1,0 +1,118 @@
+"""The commands that try a trained policy out."""
+
+import json
+import statistics
+import sys
+from pathlib import Path
+from typing import Any
+
+import meta_mb
+from meta_mb.cli.parser import Parser
+from meta_mb.core import RunError, UserError
+from meta_mb.runs.files import check_output
+from meta_mb.runs.plots import PLOT_FORMATS, draw_adaptation
+from meta_mb.runs.snapshots import LATEST, find_snapshot
+
+
+def evaluate(parser: Parser, arguments: list[str]) -> None:
+    """Score a snapshot on fresh episodes; a meta-learned one after each step of adaptation."""
+    meta = _add_shared_flags(parser, episodes="100, or 20 of 1000 steps or more")
+    parser.add_argument("--video", metavar="FILE", help="film one more episode, as .mp4 or .gif")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    meta.add_argument("--clear-state", action="store_true", help="rl2 forgets after each episode")
+    meta.add_argument("--save-adapted", metavar="FILE", help="keep the first task's policy (.npz)")
+    meta.add_argument("--plot", metavar="FILE", help="default: adaptation.png in the run folder")
+    flags = parser.parse(arguments)
+    video, plot, as_json = (flags.pop(name, None) for name in ("video", "plot", "json"))
+    if video is not None:
+        from meta_mb.api.screens import VIDEO_FORMATS
+
+        check_output(Path(video), VIDEO_FORMATS)
+    if plot is not None:
+        check_output(Path(plot), PLOT_FORMATS)
+    result = meta_mb.evaluate(**flags)
+    print(json.dumps(result) if as_json else _summary(result), flush=True)
+    files = {"Adapted policy": flags.pop("save_adapted", None), "Video": video}
+    files["Plot"] = _plot_steps(result, plot, flags["snapshot"])
+    if video is not None:
+        flags.pop("clear_state", None)
+        flags.update(episodes=1, video=video)
+        meta_mb.play(**flags)
+    for name, path in files.items():
+        if path is not None and not as_json:
+            print(f"{name}: {path}")
+
+
+def play(parser: Parser, arguments: list[str]) -> None:
+    """Show a snapshot's policy in a window or, without a display, as a video."""
+    _add_shared_flags(parser, episodes="1")
+    parser.add_argument("--video", metavar="FILE", help="write this .mp4 or .gif; open no window")
+    flags = parser.parse(arguments)
+    from meta_mb.environments.rendering import has_display
+
+    if "video" not in flags and not has_display():
+        flags["video"] = _folder_of(flags["snapshot"]) / "policy.mp4"
+        print("There is no display, so this writes a video.", file=sys.stderr)
+    result = meta_mb.play(**flags)
+    scenes = {"returns": ""}
+    if "returns_before" in result:
+        scenes = {"returns_before": " before adapting", "returns": " after adapting"}
+    if result.get("task") is not None:
+        print(f"Task: {json.dumps(result['task'])}")
+    for key, when in scenes.items():
+        for number, value in enumerate(result[key], start=1):
+            print(f"Episode {number}{when}: return {value:.1f}")
+    if "video" in flags:
+        print(f"Video: {flags['video']}")
+
+
+def _summary(result: dict[str, Any]) -> str:
+    returns = result["returns"]
+    steps = [f"After {k} step(s): {x:.1f}" for k, x in enumerate(result.get("returns_by_step", []))]
+    tasks = f" of {len(result['tasks'])} tasks" if len(result.get("tasks", [])) > 1 else ""
+    mean = (
+        f"Mean return: {result['mean_return']:.1f} over {len(returns)} episodes{tasks} (deviation "
+        f"{statistics.pstdev(returns):.1f}, from {min(returns):.1f} to {max(returns):.1f})"
+    )
+    return "\n".join([*steps, mean])
+
+
+def _plot_steps(result: dict[str, Any], named: str | None, snapshot: str) -> Path | None:
+    if len(result.get("returns_by_step", [])) < 2:
+        if named is not None:
+            raise UserError("there is no adaptation to plot; give --adapt-steps 1 or more")
+        return None
+    path = Path(named or _folder_of(snapshot) / "adaptation.png")
+    try:
+        draw_adaptation(path, result["returns_by_task"])
+    except RunError as error:  # somebody else's run can still be scored
+        if named is not None:
+            raise
+        print(f"warning: {error}; name another place with --plot", file=sys.stderr)
+        return None
+    return path
+
+
+def _folder_of(snapshot: str) -> Path:
+    folder = find_snapshot(snapshot).parent
+    return folder.parent if folder.name == LATEST.parent.name else folder
+
+
+def _add_shared_flags(parser: Parser, episodes: str) -> Any:
+    """Returns the group of flags for adapting."""
+    parser.add_argument("snapshot", metavar="SNAPSHOT", help="a snapshot file or a run folder")
+    parser.add_argument("--episodes", metavar="N", help=f"default: {episodes}")
+    parser.add_argument("--seed", metavar="N", help="seed of tasks and episodes (default: 0)")
+    parser.add_argument("--horizon", metavar="N", help="steps in an episode (default: the run's)")
+    parser.add_argument("--env", metavar="ID", help="another environment than the run's")
+    parser.add_argument("--env-kwargs", metavar="JSON", help="other arguments for it")
+    parser.add_argument("--stochastic", action="store_true", help="act with exploration noise")
+    meta = parser.add_argument_group("adapting")
+    meta.add_argument(
+        "--adapt-steps",
+        metavar="K",
+        help="gradient steps, or rl2's earlier episodes (default: as trained; none for mbmpo)",
+    )
+    meta.add_argument("--adapt-episodes", metavar="N", help="for each gradient step (default: 20)")
+    meta.add_argument("--tasks", metavar="FILE", help="a JSON list of tasks (default: new ones)")
+    return meta

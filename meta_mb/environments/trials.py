@@ -1,0 +1,117 @@
+"""Trials: several episodes of one task in a row, as RL² sees them.
+
+A step's input is the observation, the last action, the last reward, and a flag that is 1 where an
+episode begins. The last step of one episode thus reaches the policy with the next one's first.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+
+from meta_mb.core import EnvSpec, Trajectories
+from meta_mb.environments.batches import BatchStep, EnvBatch
+from meta_mb.environments.environment import Environment, describe_env
+
+_EPISODE = "trial_episode"  # in `info`: the episode, counted from 0, that a step belongs to
+
+
+def _inputs(
+    spec: EnvSpec, obs: np.ndarray, last: tuple[Any, Any] | None, begins: Any
+) -> np.ndarray:
+    """Rows of inputs, given the `last` actions and rewards, if there are any."""
+    inputs = np.zeros((len(obs), _size(spec)), np.float32)
+    inputs[:, : spec.observation_size], inputs[:, -1] = obs, begins
+    if last is not None:
+        inputs[:, spec.observation_size : -2], inputs[:, -2] = spec.encode(last[0]), last[1]
+    return inputs
+
+
+def _size(spec: EnvSpec) -> int:
+    return spec.observation_size + spec.action_width + 2
+
+
+class Trials:
+    """An environment as a `Sampler` needs it, in which each row is a trial of `episodes`."""
+
+    def __init__(self, env: Environment, episodes: int) -> None:
+        self.env, self.episodes, self.most_copies = env, episodes, env.most_copies
+        self.spec = dataclasses.replace(
+            env.spec,
+            observation_size=_size(env.spec),
+            horizon=episodes * env.spec.horizon,
+            reward=None,
+            terminated=None,
+        )
+
+    def batch(self, size: int) -> EnvBatch:
+        return _TrialBatch(self.env.batch(size), self.env.spec, self.episodes)
+
+
+def split_trials(batch: Trajectories, episodes: int) -> tuple[Trajectories, np.ndarray, np.ndarray]:
+    """Sampled trials without their bookkeeping, and `[episode, task, row]` returns and lengths."""
+    extras = dict(batch.extras)
+    within = extras.pop(f"info.{_EPISODE}") == np.arange(episodes)[:, None, None, None]
+    return batch._replace(extras=extras), np.sum(within * batch.rewards, -1), within.sum(-1)
+
+
+class _TrialBatch(EnvBatch):
+    def __init__(self, copies: EnvBatch, spec: EnvSpec, episodes: int) -> None:
+        self.size, self._copies, self._spec, self._episodes = copies.size, copies, spec, episodes
+        self._episode, self._time = np.zeros((2, self.size), int)
+
+    def _reset(
+        self, rng: np.random.Generator, rows: np.ndarray, tasks: Sequence[Any] | None
+    ) -> np.ndarray:
+        self._rng = rng
+        self._tasks = None if tasks is None else dict(zip(rows, tasks, strict=True))
+        self._episode[rows] = self._time[rows] = 0
+        return _inputs(self._spec, self._copies.reset(rng, rows, tasks), None, begins=1)
+
+    def _step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
+        step = self._copies.step(actions, rows)
+        info = {**step.info, _EPISODE: self._episode[rows].astype(float)}
+        self._time[rows] += 1
+        ended = step.terminated | step.truncated | (self._time[rows] == self._spec.horizon)
+        self._episode[rows] += ended
+        over = self._episode[rows] == self._episodes
+        begins, obs = ended & ~over, step.observations
+        if len(again := rows[begins]):
+            tasks = None if self._tasks is None else [self._tasks[row] for row in again]
+            obs[begins], self._time[again] = self._copies.reset(self._rng, again, tasks), 0
+        inputs = _inputs(self._spec, obs, (actions, step.rewards), begins)
+        return BatchStep(
+            inputs, step.rewards, over & step.terminated, over & ~step.terminated, info
+        )
+
+
+class RL2Inputs(gym.Wrapper[np.ndarray, Any, np.ndarray, Any]):
+    """Adds to each observation what an `rl2` policy was trained with.
+
+    The last action and reward carry over a reset. `set_task`, or `forget`, clears them.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        super().__init__(env)
+        self._sizes = describe_env(env, horizon=1)
+        self.observation_space = gym.spaces.Box(-np.inf, np.inf, (_size(self._sizes),), np.float32)
+        self._last: tuple[Any, Any] | None = None
+
+    def forget(self) -> None:
+        self._last = None
+
+    def set_task(self, task: Any) -> None:
+        self.env.get_wrapper_attr("set_task")(task)
+        self.forget()
+
+    def reset(self, **options: Any) -> tuple[np.ndarray, dict[str, Any]]:
+        obs, info = self.env.reset(**options)
+        return _inputs(self._sizes, np.array([obs]), self._last, begins=1)[0], info
+
+    def step(self, action: Any) -> tuple[np.ndarray, SupportsFloat, bool, bool, dict[str, Any]]:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        self._last = np.array(action).reshape(1, -1), reward
+        inputs = _inputs(self._sizes, np.array([obs]), self._last, begins=0)[0]
+        return inputs, reward, terminated, truncated, info

@@ -1,0 +1,49 @@
+"""Recurrent layers. A state is one array, whose first `size` entries are the layer's output."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from meta_mb.core.arrays import Array, Params
+from meta_mb.networks.mlp import glorot, per_row
+
+
+@dataclass(frozen=True)
+class Cell:
+    """An LSTM, or a GRU whose reset gate acts after the product, with weights `cell_*`."""
+
+    kind: Literal["lstm", "gru"]
+    inputs: int
+    size: int
+    names = ("cell_w", "cell_u", "cell_b")
+
+    @property
+    def state_size(self) -> int:
+        return self.size * (2 if self.kind == "lstm" else 1)
+
+    def init(self, rng: np.random.Generator) -> Params:
+        """Orthogonal recurrent weights, and a second gate that starts out keeping the state."""
+        gates = 4 if self.kind == "lstm" else 3
+        turns = np.linalg.qr(rng.standard_normal((gates, self.size, self.size))).Q
+        return {
+            "cell_w": np.hstack([glorot(rng, self.inputs, self.size) for _ in range(gates)]),
+            "cell_u": np.hstack(list(turns)).astype(np.float32),
+            "cell_b": np.repeat(np.arange(gates) == 1, self.size).astype(np.float32),
+        }
+
+    def __call__(self, params: Params, x: Array, state: Array, xp: Any = np) -> Array:
+        """The next state."""
+
+        def sigmoid(x: Array) -> Array:
+            return 0.5 + 0.5 * xp.tanh(0.5 * x)
+
+        outer = xp.matmul(x, params["cell_w"]) + per_row(params["cell_b"])
+        inner = xp.matmul(state[..., : self.size], params["cell_u"])
+        if self.kind == "lstm":
+            write, keep, news, show = xp.split(outer + inner, 4, -1)
+            memory = sigmoid(keep) * state[..., self.size :] + sigmoid(write) * xp.tanh(news)
+            return xp.concat([sigmoid(show) * xp.tanh(memory), memory], axis=-1)
+        outer, inner = xp.split(outer, 3, -1), xp.split(inner, 3, -1)
+        reset, keep = sigmoid(outer[0] + inner[0]), sigmoid(outer[1] + inner[1])
+        return keep * state + (1 - keep) * xp.tanh(outer[2] + reset * inner[2])

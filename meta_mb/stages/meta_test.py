@@ -1,0 +1,130 @@
+"""Meta-testing: adapting a trained policy to tasks, and scoring it at each step."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from meta_mb.core import Params
+from meta_mb.core.arrays import repeat
+from meta_mb.environments import Environment, Trials
+from meta_mb.environments.trials import split_trials
+from meta_mb.policies import Policy
+from meta_mb.samplers import Sampler
+
+if TYPE_CHECKING:
+    from meta_mb.meta_algos import Adaptation
+    from meta_mb.samplers import SampleProcessor
+
+ADAPTATION_EPISODES = 20
+_TASKS_AT_ONCE = 10  # bounds the memory
+
+
+class Tested(NamedTuple):
+    """Returns as `[step, task, episode]`, and the adapted parameters with a leading task axis."""
+
+    returns: np.ndarray
+    adapted: Params
+
+
+class MetaTest(ABC):
+    """A way to adapt."""
+
+    def run(
+        self,
+        params: Params,
+        tasks: Sequence[Any] | None,
+        steps: int,
+        episodes: int,
+        rng: np.random.Generator,
+        deterministic: bool = True,
+    ) -> Tested:
+        """Score `episodes` episodes of each task after 0 to `steps` steps.
+
+        If `tasks` is None, the one task is the environment as it is.
+        """
+        if tasks is None:
+            return self._run(repeat(params, 1), 1, steps, episodes, rng, deterministic)
+        groups = [tasks[i : i + _TASKS_AT_ONCE] for i in range(0, len(tasks), _TASKS_AT_ONCE)]
+        parts = [
+            self._run(repeat(params, len(g)), g, steps, episodes, rng, deterministic)
+            for g in groups
+        ]
+        adapted = {name: np.concatenate([part.adapted[name] for part in parts]) for name in params}
+        return Tested(np.concatenate([part.returns for part in parts], axis=1), adapted)
+
+    @abstractmethod
+    def _run(
+        self,
+        params: Params,
+        tasks: int | Sequence[Any],
+        steps: int,
+        episodes: int,
+        rng: np.random.Generator,
+        deterministic: bool,
+    ) -> Tested: ...
+
+
+class GradientTest(MetaTest):
+    """A step is an inner step, on `rollouts` exploring episodes that are not scored."""
+
+    def __init__(
+        self,
+        env: Environment,
+        adaptation: "Adaptation",
+        processor: "SampleProcessor",
+        rollouts: int = ADAPTATION_EPISODES,
+    ) -> None:
+        self._sampler = Sampler(env, adaptation.policy)
+        self._adaptation, self._processor, self._rollouts = adaptation, processor, rollouts
+
+    def _run(
+        self,
+        params: Params,
+        tasks: int | Sequence[Any],
+        steps: int,
+        episodes: int,
+        rng: np.random.Generator,
+        deterministic: bool,
+    ) -> Tested:
+        returns = []
+        for step in range(steps + 1):
+            if step:
+                batch = self._sampler.sample(params, tasks, self._rollouts, rng)
+                params = self._adaptation.step_each(params, self._processor.process(batch))
+            scored = self._sampler.sample(params, tasks, episodes, rng, deterministic)
+            returns.append(scored.episode_returns())
+        return Tested(np.array(returns), params)
+
+
+class MemoryTest(MetaTest):
+    """A step is an episode that the policy remembers. With `clear_state`, it forgets each."""
+
+    def __init__(self, env: Environment, policy: Policy, clear_state: bool = False) -> None:
+        self._env, self._policy, self._clear_state = env, policy, clear_state
+
+    def _run(
+        self,
+        params: Params,
+        tasks: int | Sequence[Any],
+        steps: int,
+        episodes: int,
+        rng: np.random.Generator,
+        deterministic: bool,
+    ) -> Tested:
+        length, trials = (1, steps + 1) if self._clear_state else (steps + 1, 1)
+        sampler = Sampler(Trials(self._env, length), self._policy)
+        returns: list[np.ndarray] = []
+        for _ in range(trials):
+            batch = sampler.sample(params, tasks, episodes, rng, deterministic)
+            batch, by_episode, lengths = split_trials(batch, length)
+            returns.extend(by_episode)
+        # The adapted policy starts with the memory that the first trial's last episode began with.
+        state, begun = None, lengths[:-1, :, 0].sum(axis=0)
+        first_state = params["first_state"].copy()
+        for time in range(begun.max()):
+            state = self._policy.remember(params, batch.observations[:, :1, time], state)[1]
+            assert state is not None
+            first_state[time < begun] = state[time < begun, 0]
+        return Tested(np.array(returns), params | {"first_state": first_state})
