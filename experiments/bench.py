@@ -6,7 +6,7 @@ import json
 
 from machine import hardware
 
-BENCHMARKS = ("meta-step", "sampler")
+BENCHMARKS = ("meta-step", "sampler", "promp-iteration")
 
 
 def main() -> None:

@@ -17,7 +17,9 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import numpy as np
 
+import meta_mb
 from machine import commit, hardware
 from meta_mb.runs import read_progress
 
@@ -36,6 +38,7 @@ class Benchmark:
 _CHEETAH = "--env MetaMB/HalfCheetah-v0 --horizon 200"
 _BOTH_LENGTHS = {"score": "", "score_1000_steps": "--horizon 1000"}
 _PENDULUM = "--env Pendulum-v1 --total-steps 10000"
+_GRADIENT_META = ("promp", "maml", "emaml", "vpg-maml", "dice-maml")
 
 BENCHMARKS = {
     "mbmpo-halfcheetah": Benchmark(f"mbmpo {_CHEETAH}", _BOTH_LENGTHS, seeds=6),
@@ -45,7 +48,34 @@ BENCHMARKS = {
     ),
     "metrpo-halfcheetah": Benchmark(f"metrpo {_CHEETAH}", _BOTH_LENGTHS, seeds=1),
     **{f"{m}-pendulum": Benchmark(f"{m} {_PENDULUM}") for m in ("mbmpo", "metrpo", "meppo")},
+    **{f"{m}-point2d": Benchmark(f"{m} --env MetaMB/Point2D-v0") for m in _GRADIENT_META},
+    "rl2-point2d": Benchmark(
+        "rl2 --env MetaMB/Point2D-v0", {"score": "", "score_state_cleared": "--clear-state"}
+    ),
+    **{
+        f"{m}-halfcheetahranddirec": Benchmark(f"{m} --env MetaMB/HalfCheetahRandDirec-v0")
+        for m in ("promp", "maml")
+    },
+    **{
+        f"promp-{name.lower()}": Benchmark(f"promp --env MetaMB/{name}-v0", seeds=1)
+        for name in ("HalfCheetahRandVel", "AntRandDirec", "HopperRandParams")
+    },
 }
+
+
+def adaptation_figures(result: dict[str, Any], folder: Path) -> dict[str, float]:
+    """The return before adapting, the gain's error over tasks, and the return of doing nothing."""
+    gains = np.diff(np.array(result["returns_by_task"])[:, [0, -1]])
+    still = meta_mb.load_policy(folder)
+    still.params = {
+        name: np.ones_like(x) * (name == "obs_scale") for name, x in still.params.items()
+    }
+    figures = {
+        "before": result["returns_by_step"][0],
+        "gain_standard_error": gains.std(ddof=1) / np.sqrt(len(gains)),
+        "zero_action": meta_mb.evaluate(still, adapt_steps=0, tasks=result["tasks"])["mean_return"],
+    }
+    return {name: round(float(x), 1) for name, x in figures.items()}
 
 
 def run_seed(benchmark: Benchmark, seed: int, folder: Path) -> dict[str, Any]:
@@ -60,7 +90,10 @@ def run_seed(benchmark: Benchmark, seed: int, folder: Path) -> dict[str, Any]:
     row: dict[str, Any] = {"seed": seed}
     for name, flags in benchmark.scores.items():
         output = subprocess.check_output([*_META_MB, "eval", folder, "--json", *shlex.split(flags)])
-        row[name] = round(json.loads(output)["mean_return"], 1)
+        result = json.loads(output)
+        row[name] = round(result["mean_return"], 1)
+        if name == "score" and "returns_by_step" in result:
+            row |= adaptation_figures(result, folder)
     growth = rows[-1]["MemoryMB"] / rows[(len(rows) - 1) // 2]["MemoryMB"] - 1
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return row | {

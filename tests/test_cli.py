@@ -96,6 +96,7 @@ assert "tensorflow" not in sys.modules
         ("eval RUN --episodes 0", "episodes must be at least 1"),
         ("eval RUN --env Pendulum-v1", "for 2 observations and 1 actions"),
         ("eval RUN --video film.txt", "must end in"),
+        ("play RUN --env Counter-v0 --video film.mp4", "must take render_mode='rgb_array'"),
         ("plot RUN --y AverageRetrun", "Did you mean AverageReturn?"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -9,6 +10,7 @@ from meta_mb import DynamicsEnsemble, RunError, Trajectories, UserError
 from meta_mb.buffers import RingBuffer, StartStates
 from meta_mb.core.settings import ModelSettings
 from meta_mb.dynamics import EnsembleLearner
+from meta_mb.dynamics.rules import compiled_rules
 from support import make_spec
 
 SPEC = make_spec(3, 1, reward=lambda obs, action, next_obs, xp: next_obs[..., 0])
@@ -146,13 +148,27 @@ def test_a_diverging_model_is_named(rng):
     ("reward", "message"),
     [
         (None, "Give it a method reward"),
-        (lambda obs, action, next_obs, xp: np.cos(obs[..., 0]), "cannot be compiled"),
+        (
+            lambda obs, action, next_obs, xp: np.cos(obs[..., 0]),
+            r"cannot be compiled.*in `.*np.cos",
+        ),
         (lambda obs, action, next_obs, xp: obs[0], "one value for each transition"),
     ],
 )
 def test_an_unusable_reward_is_refused(reward, message):
     with pytest.raises(UserError, match=message):
         DynamicsEnsemble(make_spec(reward=reward))
+
+
+def test_plain_numbers_mix_with_tensors_as_in_numpy():
+    def reward(obs, action, next_obs, xp):
+        return xp.mod(obs[..., 0], 2) + xp.where(obs[..., 0] > 0, 10, 0)
+
+    obs = tf.constant([[-0.5], [2.5]])
+    assert compiled_rules(make_spec(1, 1, reward=reward))[0](obs, obs, obs).numpy().tolist() == [
+        1.5,
+        10.5,
+    ]
 
 
 @given(st.integers(1, 9), st.lists(st.integers(1, 20), min_size=1, max_size=6))

@@ -84,6 +84,21 @@ def test_a_trainer_built_by_hand_counts_every_step_and_needs_its_parts_again():
     assert len(repeatable_rows(trainer.resume(run, quiet=True))) == 3
 
 
+def test_the_record_of_a_hand_built_trainer_is_true():
+    class Mine(METRPOTrainer):
+        pass
+
+    env, settings = Environment("Slider-v0"), METRPOSettings().merged(TINY | {"total_steps": 1})
+    with pytest.raises(UserError, match="horizon=5, but the Environment was built with 20"):
+        Mine(env, settings.merged({"horizon": 5}))
+    model = meta_mb.DynamicsEnsemble(env.spec, settings.model.merged({"max_epochs": 1}))
+    run = Mine(env, settings.merged({"improve": {"steps": 0}}), model=model).train(quiet=True)
+    assert read_progress(run)[0]["ModelEpochs"] == 1
+    assert meta_mb.load_policy(run).record.settings["model"]["max_epochs"] == 1
+    with pytest.raises(UserError, match=r"built by hand, with trainer=.*Mine"):
+        meta_mb.resume(run)
+
+
 class Stuck(meta_mb.TRPO):
     """Sets the n-th policy that it meets to a constant push, which is the best for the second."""
 

@@ -112,6 +112,8 @@ def test_a_failing_environment_is_named(fault, message, rng):
     [
         ("MetaMB/HalfCheta-v0", {}, "Did you mean MetaMB/HalfCheetah-v0"),
         ("no_such_module:Env-v0", {}, "cannot import the module no_such_module"),
+        ("HalfCheetah-v0", {}, "Did you mean MetaMB/HalfCheetah-v0"),
+        ("cart.py:Cart-v0", {}, "without its ending"),
         ("Endless-v0", {}, "no time limit.*--horizon"),
         ("Slider-v0", {"mass": 1}, "cannot build.*mass"),
         ("FrozenLake-v1", {}, "observation space must be"),
@@ -122,6 +124,24 @@ def test_a_failing_environment_is_named(fault, message, rng):
 def test_an_unusable_environment_is_refused_with_the_reason(source, kwargs, message):
     with pytest.raises(UserError, match=message):
         Environment(source, kwargs)
+
+
+def test_the_old_gym_interface_is_refused(rng):
+    class Old(Slider):
+        def step(self, action):
+            return self.obs, 0.0, False, {}
+
+    with pytest.raises(UserError, match=r"must return \(obs, reward, terminated, truncated, info"):
+        sample(Environment(Old, horizon=3), rng)
+
+
+def test_a_wrapper_can_supply_the_reward_function():
+    class Paying(gym.Wrapper):
+        def reward(self, obs, action, next_obs, xp):
+            return 4
+
+    env = Environment(lambda: gym.wrappers.TransformReward(Paying(Slider()), abs), horizon=3)
+    assert env.spec.reward(0, 0, 0, np) == 4
 
 
 def test_rescaling_observations_leaves_the_policy_as_it_was(rng):

@@ -69,6 +69,12 @@ def test_flags_lie_over_the_file_and_the_file_over_the_preset(resolved):
     assert params["collect"]["episodes"] == METHODS["mbmpo"].presets["small"]["collect"]["episodes"]
 
 
+def test_a_runs_settings_on_another_environment_take_that_ones_time_limit(resolved, finished_run):
+    params = json.loads((finished_run / "params.json").read_text()) | {"method": "mbmpo"}
+    Path("config.json").write_text(json.dumps(params))
+    assert resolved("--config", "config.json", "--env", "MetaMB/Reacher-v0")["horizon"] == 50
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

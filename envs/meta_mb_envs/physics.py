@@ -51,6 +51,7 @@ class MujocoTask(Task):
     normal_speed_noise: ClassVar[bool] = False
     senses_contact: ClassVar[bool] = False
     timestep: ClassVar[float | None] = None  # in place of the model file's
+    camera: ClassVar[tuple[float, float]] = (4.0, 20.0)  # its distance, and degrees above level
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
@@ -93,8 +94,13 @@ class MujocoTask(Task):
             camera = {
                 "type": mujoco.mjtCamera.mjCAMERA_TRACKING,
                 "trackbodyid": 1,
-                "distance": 1.5 * self.model.stat.extent,
+                "distance": self.camera[0],
+                "elevation": -self.camera[1],
             }
+            floors = self.model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
+            floors &= self.model.geom_size[:, 0] > 10  # drawn without an edge to run off
+            self.model.geom_size[floors, :2] = 0
+            self.model.mat_texrepeat[self.model.geom_matid[floors]] = 1
             self.model.vis.global_.offwidth = self.model.vis.global_.offheight = 480
             self._renderer = MujocoRenderer(self.model, data, camera, width=480, height=480)
         return self._renderer.render(mode)

@@ -12,6 +12,7 @@ class InvertedPendulum(MujocoTask):
     """Keep a pole on a cart upright."""
 
     model_file = "inverted_pendulum.xml"
+    camera = (2.5, 10.0)
     horizon, dt = 100, 0.04
     observation_size, action_size, action_limit = 4, 1, 3.0
     position_noise = speed_noise = 0.01
@@ -25,6 +26,7 @@ class Reacher(MujocoTask):
     """Bring the tip of a two-link arm to a goal."""
 
     model_file = "reacher.xml"
+    camera = (0.9, 70.0)
     horizon, dt = 50, 0.02
     observation_size, action_size = 11, 2
     position_noise, speed_noise = 0.1, 0.005
@@ -51,6 +53,7 @@ class Swimmer(MujocoTask):
     """Swim to the right. This is MBBL's "fixed" swimmer, whose speed is taken at its nose."""
 
     model_file = "swimmer.xml"
+    camera = (7.0, 60.0)
     dt = 0.04
     observation_size, action_size, hidden_positions = 9, 2, 2
     position_noise = speed_noise = 0.1

@@ -14,8 +14,7 @@ from meta_mb.api.screens import VIDEO_FORMATS, film, pacer
 from meta_mb.api.tryout import Options, Tryout
 from meta_mb.core import UserError
 from meta_mb.environments import EnvFactory, Environment
-from meta_mb.environments.making import make_env
-from meta_mb.environments.rendering import has_display
+from meta_mb.environments.rendering import has_display, make_shown
 from meta_mb.runs.files import PathLike, check_output
 
 
@@ -57,7 +56,7 @@ def play(
         }
     mode = "human" if video is None else "rgb_array"
     with contextlib.ExitStack() as stack:
-        shown = make_env(tryout.source, {**tryout.settings.env_kwargs, "render_mode": mode})
+        shown = make_shown(tryout.source, tryout.settings.env_kwargs, mode)
         watched = _Watched(shown)
         environment = stack.enter_context(
             Environment(lambda: watched, {}, tryout.settings.horizon, 1)

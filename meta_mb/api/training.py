@@ -7,6 +7,7 @@ from typing import Any
 from meta_mb.core import Method, UserError
 from meta_mb.core.registry import find_method, import_object
 from meta_mb.core.settings import RunSettings
+from meta_mb.core.settings.presets import suited_preset
 from meta_mb.environments import EnvFactory, Environment
 from meta_mb.runs import RunFolder, RunRecord
 from meta_mb.runs.files import PathLike, read_json
@@ -36,16 +37,19 @@ def train(
         settings: Laid over both, nested as in `params.json`: `policy={"hidden_sizes": [32]}`.
     """
     found = find_method(method)
-    from_file = {} if config is None else _read_config(Path(config), method)
+    from_file = {} if config is None else _read_config(Path(config), method, env)
     found.preset(preset or "default")
     # The preset depends on the environment. Mistakes show here, before that is built.
     asked = _layered(found.settings(), from_file, settings)
     if (source := asked.env if env is None else env) is None:
         raise UserError("name an environment with --env; `meta-mb list` shows ours")
     with Environment(source, asked.env_kwargs, asked.horizon, asked.env_instances) as environment:
+        preset = preset or suited_preset(found.presets, environment.spec)
         defaults = found.defaults(environment.spec, preset)
         resolved = _layered(defaults, from_file, settings).merged(environment.settings())
-        record = RunRecord(method, resolved.to_json(), component_names(env=environment.factory))
+        record = RunRecord(
+            method, resolved.to_json(), component_names(env=environment.factory), preset
+        )
         with RunFolder.create(out, record) as folder:
             return _run(found, environment, resolved, folder, quiet)
 
@@ -101,11 +105,15 @@ def _run(
         return import_object(method.trainer)(env, settings).run(folder, stop, quiet)
 
 
-def _read_config(path: Path, method: str) -> dict[str, Any]:
+def _read_config(path: Path, method: str, env: object) -> dict[str, Any]:
     data = read_json(path)
     if data.get("method", method) != method:
         raise UserError(f"{path} holds settings for {data['method']}, not for {method}")
-    return settings_of(data)
+    settings = settings_of(data)
+    if "format_version" in data and isinstance(env, str) and env != data.get("env"):
+        # A run's record holds its environment's time limit and arguments, which suit no other.
+        return settings | {"horizon": None, "env_kwargs": {}}
+    return settings
 
 
 def _layered(base: RunSettings, lower: dict[str, Any], upper: dict[str, Any]) -> RunSettings:

@@ -1,10 +1,12 @@
 """Choosing a command, and turning its outcome into a message and an exit code."""
 
 import os
+import re
 import shlex
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import metadata
 from pathlib import Path
 
 from meta_mb.cli import commands, trying
@@ -56,6 +58,8 @@ def _dispatch(arguments: list[str]) -> None:
         for command, function in _COMMANDS.items():
             print(f"  {command:<8}{function.__doc__}")
         print("\n`meta-mb COMMAND --help` shows a command's flags.")
+    elif name == "--version":
+        print(f"meta-mb {metadata.version('meta-mb')}")
     elif name in _COMMANDS:
         _COMMANDS[name](Parser(f"meta-mb {name}", _COMMANDS[name].__doc__), rest)
     else:
@@ -66,8 +70,8 @@ def _dispatch(arguments: list[str]) -> None:
 
 
 def _how_to_resume(folder: Path) -> str:
-    return f"To go on from the last snapshot: meta-mb resume {shlex.quote(str(folder))}"
+    return f"To go on with the run: meta-mb resume {shlex.quote(str(folder))}"
 
 
 def _say(message: str) -> None:
-    print(message, file=sys.stderr)
+    print(re.sub(r"\x1b\[\d*m", "", message), file=sys.stderr)  # Gymnasium colours its warnings

@@ -131,6 +131,8 @@ def find_method(name: str) -> Method:
 
 def import_module(name: str) -> Any:
     """Import a module that the user named. The current folder is searched too."""
+    if name.endswith(".py"):
+        raise UserError(f"name the module {name} without its ending, as {name[:-3]}")
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:

@@ -1,5 +1,6 @@
 """An environment's reward and termination functions, made ready for compiled code."""
 
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -21,8 +22,8 @@ def compiled_rules(spec: EnvSpec) -> tuple[Rule, Rule]:
     if spec.reward is None:
         raise UserError(
             "a model-based method has to reward imagined steps, and this environment does not "
-            "say how. Give it a method reward(self, obs, action, next_obs, xp); see "
-            "docs/environments.md, or `meta-mb list` for the tasks that have one."
+            "say how. Give it a method reward(self, obs, action, next_obs, xp), with just those "
+            "arguments; see docs/environments.md, or `meta-mb list` for the tasks that have one."
         )
     return (
         _rule("reward", spec.reward, tf.float32, spec),
@@ -41,8 +42,9 @@ def _rule(name: str, function: TransitionFunction, dtype: Any, spec: EnvSpec) ->
     rows = [11, 13]
     sizes = spec.observation_size, spec.action_size, spec.observation_size
     advice = (
-        "It gets tensors with leading batch axes: index them as obs[..., 0], call xp's "
-        "functions instead of NumPy's, and use xp.where instead of if."
+        "It gets tensors with leading batch axes: index them as obs[..., 0] or by slices, call "
+        "xp's functions instead of NumPy's functions and methods, and use xp.where instead of "
+        "if or of arithmetic on truth values."
     )
     try:
         traced = tf.function(rule, autograph=False).get_concrete_function(
@@ -50,6 +52,10 @@ def _rule(name: str, function: TransitionFunction, dtype: Any, spec: EnvSpec) ->
         )
     except Exception as error:
         cause = describe(error).splitlines()[0]
+        file = getattr(getattr(function, "__code__", None), "co_filename", None)
+        for frame in traceback.extract_tb(error.__traceback__):
+            if frame.filename == file:
+                cause = f"{describe(error).splitlines()[0]}, in `{frame.line}`"
         raise UserError(
             f"the environment's {name}(obs, action, next_obs, xp) cannot be compiled "
             f"({cause}). {advice}"

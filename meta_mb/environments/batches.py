@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from meta_mb.core import MetaMBError, RunError
+from meta_mb.core import MetaMBError, RunError, UserError
 from meta_mb.core.errors import describe
 from meta_mb.environments.family import TaskFamily
 from meta_mb_envs import Family, Task
@@ -92,7 +92,7 @@ class GymBatch(EnvBatch):
     ) -> np.ndarray:
         def reset(env: gym.Env[Any, Any], number: int) -> np.ndarray:
             with nullcontext() if tasks is None else TaskFamily(env).holding(tasks[number]):
-                obs, _ = env.reset(seed=int(rng.integers(2**31)))
+                obs, _ = _parts(env.reset(seed=int(rng.integers(2**31))), "reset", "obs, info")
             return _observation(obs, env)
 
         return np.stack([_guarded(reset, self._envs[row], n) for n, row in enumerate(rows)])
@@ -105,7 +105,9 @@ class GymBatch(EnvBatch):
                 if isinstance(space, gym.spaces.Discrete)
                 else np.clip(action.astype(space.dtype), space.low, space.high)
             )
-            obs, reward, terminated, truncated, info = env.step(given)
+            obs, reward, terminated, truncated, info = _parts(
+                env.step(given), "step", "obs, reward, terminated, truncated, info"
+            )
             numeric = {
                 str(name).replace("/", "."): float(value)
                 for name, value in info.items()
@@ -124,6 +126,12 @@ class GymBatch(EnvBatch):
             np.array(truncated),
             {name: np.array([info.get(name, np.nan) for info in infos]) for name in names},
         )
+
+
+def _parts(result: Any, method: str, names: str) -> Any:
+    if not isinstance(result, tuple | list) or len(result) != names.count(",") + 1:
+        raise UserError(f"the environment's {method}() must return ({names}), as in Gymnasium")
+    return result
 
 
 def _observation(obs: Any, env: gym.Env[Any, Any]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The user's environment, as the rest of the toolkit sees it."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from meta_mb.core import EnvSpec, UserError
+from meta_mb.core.spec import TransitionFunction
 from meta_mb.environments.batches import EnvBatch, GymBatch, TaskBatch
 from meta_mb.environments.family import TaskFamily
 from meta_mb.environments.making import EnvFactory, make_env, take_time_limit
@@ -124,13 +126,26 @@ def describe_env(env: gym.Env[Any, Any], horizon: int) -> EnvSpec:
             "the action space must be Discrete or a one-dimensional Box of floats, but it is "
             f"{actions}"
         )
-    reward, terminated = (getattr(env.unwrapped, name, None) for name in ("reward", "terminated"))
     return EnvSpec(
         observation_size=observations.shape[0],
         action_low=low.astype(np.float32),
         action_high=high.astype(np.float32),
         horizon=horizon,
-        reward=reward if callable(reward) else stock_reward(env),
-        terminated=terminated if callable(terminated) else None,
+        reward=_rule(env, "reward") or stock_reward(env),
+        terminated=_rule(env, "terminated"),
         discrete=isinstance(actions, gym.spaces.Discrete),
     )
+
+
+def _rule(env: gym.Env[Any, Any], name: str) -> TransitionFunction | None:
+    """The outermost method of this name that takes a transition. A `RewardWrapper`'s does not."""
+    while True:
+        method: Any = getattr(env, name, None)
+        try:
+            inspect.signature(method).bind("obs", "action", "next_obs", "xp")
+        except (TypeError, ValueError):
+            if not isinstance(env, gym.Wrapper):
+                return None
+            env = env.env
+        else:
+            return method

@@ -57,7 +57,9 @@ def _registered(name: str) -> str:
     if module:
         import_module(module)
     if env_id not in gym.registry:
-        hint = suggest(env_id, meta_mb_envs.ENV_IDS if "/" in env_id else gym.registry)
+        ours = (*meta_mb_envs.ENV_IDS, *meta_mb_envs.FAMILY_IDS)
+        meant = f"MetaMB/{env_id}" if f"MetaMB/{env_id}" in ours else env_id
+        hint = suggest(meant, ours if "/" in meant else gym.registry)
         raise UserError(
             f"there is no environment {env_id}.{hint} `meta-mb list` shows ours; "
             "name your own as module:Name-v0."

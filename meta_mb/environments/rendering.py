@@ -4,7 +4,8 @@ import functools
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -12,6 +13,7 @@ import mujoco
 import numpy as np
 
 from meta_mb.core import UserError
+from meta_mb.environments.making import EnvFactory, make_env
 from meta_mb.environments.sketch import sketch
 
 _PROBE = """
@@ -38,15 +40,34 @@ def _works(backend: str) -> bool:
 
 def has_display() -> bool:
     """Whether a window can be opened."""
-    if sys.platform != "linux":
-        return True
-    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")) and _works("glfw")
+    return sys.platform != "linux" or (_names_a_display() and _works("glfw"))
+
+
+def _names_a_display() -> bool:
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+
+
+def make_shown(source: str | EnvFactory, kwargs: Mapping[str, Any], mode: str) -> gym.Env[Any, Any]:
+    """Build an environment in a render mode."""
+    need = f"to be shown, an environment must take render_mode={mode!r} and list it in its metadata"
+    if mode != "human" and not _names_a_display():
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame complains of that
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*render_mode")
+            env = make_env(source, {**kwargs, "render_mode": mode})
+    except UserError as error:
+        if isinstance(error.__cause__, TypeError):
+            raise UserError(f"{need} ({error})") from error
+        raise
+    if mode not in env.metadata.get("render_modes", ()):
+        env.close()
+        raise UserError(need)
+    return env
 
 
 def frame_source(env: gym.Env[Any, Any]) -> Callable[[], np.ndarray]:
     """A function that draws the environment, which was built in render mode `rgb_array`."""
-    if "rgb_array" not in env.metadata.get("render_modes", ()):
-        raise UserError("the environment cannot be filmed: it has no render mode rgb_array")
     render: Any = env.render
     core: Any = getattr(env.unwrapped, "simulator", env.unwrapped)
     if not isinstance(getattr(core, "model", None), mujoco.MjModel):

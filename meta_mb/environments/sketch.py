@@ -15,7 +15,8 @@ _VIEW = np.array(
 def sketch(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
     """An RGB picture that follows the first body. Shapes are drawn as capsules or balls."""
     moving = np.flatnonzero(model.geom_bodyid > 0)
-    scale = _SIZE / (1.6 * model.stat.extent)
+    extent = min(model.stat.extent, 2.5)
+    scale = _SIZE / (1.6 * extent)
     focus = np.array([*data.xpos[1, :2], model.body_pos[1, 2]])
     image = Image.new("RGB", (_SIZE, _SIZE), "white")
     pen = ImageDraw.Draw(image)
@@ -24,7 +25,7 @@ def sketch(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
         right, down, _ = scale * _VIEW @ (point - focus) + _SIZE / 2
         return right, down
 
-    spacing = model.stat.extent / 4
+    spacing = extent / 4
     lines = spacing * (np.round(focus[:2] / spacing) + np.arange(-4, 5)[:, None])
     (left, near), (right, far) = lines[0], lines[-1]
     for x, y in lines:  # a grid on the ground, which shows the motion

@@ -29,7 +29,8 @@ isfinite, isnan = tf.math.is_finite, tf.math.is_nan
 sum, mean, prod = tf.reduce_sum, tf.reduce_mean, tf.reduce_prod
 min, max, any, all = tf.reduce_min, tf.reduce_max, tf.reduce_any, tf.reduce_all
 zeros_like, ones_like, astype = tf.zeros_like, tf.ones_like, tf.cast
-stack, split, reshape, where = tf.stack, tf.split, tf.reshape, tf.where
+stack, split, reshape = tf.stack, tf.split, tf.reshape
+mod = remainder = tf.math.floormod
 
 
 class linalg:  # noqa: N801
@@ -46,6 +47,12 @@ def asarray(value: Any, dtype: Any = None) -> Array:
 
 
 array = asarray
+
+
+def where(condition: Array, x: Array, y: Array) -> Array:
+    """As NumPy's. Plain numbers take the other branch's type, or float32."""
+    dtype = next((branch.dtype for branch in (x, y) if tf.is_tensor(branch)), None)
+    return tf.where(condition, asarray(x, dtype), asarray(y, dtype))
 
 
 def clip(x: Array, low: Array, high: Array) -> Array:

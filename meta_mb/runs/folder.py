@@ -63,8 +63,9 @@ class RunFolder:
 
     @classmethod
     def open(cls, path: PathLike) -> Self:
-        """Take up the run in `path` again."""
-        folder = cls(path)
+        """Take up a run again, given its folder or its newest snapshot."""
+        path = Path(path)
+        folder = cls(path.parent.parent if path.parts[-2:] == LATEST.parts else path)
         if not folder.params.is_file():
             raise UserError(f"{folder.path} is not a run folder: there is no {folder.params}")
         folder.record = RunRecord.from_json(read_json(folder.params), folder.params)

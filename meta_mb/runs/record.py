@@ -9,7 +9,7 @@ from typing import Any
 from meta_mb.core import UserError
 
 FORMAT_VERSION = 1
-_OWN_KEYS = ("format_version", "method", "components", "versions")
+_OWN_KEYS = ("format_version", "method", "preset", "components", "versions")
 _PACKAGES = ("meta-mb", "tensorflow", "tensorflow-probability", "gymnasium", "mujoco", "numpy")
 
 
@@ -23,11 +23,13 @@ class RunRecord:
     method: str
     settings: dict[str, Any]
     components: dict[str, str] = field(default_factory=dict)
+    preset: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
             "method": self.method,
+            "preset": self.preset,
             **self.settings,
             "components": self.components,
             "versions": {"python": platform.python_version()} | {p: _version(p) for p in _PACKAGES},
@@ -43,7 +45,9 @@ class RunRecord:
                 f"{source} has format version {version}, and this meta-mb reads up to "
                 f"{FORMAT_VERSION}; install a newer one"
             )
-        return cls(data["method"], settings_of(data), data.get("components", {}))
+        return cls(
+            data["method"], settings_of(data), data.get("components", {}), data.get("preset")
+        )
 
     def differences(self, other: "RunRecord") -> list[str]:
         """What differs between two records, leaving out what may change while a run goes on."""

@@ -54,8 +54,8 @@ def _check_rules(spec: EnvSpec, batch: Trajectories) -> None:
     if spec.terminated is None and batch.terminated.any():
         raise UserError(
             "a real episode terminated, but the environment has no method terminated(self, obs, "
-            "action, next_obs, xp), so imagined episodes never would. Add it; see "
-            "docs/environments.md."
+            "action, next_obs, xp), so imagined episodes never would. Add it, and "
+            "start or resume the run; see docs/environments.md."
         )
     if spec.terminated is not None and np.any(
         spec.terminated(*transitions) != batch.terminated[batch.valid]

@@ -14,29 +14,24 @@ from typing import Any, ClassVar
 import numpy as np
 import psutil
 
-from meta_mb.core import METHODS, MetaMBError, Metrics, Params, RunError, UserError
+from meta_mb.core import MetaMBError, Metrics, Params, RunError, UserError
 from meta_mb.core.arrays import repeat
+from meta_mb.core.registry import find_method
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import RunSettings
 from meta_mb.environments import Environment, Trials
-from meta_mb.meta_algos import Adaptation
 from meta_mb.policies import (
-    CategoricalMLPPolicy,
-    GaussianMLPPolicy,
     Policy,
-    RecurrentPolicy,
     build_policy,
 )
 from meta_mb.runs import RunFolder, RunRecord, Snapshot, TabularLogger, read_snapshot
 from meta_mb.runs.files import PathLike
-from meta_mb.runs.record import component_names
 from meta_mb.runs.signals import StopRequest
 from meta_mb.samplers import Sampler
 from meta_mb.stages import POLICY
+from meta_mb.trainers.by_hand import own_components, reconciled
 from meta_mb.trainers.keeper import Chore, SnapshotKeeper
 from meta_mb.workers import InlineExecutor, StageFactory
-
-_DESCRIBED_BY_SETTINGS = (GaussianMLPPolicy, CategoricalMLPPolicy, RecurrentPolicy, Adaptation)
 
 
 @dataclasses.dataclass
@@ -54,7 +49,8 @@ class Trainer(ABC):
         env: The environment. The caller closes it.
         settings: By default, the method's preset for the environment.
         policy: In place of the policy that the settings describe. An `algo` brings its own.
-        components: Whatever else the user passed to the subclass, to be named in the record.
+        components: Whatever else the user passed to the subclass. A component's own settings
+            take the place of its section in `settings`.
     """
 
     method: ClassVar[str]
@@ -70,14 +66,13 @@ class Trainer(ABC):
             if policy not in (None, algo.policy):
                 raise UserError("the algo was built on another policy than the one that was passed")
             policy = algo.policy
-        settings = settings or METHODS[self.method].defaults(env.spec)
-        self.env, self.settings = env, settings.merged(env.settings())
-        self.policy = policy or build_policy(self.sampled_env().spec, settings.policy)
-        own: dict[str, Any] = {"policy": policy, "adaptation": getattr(algo, "adaptation", None)}
-        for role, part in own.items():
-            if type(part) in _DESCRIBED_BY_SETTINGS:  # so a snapshot can build it again
-                self.settings, own[role] = self.settings.merged({role: part.settings}), None
-        self._components = component_names(env=env.factory, **own, **components)
+        parts = {"policy": policy, "adaptation": getattr(algo, "adaptation", None), **components}
+        self.env = env
+        self.settings = reconciled(
+            settings or find_method(self.method).defaults(env.spec), env, parts
+        )
+        self.policy = policy or build_policy(self.sampled_env().spec, self.settings.policy)
+        self._components = own_components(type(self), self.method, env, parts)
 
     @abstractmethod
     def stages(self) -> Mapping[str, StageFactory]:
@@ -122,9 +117,7 @@ class Trainer(ABC):
         executor = InlineExecutor(self.stages())
         counters = self._restore(folder, executor) if folder.latest.exists() else _Counters()
         with TabularLogger(folder, counters.iterations, quiet) as logger:
-            total = self.settings.total_steps
-            verb = "Resuming" if counters.iterations else "Training"
-            logger.say(f"{verb} {folder.record.method} in {folder.path}, up to {total} real steps")
+            logger.say(_opening(folder, counters.n_timesteps, self.settings.total_steps))
             try:
                 self._loop(folder, executor, counters, logger, stop)
                 self._conclude(folder, executor, logger)
@@ -207,6 +200,16 @@ class Trainer(ABC):
         snapshot.spec.check_matches(self.policy.spec)
         executor.restore(snapshot.arrays["executor"])
         return _Counters(**snapshot.counters)
+
+
+def _opening(folder: RunFolder, steps: int, total: int) -> str:
+    if steps >= total:
+        return f"The run in {folder.path} has its {steps} real steps; raise --total-steps to go on"
+    method, preset = folder.record.method, folder.record.preset
+    what = f"{method} (preset {preset})" if preset else method
+    return (
+        f"{'Resuming' if steps else 'Training'} {what} in {folder.path}, up to {total} real steps"
+    )
 
 
 def _refuse_changes(new: RunRecord, old: RunRecord, between: str) -> None:
