@@ -66,10 +66,10 @@ class ImproveStage(Stage):
 
     def state(self) -> Tree:
         counts = {"updates": self._updates, "restarts": self._restarts}
-        return {**self._trainee.state(), "buffer": self._starts.state(), **counts}
+        return {"trainee": self._trainee.state(), "buffer": self._starts.state(), **counts}
 
     def restore(self, state: Tree) -> None:
-        self._trainee.restore(state)
+        self._trainee.restore(state["trainee"])
         self._starts.restore(state["buffer"])
         self._updates, self._restarts = int(state["updates"]), int(state["restarts"])
 

@@ -47,18 +47,17 @@ class OnPolicyStage(Stage):
         self._algo, self._settings = algo, settings
         scaling = settings.policy.observation_scaling
         self._trainee = Trainee(algo, scaling, stream(settings.seed, "policy"))
-        self._updates = 0
 
     def opening(self) -> Mapping[Channel, Tree]:
         return {POLICY: self._trainee.params}
 
     def step(self, inbox: Inbox) -> Report:
-        rng = stream(self._settings.seed, "learn", self._updates)
+        number = self._trainee.updates
+        rng = stream(self._settings.seed, "learn", number)
         data, batches, samples = self.gather(self._trainee.params, rng)
         metrics = self._trainee.update(data)
         for batch in batches:
-            self._trainee.observe(batch, is_first=self._updates == 0)
-        self._updates += 1
+            self._trainee.observe(batch, is_first=number == 0)
         return Report(
             messages={POLICY: self._trainee.params},
             metrics=metrics | policy_std(batches[0]),
@@ -71,11 +70,10 @@ class OnPolicyStage(Stage):
         """Sample and process what one update needs."""
 
     def state(self) -> Tree:
-        return {**self._trainee.state(), "updates": self._updates}
+        return {"trainee": self._trainee.state()}
 
     def restore(self, state: Tree) -> None:
-        self._trainee.restore(state)
-        self._updates = int(state["updates"])
+        self._trainee.restore(state["trainee"])
 
 
 class MAMLStage(OnPolicyStage):

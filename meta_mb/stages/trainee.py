@@ -25,7 +25,7 @@ class Trainee:
         self.moments = moments or Moments.empty(algo.policy.spec.observation_size)
         if self.moments.rows:
             self._scale(keep_behaviour=False)
-        self._algo_state = algo.init(self.params)
+        self._algo_state, self.updates = algo.init(self.params), 0
 
     def observe(self, batch: Trajectories, is_first: bool) -> None:
         """Scale the policy's inputs by real observations. It acts as before, unless `is_first`."""
@@ -37,14 +37,21 @@ class Trainee:
         self.params, self._algo_state, metrics = self._algo.update(
             self.params, self._algo_state, data
         )
+        self.updates += 1
+        self.params = self._algo.policy.faded(self.params, self.updates)
         return metrics
 
     def state(self) -> Tree:
-        return {"params": self.params, "algo": self._algo_state, "moments": self.moments._asdict()}
+        return {
+            "params": self.params,
+            "algo": self._algo_state,
+            "moments": self.moments._asdict(),
+            "updates": self.updates,
+        }
 
     def restore(self, state: Tree) -> None:
         self.params, self._algo_state = state["params"], state.get("algo", {})
-        self.moments = Moments(**state["moments"])
+        self.moments, self.updates = Moments(**state["moments"]), int(state["updates"])
 
     def _scale(self, keep_behaviour: bool) -> None:
         policy = self._algo.policy

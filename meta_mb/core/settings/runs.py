@@ -86,7 +86,7 @@ class GradientMetaSettings(RunSettings):
 class MAMLSettings(GradientMetaSettings):
     """The settings of `maml` and `emaml`."""
 
-    algo: TRPOMAMLSettings = section(TRPOMAMLSettings)
+    algo: TRPOMAMLSettings = section(TRPOMAMLSettings, exact_fisher=True)
 
 
 @dataclass(frozen=True)
