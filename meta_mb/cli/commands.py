@@ -18,8 +18,8 @@ def train(parser: Parser, arguments: list[str]) -> None:
     parser.add_argument(
         "--preset",
         metavar="NAME",
-        help="settings to start from (default: `small` for a task with few observations, "
-        "else `default`, whose values are shown here)",
+        help="settings to start from (default: `small` or `large` for a task with few or many "
+        "observations, else `default`, whose values are shown here)",
     )
     parser.add_argument("--quiet", action="store_true", help="print nothing")
     # The flags depend on the method, so it is found first.

@@ -23,6 +23,7 @@ from meta_mb.core.settings.presets import (
     GRADIENT_META,
     MODEL_BASED_PPO,
     MODEL_BASED_TRPO,
+    PROMP,
     RL2,
     Presets,
     suited_preset,
@@ -79,7 +80,7 @@ METHODS = {
         "MAML with clipped outer steps and a low-variance meta-gradient",
         "meta_mb.trainers:ProMPTrainer",
         ProMPRunSettings,
-        GRADIENT_META,
+        PROMP,
     ),
     "maml": Method(
         "learns a policy that gradient steps adapt to a task; TRPO outer step",

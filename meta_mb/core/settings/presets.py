@@ -7,7 +7,7 @@ from meta_mb.core.spec import EnvSpec
 
 Presets = Mapping[str, Mapping[str, Any]]
 
-_SMALL_OBSERVATION = 6
+_SMALL_OBSERVATION, _LARGE_OBSERVATION = 6, 100
 
 _SMALL_MODEL_BASED = {
     "policy": {"init_log_std": -0.5},
@@ -22,15 +22,27 @@ MODEL_BASED_TRPO: Presets = {
     "small": _SMALL_MODEL_BASED | {"algo": {"max_kl": 0.01}},
 }
 
-GRADIENT_META: Presets = {
-    "default": {},
-    "small": {"total_steps": 4_000_000, "tasks": {"count": 20}},
+_SMALL_META = {
+    "total_steps": 4_000_000,
+    "tasks": {"count": 20},
+    "adaptation": {"step_size": 0.1},
 }
+# Many observations make the inner gradient noisy: it gets more episodes and a shorter view.
+_LARGE_META = {
+    "total_steps": 2_000_000,
+    "policy": {"init_log_std": -1.2},
+    "tasks": {"count": 4},
+    "adaptation": {"step_size": 0.3, "rollouts": 20},
+    "advantages": {"discount": 0.97, "gae_lambda": 0.9},
+}
+GRADIENT_META: Presets = {"default": {}, "small": _SMALL_META, "large": _LARGE_META}
+PROMP: Presets = {**GRADIENT_META, "large": _LARGE_META | {"algo": {"epochs": 10}}}
 
 RL2: Presets = {"default": {}}
 
 
 def suited_preset(presets: Presets, spec: EnvSpec) -> str:
-    """The preset for a run that names none: `small` for tasks with few observations."""
-    small = "small" in presets and spec.observation_size <= _SMALL_OBSERVATION
-    return "small" if small else "default"
+    """The preset for a run that names none, chosen by the number of observations."""
+    size = spec.observation_size
+    name = "small" if size <= _SMALL_OBSERVATION else "large" if size >= _LARGE_OBSERVATION else ""
+    return name if name in presets else "default"

@@ -76,7 +76,7 @@ class MBMPOSettings(ModelBasedSettings):
 class GradientMetaSettings(RunSettings):
     """Learn a policy that gradient steps adapt to each task of a family."""
 
-    total_steps: int = setting(6_000_000, "real steps to train on", least=1)
+    total_steps: int = setting(3_000_000, "real steps to train on", least=1)
     tasks: TaskSettings = section(TaskSettings)
     adaptation: AdaptationSettings = section(AdaptationSettings)
     advantages: AdvantageSettings = section(AdvantageSettings)

@@ -122,7 +122,7 @@ class AdaptationSettings(Section):
     """MAML's inner gradient steps."""
 
     steps: int = setting(1, "inner steps", least=1)
-    step_size: float = setting(0.1, "size of an inner step", least=0)
+    step_size: float = setting(0.2, "size of an inner step", least=0)
     learn_step_sizes: bool = setting(False, "learn a step size for each weight, starting from that")
     rollouts: int | None = setting(
         None, "episodes of a task for an inner step; none: as for the outer step", least=1
@@ -137,7 +137,7 @@ class AdaptationSettings(Section):
 class TaskSettings(Section):
     """The real episodes of an iteration, in a task family."""
 
-    count: int = setting(10, "tasks in an iteration", least=1)
+    count: int = setting(6, "tasks in an iteration", least=1)
     episodes: int = setting(10, "episodes of a task for the outer step", least=1)
 
 
