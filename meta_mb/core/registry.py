@@ -20,11 +20,13 @@ from meta_mb.core.settings import (
     VPGMAMLSettings,
 )
 from meta_mb.core.settings.presets import (
+    DICE_MAML,
     GRADIENT_META,
     MODEL_BASED_PPO,
     MODEL_BASED_TRPO,
     PROMP,
     RL2,
+    VPG_MAML,
     Presets,
     suited_preset,
 )
@@ -98,13 +100,13 @@ METHODS = {
         "MAML with a plain policy-gradient outer step",
         "meta_mb.trainers:VPGMAMLTrainer",
         VPGMAMLSettings,
-        GRADIENT_META,
+        VPG_MAML,
     ),
     "dice-maml": Method(
         "vpg-maml with DiCE's meta-gradient, or its low-variance form",
         "meta_mb.trainers:DiCEMAMLTrainer",
         DiCEMAMLSettings,
-        GRADIENT_META,
+        DICE_MAML,
     ),
     "rl2": Method(
         "a recurrent policy that adapts to a task by remembering",

@@ -24,8 +24,8 @@ MODEL_BASED_TRPO: Presets = {
 
 _SMALL_META = {
     "total_steps": 4_000_000,
-    "tasks": {"count": 20},
-    "adaptation": {"step_size": 0.1},
+    "tasks": {"count": 40, "episodes": 5},
+    "adaptation": {"step_size": 0.1, "rollouts": 20},
 }
 # Many observations make the inner gradient noisy: it gets more episodes and a shorter view.
 _LARGE_META = {
@@ -37,6 +37,12 @@ _LARGE_META = {
 }
 GRADIENT_META: Presets = {"default": {}, "small": _SMALL_META, "large": _LARGE_META}
 PROMP: Presets = {**GRADIENT_META, "large": _LARGE_META | {"algo": {"epochs": 10}}}
+# One Adam step an iteration needs more iterations, and DiCE's noise needs more still.
+VPG_MAML: Presets = {**GRADIENT_META, "small": _SMALL_META | {"total_steps": 8_000_000}}
+DICE_MAML: Presets = {
+    **GRADIENT_META,
+    "small": _SMALL_META | {"total_steps": 16_000_000, "algo": {"learning_rate": 2e-3}},
+}
 
 RL2: Presets = {"default": {}}
 
