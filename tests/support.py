@@ -44,7 +44,7 @@ TINY_MAML = DOORS | {
 TINY_RL2 = DOORS | {
     "total_steps": 40_000,
     "policy": {"hidden_sizes": [], "cell_size": 16},
-    "trials": {"count": 100},
+    "trials": {"count": 100, "least_noisy_share": 0.5},
     "algo": {"learning_rate": 0.01},
 }
 

@@ -88,14 +88,6 @@ def test_the_loss_sees_the_distributions_that_acted_even_after_rescaling(cell, r
     assert np.ptp(at_nine) > 1e-3  # the same observation, with different pasts
 
 
-def test_the_noise_fades_along_a_line_unless_it_is_lower_already(rng):
-    settings = PolicySettings(cell="gru", init_log_std=-1, min_log_std=-3, fade_updates=10)
-    policy = RecurrentPolicy(make_spec(), settings)
-    params = policy.init(rng) | {"log_std": np.float32([-1, -2.5])}
-    faded = [policy.faded(params, updates)["log_std"].tolist() for updates in (0, 5, 99)]
-    assert faded == [[-1, -2.5], [-2, -2.5], [-3, -3]]
-
-
 def test_trpo_refuses_a_recurrent_policy():
     with pytest.raises(UserError, match="without memory"):
         TRPO(RecurrentPolicy(make_spec(), PolicySettings(cell="gru")))

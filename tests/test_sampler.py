@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from meta_mb import Environment, GaussianMLPPolicy, RunError, Sampler, UserError
+from meta_mb import Environment, GaussianMLPPolicy, RunError, SampleProcessor, Sampler, UserError
 from meta_mb.core.arrays import repeat
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import PolicySettings
@@ -49,6 +49,17 @@ def test_each_task_acts_with_its_own_parameters(instances, rng):
     params = repeat(policy.init(rng), 3) | {"b0": np.float32([[-1], [0], [1]])}
     batch = Sampler(env, policy).sample(params, 3, 3, rng, deterministic=True)
     assert [set(actions.ravel()) for actions in batch.actions] == [{2}, {3.5}, {5}]
+
+
+def test_only_the_steps_that_explore_get_noise_and_an_advantage(rng):
+    env = Environment("Slider-v0")
+    policy, shares = GaussianMLPPolicy(env.spec), np.array([0.1, 1])
+    batch = Sampler(env, policy).sample(repeat(policy.init(rng), 2), 2, 40, rng, False, shares)
+    noisy = (batch.extras["sample"] != batch.extras["mean"])[..., 0]
+    np.testing.assert_allclose(noisy.mean((1, 2)), shares, atol=0.03)
+    np.testing.assert_equal(
+        SampleProcessor().process(batch).extras["advantages"].numpy() != 0, noisy
+    )
 
 
 def test_numeric_info_is_kept(rng):

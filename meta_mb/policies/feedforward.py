@@ -61,14 +61,6 @@ class GaussianMLPPolicy(MLPPolicy):
     def trainable(self, params: Params) -> Params:
         return super().trainable(params) | {"log_std": params["log_std"]}
 
-    def faded(self, params: Params, updates: int) -> Params:
-        settings = self.settings
-        if settings.fade_updates is None:
-            return params
-        ends = settings.init_log_std, settings.min_log_std
-        ceiling = np.interp(updates, [0, settings.fade_updates], ends)
-        return params | {"log_std": np.minimum(params["log_std"], np.float32(ceiling))}
-
     def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:
         mean = self._network(params, scaled(params, obs), xp)
         log_std = xp.maximum(params["log_std"], self.settings.min_log_std)

@@ -41,10 +41,6 @@ class Policy(ABC):
         """As `with_scaling`, for a trained policy: it must go on acting as before."""
         return params
 
-    def faded(self, params: Params, updates: int) -> Params:
-        """Parameters that explore no more than is allowed after so many updates."""
-        return params
-
     def first_state(self, params: Params, obs: Array, xp: Any = np) -> Array | None:
         """The recurrent state in which each of these observations would begin an episode."""
         return None

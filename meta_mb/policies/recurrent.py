@@ -52,9 +52,6 @@ class RecurrentPolicy(Policy):
     def rescaled(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
         return compensated(params, "cell_w", "cell_b", scaling(mean, scale))
 
-    def faded(self, params: Params, updates: int) -> Params:
-        return self._head.faded(params, updates)
-
     def first_state(self, params: Params, obs: Array, xp: Any = np) -> Array:
         return per_row(params["first_state"]) + xp.zeros_like(obs[..., :1])
 

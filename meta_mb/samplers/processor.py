@@ -23,7 +23,10 @@ class SampleProcessor:
     def process(self, batch: Trajectories) -> Trajectories:
         """The batch as an algorithm takes it. `info` is left out: each new name would retrace."""
         extras = {name: x for name, x in batch.extras.items() if not name.startswith("info.")}
-        return batch._replace(extras=extras | self._estimate(batch._replace(extras={})))
+        extras |= self._estimate(batch._replace(extras={}))
+        if "explored" in extras:  # a step that drew no sample says nothing of the gradient
+            extras["advantages"] = masked(extras["advantages"], extras["explored"])
+        return batch._replace(extras=extras)
 
     def _estimate_task(self, batch: Trajectories) -> dict[str, Array]:
         settings, valid = self.settings, batch.valid

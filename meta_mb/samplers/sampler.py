@@ -32,20 +32,27 @@ class Sampler:
         episodes: int,
         rng: np.random.Generator,
         deterministic: bool = False,
+        noisy_shares: np.ndarray | None = None,
     ) -> Trajectories:
         """`episodes` episodes for each policy on the leading axis of `params`.
 
         `tasks` is the number of those policies or, in a task family, the task of each.
+        `noisy_shares` gives each policy the chance that a step explores, and adds `explored` to
+        the extras. The other steps take the likeliest action.
         """
 
         def act(obs: np.ndarray, state: np.ndarray | None, which: slice) -> Acted:
             own, policy = take(params, which), self.policy
             features, state = policy.remember(own, obs.astype(np.float32), state)
             noise = policy.noise(obs.shape[:-1], None if deterministic else rng)
+            marks = {}
+            if noisy_shares is not None:
+                marks["explored"] = rng.random(obs.shape[:-1]) < noisy_shares[which, None]
+                noise *= marks["explored"][..., None]
             actions, extras = policy.act(own, features, noise)
             if not np.isfinite(actions).all():
                 raise RunError("the policy chose a NaN or infinite action")
-            return actions, extras, state
+            return actions, extras | marks, state
 
         return self._run(act, tasks, episodes, rng)
 

@@ -104,7 +104,9 @@ class RL2Stage(OnPolicyStage):
     def gather(self, params: Params, rng: np.random.Generator) -> Gathered:
         settings = self._settings.trials
         tasks = self._family.sample(settings.count, rng)
-        batch = self._sampler.sample(repeat(params, len(tasks)), tasks, 1, rng)
+        # A policy that always explores comes to rely on its noise to probe the task.
+        shares = settings.least_noisy_share ** rng.random(len(tasks))
+        batch = self._sampler.sample(repeat(params, len(tasks)), tasks, 1, rng, noisy_shares=shares)
         batch, returns, lengths = split_trials(batch, settings.episodes)
         # A task has one row, so a baseline is fitted across tasks.
         groups = tf.nest.map_structure(

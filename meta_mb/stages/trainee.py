@@ -38,7 +38,6 @@ class Trainee:
             self.params, self._algo_state, data
         )
         self.updates += 1
-        self.params = self._algo.policy.faded(self.params, self.updates)
         return metrics
 
     def state(self) -> Tree:

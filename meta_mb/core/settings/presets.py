@@ -44,7 +44,20 @@ DICE_MAML: Presets = {
     "small": _SMALL_META | {"total_steps": 16_000_000, "algo": {"learning_rate": 2e-3}},
 }
 
-RL2: Presets = {"default": {}}
+RL2: Presets = {
+    "default": {},
+    "small": {
+        "policy": {
+            "cell_size": 32,
+            "hidden_sizes": (32,),
+            "init_log_std": -1.2,
+            "min_log_std": -1.5,
+        },
+        "trials": {"count": 64, "least_noisy_share": 0.02},
+        "advantages": {"discount": 0.95, "gae_lambda": 0.8},
+        "algo": {"learning_rate": 2e-3},
+    },
+}
 
 
 def suited_preset(presets: Presets, spec: EnvSpec) -> str:

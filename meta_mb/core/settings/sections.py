@@ -19,9 +19,6 @@ class PolicySettings(Section):
     cell_size: int = setting(64, "width of the recurrent layer", least=1)
     init_log_std: float = setting(-0.9, "log of the first exploration noise", least=-20, most=5)
     min_log_std: float = setting(-1.2, "floor of that log", least=-20, most=5)
-    fade_updates: int | None = setting(
-        None, "if set, that log is pushed down to its floor over this many updates", least=1
-    )
     output_scale: float = setting(0.01, "factor on the last layer's first weights", least=0)
     observation_scaling: Literal["first", "running", "none"] = setting(
         "running", "standardise observations by the first real batch, by all so far, or not at all"
@@ -148,6 +145,12 @@ class TrialSettings(Section):
     count: int = setting(128, "trials in an iteration, each on a task of its own", least=1)
     episodes: int = setting(2, "episodes in a trial", least=1)
     groups: int = setting(2, "groups of trials, each with its own baseline and core", least=1)
+    least_noisy_share: float = setting(
+        1.0,
+        "each trial explores on a share of its steps, drawn between this and 1",
+        above=0,
+        most=1,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
