@@ -9,9 +9,9 @@ import numpy as np
 import meta_mb
 from meta_mb.core.arrays import repeat
 from meta_mb.environments.making import make_env
-from speed.timing import median_rates
+from speed.timing import bare_physics, median_rates
 
-_COPIES, _HORIZON, _ROUNDS = 200, 200, 5
+_COPIES, _HORIZON, _ROUNDS = 200, 200, 7
 
 
 def measure() -> dict[str, Any]:
@@ -21,7 +21,7 @@ def measure() -> dict[str, Any]:
     with env, contextlib.closing(peer):
         policy = meta_mb.GaussianMLPPolicy(env.spec)
         params, sampler = policy.init(rng), meta_mb.Sampler(env, policy)
-        env.batch(_COPIES)
+        actions = sampler.sample(repeat(params, 1), 1, _COPIES, rng).actions[0].swapaxes(0, 1)
 
         def run_ours() -> int:
             return int(sampler.sample(repeat(params, 1), 1, _COPIES, rng).valid.sum())
@@ -33,9 +33,11 @@ def measure() -> dict[str, Any]:
                 obs = peer.step(policy.act(params, obs.astype(np.float32), noise)[0])[0]
             return _COPIES * _HORIZON
 
-        ours, theirs = median_rates(run_ours, run_peer, rounds=_ROUNDS)
+        physics = bare_physics(actions)
+        ours, theirs, bare = median_rates(run_ours, run_peer, physics, rounds=_ROUNDS)
     return {
         "steps_per_second": ours,
         "sync_vector_env_steps_per_second": theirs,
         "ratio": ours / theirs,
+        "physics_alone_ratio": bare / theirs,
     }

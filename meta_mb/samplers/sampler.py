@@ -1,9 +1,12 @@
 """Episodes in the real environment."""
 
+import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from meta_mb.core import Params, RunError, Trajectories
 from meta_mb.core.arrays import take
@@ -14,6 +17,8 @@ Acted = tuple[np.ndarray, dict[str, np.ndarray], np.ndarray | None]
 Actor = Callable[[np.ndarray, np.ndarray | None, slice], Acted]
 """From `[task, row, size]` observations, the recurrent state, and which tasks those are, to
 actions, extras and the next state."""
+
+_thread_pools = functools.cache(ThreadpoolController)
 
 
 class Sampler:
@@ -83,8 +88,9 @@ class Sampler:
         width = min(episodes, most)
         height = max(1, most // width)
         record = _Record(count, episodes, self.env.spec.horizon)
-        for task in range(0, count, height):
-            for row in range(0, episodes, width):
+        # After a product, BLAS's threads spin on the cores that the physics needs next.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            for task, row in itertools.product(range(0, count, height), range(0, episodes, width)):
                 block = np.s_[task : task + height], np.s_[row : row + width]
                 self._run_block(act, block, named, record, rng)
         return record.trajectories()
@@ -106,11 +112,13 @@ class Sampler:
         horizon = self.env.spec.horizon
         for time in range(horizon):
             actions, extras, state = act(obs.reshape(*shape, -1), state, block[0])
-            actions = actions.reshape(len(numbers), -1)[live]
+            # While every episode runs, a slice spares the copies that indices would make.
+            alive = live if len(live) < len(numbers) else slice(None)
+            actions = actions.reshape(len(numbers), -1)[alive]
             step = copies.step(actions, live)
             truncated = step.truncated | (time == horizon - 1)
             fields = {
-                "observations": obs[live],
+                "observations": obs[alive],
                 "actions": actions,
                 "rewards": step.rewards,
                 "next_observations": step.observations,
@@ -119,11 +127,11 @@ class Sampler:
                 "valid": np.ones(len(live), bool),
             }
             extras = {
-                name: x.reshape(len(numbers), *x.shape[2:])[live] for name, x in extras.items()
+                name: x.reshape(len(numbers), *x.shape[2:])[alive] for name, x in extras.items()
             }
             info = {f"info.{name}": values for name, values in step.info.items()}
-            record.write(numbers[live], time, fields | extras | info)
-            obs[live] = step.observations
+            record.write(numbers[alive], time, fields | extras | info)
+            obs[alive] = step.observations
             live = live[~(step.terminated | truncated)]
             if not len(live):
                 break
@@ -138,12 +146,14 @@ class _Record:
         self._arrays: dict[str, np.ndarray] = {}
 
     def write(self, episodes: np.ndarray, time: int, values: dict[str, np.ndarray]) -> None:
+        is_range = episodes[-1] - episodes[0] == len(episodes) - 1
+        where = slice(episodes[0], episodes[-1] + 1) if is_range else episodes
         for name, rows in values.items():
             if name not in self._arrays:
                 shape = (self.numbers.size, self._horizon, *rows.shape[1:])
                 missing = np.nan if name.startswith("info.") else 0
                 self._arrays[name] = np.full(shape, missing, rows.dtype)
-            self._arrays[name][episodes, time] = rows
+            self._arrays[name][where, time] = rows
 
     def trajectories(self) -> Trajectories:
         arrays = {
