@@ -46,7 +46,6 @@ BENCHMARKS = {
     "mbmpo-halfcheetah-v5": Benchmark(
         "mbmpo --env HalfCheetah-v5 --horizon 200 --total-steps 20000", seeds=1
     ),
-    "metrpo-halfcheetah": Benchmark(f"metrpo {_CHEETAH}", _BOTH_LENGTHS, seeds=1),
     **{f"{m}-pendulum": Benchmark(f"{m} {_PENDULUM}") for m in ("mbmpo", "metrpo", "meppo")},
     **{f"{m}-point2d": Benchmark(f"{m} --env MetaMB/Point2D-v0") for m in _GRADIENT_META},
     "rl2-point2d": Benchmark(
