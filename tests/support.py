@@ -53,7 +53,7 @@ TRIALS = {
     ModelBasedSettings: (TINY | {"env": "toy_envs:Slider-v0", "total_steps": 800}, -12),
     MAMLSettings: (TINY_MAML, 2.4),
     ProMPRunSettings: (TINY_MAML | {"algo": {"learning_rate": 0.01}}, 2.4),
-    VPGMAMLSettings: (TINY_MAML | {"total_steps": 30_000, "algo": {"learning_rate": 0.02}}, 2.4),
+    VPGMAMLSettings: (TINY_MAML | {"total_steps": 36_000, "algo": {"learning_rate": 0.01}}, 2.4),
     RL2Settings: (TINY_RL2, 2.4),
 }
 

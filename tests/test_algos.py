@@ -77,7 +77,8 @@ def test_an_update_moves_every_weight_uphill_whatever_the_padding(kind, rng):
     params = POLICY.init(rng)
     plain = [random_batch(POLICY, params, rng, rows=40) for _ in range(2)]
     padded = [with_padding(batch, 3) for batch in plain]
-    algo = {"trpo": TRPO, "ppo": PPO, "trpo-maml": lambda p: TRPOMAML(Adaptation(p))}[kind](POLICY)
+    inner = Adaptation(POLICY, AdaptationSettings(step_size=0.001))  # both batches are unadapted
+    algo = {"trpo": TRPO(POLICY), "ppo": PPO(POLICY), "trpo-maml": TRPOMAML(inner)}[kind]
     first, second = (
         algo.update(params, algo.init(params), data if kind == "trpo-maml" else data[-1])
         for data in (plain, padded)
