@@ -11,6 +11,7 @@ BENCHMARKS = (
     "sampler",
     "promp-iteration",
     "peers",
+    "planner",
     "async",
     "soak",
     "two-nodes",

@@ -50,6 +50,15 @@ BENCHMARKS = {
     ),
     **{f"{m}-pendulum": Benchmark(f"{m} {_PENDULUM}") for m in ("mbmpo", "metrpo", "meppo")},
     **{
+        f"{m}-pendulum-learned": Benchmark(
+            f"{m} --env Pendulum-v1 --total-steps 4000 --model.reward learned"
+        )
+        for m in ("pets", "mbpo")
+    },
+    "mbpo-invertedpendulum-v5": Benchmark("mbpo --env InvertedPendulum-v5 --total-steps 10000"),
+    "metrpo-invertedpendulum-v5": Benchmark("metrpo --env InvertedPendulum-v5 --total-steps 25000"),
+    "mbmpo-hopper-v5": Benchmark("mbmpo --env Hopper-v5 --horizon 200 --total-steps 98000"),
+    **{
         f"{m}-point2d": Benchmark(f"{m} --env MetaMB/Point2D-v0", seeds=range(3, 6))
         for m in _GRADIENT_META
     },

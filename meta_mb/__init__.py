@@ -15,17 +15,19 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
 if TYPE_CHECKING:
-    from meta_mb.algos import ARS, ES, PPO, SAC, TRPO, VPG
+    from meta_mb.algos import ARS, ES, PPO, SAC, SVG, TRPO, VPG
     from meta_mb.api.collecting import collect
+    from meta_mb.api.diagnosing import diagnose
     from meta_mb.api.evaluation import adapt, evaluate
     from meta_mb.api.loading import TrainedPolicy, load_policy
     from meta_mb.api.playback import play
     from meta_mb.api.training import resume, train
     from meta_mb.baselines import NeuralBaseline
     from meta_mb.core import Interrupted, MetaMBError, Method, RunError, Trajectories, UserError
-    from meta_mb.dynamics import DynamicsEnsemble
+    from meta_mb.dynamics import DynamicsEnsemble, RecurrentEnsemble
     from meta_mb.environments import Environment, RL2Inputs
     from meta_mb.meta_algos import EMAML, TRPOMAML, VPGMAML, Adaptation, ProMP
+    from meta_mb.planners import Planner
     from meta_mb.policies import CategoricalMLPPolicy, GaussianMLPPolicy, RecurrentPolicy
     from meta_mb.runs import plot
     from meta_mb.samplers import ModelSampler, SampleProcessor, Sampler
@@ -36,13 +38,18 @@ if TYPE_CHECKING:
         EMAMLTrainer,
         ESTrainer,
         MAMLTrainer,
+        MBARSTrainer,
         MBMPOTrainer,
+        MBPOTrainer,
         MEPPOTrainer,
         METRPOTrainer,
+        PETSTrainer,
         PPOTrainer,
         ProMPTrainer,
         RL2Trainer,
+        RSTrainer,
         SACTrainer,
+        SVGTrainer,
         Trainer,
         TRPOTrainer,
         VPGMAMLTrainer,
@@ -55,6 +62,7 @@ __all__ = [
     "ES",
     "PPO",
     "SAC",
+    "SVG",
     "TRPO",
     "TRPOMAML",
     "VPG",
@@ -71,21 +79,28 @@ __all__ = [
     "GaussianMLPPolicy",
     "Interrupted",
     "MAMLTrainer",
+    "MBARSTrainer",
     "MBMPOTrainer",
+    "MBPOTrainer",
     "MEPPOTrainer",
     "METRPOTrainer",
     "MetaMBError",
     "Method",
     "ModelSampler",
     "NeuralBaseline",
+    "PETSTrainer",
     "PPOTrainer",
+    "Planner",
     "ProMP",
     "ProMPTrainer",
     "RL2Inputs",
     "RL2Trainer",
+    "RSTrainer",
+    "RecurrentEnsemble",
     "RecurrentPolicy",
     "RunError",
     "SACTrainer",
+    "SVGTrainer",
     "SampleProcessor",
     "Sampler",
     "TRPOTrainer",
@@ -97,6 +112,7 @@ __all__ = [
     "VPGTrainer",
     "adapt",
     "collect",
+    "diagnose",
     "evaluate",
     "load_policy",
     "play",
@@ -111,17 +127,24 @@ __getattr__ = lazy_exports(
         "api.evaluation": ["evaluate", "adapt"],
         "api.collecting": ["collect"],
         "api.loading": ["load_policy", "TrainedPolicy"],
+        "api.diagnosing": ["diagnose"],
         "api.playback": ["play"],
         "runs": ["plot"],
         "core": ["Interrupted", "Method", "MetaMBError", "RunError", "Trajectories", "UserError"],
         "environments": ["Environment", "RL2Inputs"],
         "policies": ["CategoricalMLPPolicy", "GaussianMLPPolicy", "RecurrentPolicy"],
         "baselines": ["NeuralBaseline"],
-        "dynamics": ["DynamicsEnsemble"],
+        "dynamics": ["DynamicsEnsemble", "RecurrentEnsemble"],
+        "planners": ["Planner"],
         "samplers": ["ModelSampler", "SampleProcessor", "Sampler"],
-        "algos": ["ARS", "ES", "PPO", "SAC", "TRPO", "VPG"],
+        "algos": ["ARS", "ES", "PPO", "SAC", "SVG", "TRPO", "VPG"],
         "meta_algos": ["Adaptation", "EMAML", "ProMP", "TRPOMAML", "VPGMAML"],
         "trainers": [
+            "MBARSTrainer",
+            "MBPOTrainer",
+            "SVGTrainer",
+            "PETSTrainer",
+            "RSTrainer",
             "A2CTrainer",
             "ARSTrainer",
             "ESTrainer",

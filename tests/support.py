@@ -12,10 +12,13 @@ from meta_mb.core import METHODS, EnvSpec, Trajectories
 from meta_mb.core.arrays import flatten
 from meta_mb.core.settings import (
     MAMLSettings,
+    MBARSSettings,
     ModelBasedSettings,
+    ModelReplaySettings,
     PolicyGradientSettings,
     ProMPRunSettings,
     RL2Settings,
+    RSSettings,
     SACRunSettings,
     SearchRunSettings,
     TRPORunSettings,
@@ -38,6 +41,7 @@ TINY = {
         "rival_steps": 2,
     },
 }
+TINY_MODEL = TINY["model"]
 DOORS = {"env": "toy_envs:Doors-v0", "final_episodes": 2}
 TINY_MAML = DOORS | {
     "total_steps": 15_000,
@@ -72,9 +76,33 @@ TINY_SAC = SLIDER | {
     },
     "algo": {"hidden_sizes": [16], "learning_rate": 0.01, "discount": 0.8, "target_rate": 0.05},
 }
+TINY_PLANNER = SLIDER | {
+    "total_steps": 300,
+    "collect": {"episodes": 5},
+    "model": TINY_MODEL,
+    "planner": {"horizon": 4, "samples": 20, "particles": 2},
+}
+TINY_MODEL_REPLAY = SLIDER | {
+    "total_steps": 1200,
+    "policy": {"hidden_sizes": [16], "observation_scaling": "running"},
+    "sampling": {"segment": 103, "rounds": 1},
+    "replay": {"warm_up": 100, "minibatch_size": 32, "updates_per_step": 1},
+    "model": TINY_MODEL | {"elites": 1, "reward": "learned"},
+    "algo": {"hidden_sizes": [16], "learning_rate": 0.01, "discount": 0.8, "target_rate": 0.05},
+}
+TINY_MB_ARS = {
+    **TINY,
+    **SLIDER,
+    "total_steps": 500,
+    "improve": {"steps": 8},
+    "algo": {"directions": 2, "step_size": 0.1},
+}
 
 # By kind of settings: a quick run, and a noisy return that the untrained policy is far from.
 TRIALS = {
+    RSSettings: (TINY_PLANNER, -15),
+    ModelReplaySettings: (TINY_MODEL_REPLAY, -12),
+    MBARSSettings: (TINY_MB_ARS, -12),
     ModelBasedSettings: (TINY | {"env": "toy_envs:Slider-v0", "total_steps": 800}, -12),
     MAMLSettings: (TINY_MAML, 2.4),
     ProMPRunSettings: (TINY_MAML | {"algo": {"learning_rate": 0.01}}, 2.4),

@@ -23,7 +23,8 @@ def transitions(rng, count):
         rng.uniform(-1, 1, (count, 1)),
     )
     change = np.stack([20 * action[:, 0], 0.01 * rng.standard_normal(count), np.zeros(count)], 1)
-    return {"observations": obs, "actions": action, "next_observations": obs + change}
+    data = {"observations": obs, "actions": action, "next_observations": obs + change}
+    return data | {"terminated": np.zeros(count)}
 
 
 def new_learner(rng, model=DynamicsEnsemble, **changes):
@@ -68,11 +69,14 @@ def test_members_disagree_away_from_the_data(fitted, rng):
     )
 
 
-def test_imagined_states_stay_near_the_data(rng):
+def test_imagined_states_stay_near_the_data_and_those_far_from_it_have_no_reward(rng):
     learner, data = new_learner(rng, state_margin=0.25), transitions(rng, 2000)
     learner.add(data, rng)
     outside = data | {"observations": data["observations"] + 50}
     np.testing.assert_allclose(predict(learner, outside)[..., 1], 1.5, atol=0.05)
+    obs = np.float32([[[500, 2, 7], [500, 50, 7]]] * 3)
+    rewards = learner.model.step(learner.params, obs, obs[..., :1] * 0, 0 * obs)[1]
+    assert np.isnan(rewards).tolist() == [[False, True]] * 3
 
 
 def test_held_out_rows_are_fixed_differ_by_member_and_are_never_trained_on(rng):
@@ -147,7 +151,6 @@ def test_a_diverging_model_is_named(rng):
 @pytest.mark.parametrize(
     ("reward", "message"),
     [
-        (None, "Give it a method reward"),
         (
             lambda obs, action, next_obs, xp: np.cos(obs[..., 0]),
             r"cannot be compiled.*in `.*np.cos",

@@ -17,6 +17,7 @@ from support import (
     repeatable_rows,
     trial,
 )
+from toy_envs import Slider
 
 
 @pytest.fixture(scope="module", params=METHODS)
@@ -46,21 +47,23 @@ def test_every_weight_trains_and_is_saved(run):
         flatten(read_snapshot(x).arrays) for x in (run / "snapshots/itr_000000.npz", run)
     )
     weights = [name for name in first if re.search(r"[/_]([wb]\d+|cell_.|log_std)$", name)]
-    if (
-        policy := meta_mb.load_policy(run).policy
-    ).settings.std != "learned" or not policy.stochastic:
+    policy = meta_mb.load_policy(run).policy
+    if not policy.stochastic or policy.settings.std != "learned":
         weights = [name for name in weights if not name.endswith("log_std")]
+    weights = [name for name in weights if "/end_" not in name]  # nothing ends in these tasks
     assert any(name.startswith("policy/") for name in weights)
     assert [name for name in weights if np.array_equal(first[name], last[name])] == []
 
 
-def test_a_fresh_process_acts_alike_without_tensorflow(run):
-    policy = meta_mb.load_policy(run)
+def test_a_fresh_process_acts_alike_and_only_a_planner_loads_tensorflow(run):
+    policy = meta_mb.load_policy(run, reward=Slider().reward)
     obs = np.linspace(-1, 1, policy.policy.spec.observation_size).tolist()
+    plans = "planner" in policy.record.settings
     code = f"""
-import sys, meta_mb
-print(meta_mb.load_policy({str(run)!r}).predict({obs}, deterministic=True)[0].tolist())
-assert "tensorflow" not in sys.modules
+import sys, meta_mb, toy_envs
+rules = {{"reward": toy_envs.Slider().reward}} if {plans} else {{}}
+print(meta_mb.load_policy({str(run)!r}, **rules).predict({obs}, deterministic=True)[0].tolist())
+assert ("tensorflow" in sys.modules) == {plans}
 """
     before = {name: x.copy() for name, x in policy.params.items()}
     meta_mb.evaluate(policy, 3)

@@ -12,7 +12,7 @@ from meta_mb.core.settings import MBMPOSettings, MetaCollectSettings, METRPOSett
 from meta_mb.runs import read_progress
 from meta_mb.stages import ADAPTED, EPISODES, POLICY, MetaCollectStage
 from support import TINY, repeatable_rows
-from toy_envs import Counter, Slider
+from toy_envs import Slider
 
 
 def schedule(iteration=0, **changes):
@@ -123,26 +123,16 @@ def test_a_rival_takes_over_only_if_it_imagines_more():
     assert meta_mb.load_policy(run).params["b1"] == -1
 
 
-class RewardedCounter(Counter):
-    def reward(self, obs, action, next_obs, xp):
-        return next_obs[..., 0]
+def test_a_model_that_always_diverges_is_counted_and_never_moves_the_policy():
+    class Undefined(Slider):
+        def reward(self, obs, action, next_obs, xp):
+            return xp.log(-next_obs[..., 1])
 
-
-@pytest.mark.parametrize(
-    ("env", "message"),
-    [
-        (Counter, "a method reward"),
-        (RewardedCounter, "no method terminated"),
-        ("CartPole-v1", "action"),
-        ("FrozenLake-v1", "one-dimensional Box"),
-    ],
-)
-def test_an_environment_that_cannot_be_imagined_is_refused_and_leaves_no_run(
-    env, message, tmp_path
-):
-    with pytest.raises(UserError, match=message):
-        meta_mb.train("metrpo", env, horizon=20, out="run", quiet=True, **TINY)
-    assert not list(tmp_path.iterdir())
+    settings = TINY | {"improve": {"steps": 2, "tasks": 2, "rollouts": 3}, "total_steps": 200}
+    with pytest.warns((UserWarning, RuntimeWarning)):
+        run = meta_mb.train("metrpo", Undefined, horizon=20, quiet=True, **settings)
+    assert [row["DivergedRollouts"] for row in read_progress(run)] == [12, 24]
+    assert not meta_mb.load_policy(run).params["b1"].any()
 
 
 def test_a_reward_function_that_contradicts_the_environment_gets_a_warning():

@@ -4,26 +4,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from meta_mb import GaussianMLPPolicy, ModelSampler, RunError
+from meta_mb import GaussianMLPPolicy, ModelSampler
 from meta_mb.core.arrays import repeat
-from meta_mb.dynamics import DynamicsModel
-from meta_mb.networks.mlp import per_row
+from meta_mb.samplers.model_sampler import diverged
 from support import make_spec
-
-
-class Strides(DynamicsModel):
-    """Member m adds m + 1 to the first number and reports its noise as the second. Ends at 7."""
-
-    members = 3
-    loss = validate = None
-
-    def init(self, rng):
-        return {"stride": np.float32([[1], [2], [3]])}
-
-    def step(self, params, obs, action, noise):
-        position = obs[..., :1] + per_row(params["stride"])
-        return tf.concat([position, noise[..., 1:]], -1), position[..., 0], position[..., 0] >= 7
-
+from toy_models import Strides
 
 POLICY = GaussianMLPPolicy(make_spec(observations=2, actions=1))
 PER_TASK = ModelSampler(Strides(), POLICY, horizon=5)
@@ -71,6 +56,15 @@ def test_compiled_noise_is_standard_normal_and_follows_the_seed():
     assert np.mean(np.abs(noises) < 1) == pytest.approx(0.683, abs=0.02)
 
 
-def test_nan_in_a_rollout_is_named():
-    with pytest.raises(RunError, match="imagined rollout held NaN"):
-        imagine(start=np.nan)
+def test_a_diverging_rollout_is_truncated_at_its_last_sound_step():
+    class Exploding(Strides):
+        def step(self, params, obs, action, noise):
+            following, reward, ends = super().step(params, obs, action, noise)
+            return tf.where(following[..., :1] == 3, np.nan, following), reward, ends
+
+    batch = imagine(ModelSampler(Exploding(), POLICY, 5), rows=1)
+    assert batch.rewards[:, 0].tolist() == [[1, 2, 0, 0, 0], [2, 4, 6, 8, 0], [0] * 5]
+    assert batch.valid.sum(-1).ravel().tolist() == [2, 4, 0]
+    assert np.argwhere(batch.truncated[:, 0]).tolist() == [[0, 1]]
+    assert diverged(batch).ravel().tolist() == [True, False, True]
+    assert all(np.isfinite(x).all() for x in tf.nest.flatten(batch))

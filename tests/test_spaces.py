@@ -92,7 +92,7 @@ def test_a_policy_learns_on_a_dict_and_takes_and_gives_the_environments_own_form
     [
         ("ppo", {"observations": spaces.Dict(words=spaces.Text(5))}, "observation space.*Text"),
         ("ppo", {"actions": spaces.MultiDiscrete([2, 2])}, "action space must be Discrete or"),
-        ("sac", {"actions": spaces.Discrete(2)}, "sac needs continuous actions"),
+        ("sac", {"actions": spaces.Discrete(2)}, "needs continuous actions"),
         ("sac", {"actions": spaces.Box(0, np.inf, (1,))}, "finite bounds"),
     ],
 )

@@ -6,6 +6,7 @@ from meta_mb.algos.gradient import PPO, VPG
 from meta_mb.algos.sac import SAC
 from meta_mb.algos.search import ARS, ES, RandomSearch
 from meta_mb.algos.surrogate import SurrogateAlgo
+from meta_mb.algos.svg import SVG
 from meta_mb.algos.trpo import TRPO
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "ES",
     "PPO",
     "SAC",
+    "SVG",
     "TRPO",
     "VPG",
     "ActorCritic",

@@ -37,8 +37,8 @@ def evaluate(
 
     Args:
         snapshot: A snapshot file, a run folder, or what `load_policy` gave.
-        episodes: To score, over all tasks. By default 100, or 20 if they are 1000 steps or
-            longer, rounded up so that each task gets the same number.
+        episodes: To score, over all tasks. By default 100, or 20 for a planner or if they are
+            1000 steps or longer, rounded up so that each task gets the same number.
         horizon: Steps in an episode; by default the run's.
         env: In place of the run's environment.
         env_kwargs: In place of the run's arguments for it.
@@ -57,7 +57,8 @@ def evaluate(
             raise UserError("there will be no adapted policy to save; give --adapt-steps 1 or more")
         check_policy_file(Path(save_adapted))
     with tryout.open() as environment:
-        total = options.episodes or (100 if environment.spec.horizon < 1000 else 20)
+        is_slow = environment.spec.horizon >= 1000 or "planner" in tryout.trained.record.settings
+        total = options.episodes or (20 if is_slow else 100)
         chosen = tryout.tasks(environment, tasks, min(_TEST_TASKS, options.episodes or _TEST_TASKS))
         count = len(chosen or [None])
         if options.episodes and options.episodes < count:

@@ -1,4 +1,4 @@
-"""Using a trained policy. This needs NumPy alone."""
+"""Using a trained policy. Unless it plans, this needs NumPy alone."""
 
 import dataclasses
 from pathlib import Path
@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from meta_mb.core import Params, UserError
+from meta_mb.api.stored_model import StoredPlanner
+from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import as_json
 from meta_mb.core.settings import PolicySettings
+from meta_mb.core.spec import TransitionFunction, passed_rules
 from meta_mb.policies import Policy, build_policy
 from meta_mb.runs.files import PathLike, check_output
 from meta_mb.runs.snapshots import Snapshot, read_snapshot, write_snapshot
@@ -69,6 +71,12 @@ class TrainedPolicy:
         snapshot = dataclasses.replace(self._snapshot, **changes)
         return TrainedPolicy(self.policy, snapshot, self.components, self._seed)
 
+    def within(self, spec: EnvSpec) -> "TrainedPolicy":
+        """The same policy. A planner then plans with the rules of this environment."""
+        if not isinstance(self.policy, StoredPlanner):
+            return self
+        return TrainedPolicy(self.policy.within(spec), self._snapshot, self.components, self._seed)
+
     def _checked(self, obs: Any) -> np.ndarray:
         try:
             obs = self.policy.spec.flatten(obs).astype(np.float32)
@@ -102,6 +110,8 @@ def load_policy(
     policy: Policy | None = None,
     processor: Any = None,
     adaptation: Any = None,
+    reward: TransitionFunction | None = None,
+    terminated: TransitionFunction | None = None,
     seed: int | None = None,
 ) -> TrainedPolicy:
     """Load the policy of a snapshot file, or of a run folder's newest snapshot.
@@ -109,6 +119,7 @@ def load_policy(
     Args:
         policy: The policy object, if the run was built with one of your own.
         processor, adaptation: Likewise. Only adapting needs them.
+        reward, terminated: The functions that a planner was trained with, if it cannot find them.
         seed: Of the exploration noise.
     """
     loaded = read_snapshot(snapshot, only="policy/")
@@ -118,7 +129,8 @@ def load_policy(
                 f"the snapshot holds the weights of a {own}, whose code is not stored. "
                 "Pass one from Python: load_policy(snapshot, policy=...)"
             )
-        policy = build_policy(
-            loaded.spec, PolicySettings().merged(loaded.record.settings["policy"])
-        )
+        if "planner" in (stored := loaded.record.settings):
+            policy = StoredPlanner(loaded, passed_rules(reward, terminated))
+        else:
+            policy = build_policy(loaded.spec, PolicySettings().merged(stored["policy"]))
     return TrainedPolicy(policy, loaded, {"processor": processor, "adaptation": adaptation}, seed)

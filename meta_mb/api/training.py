@@ -10,6 +10,7 @@ from meta_mb.core import Method, UserError
 from meta_mb.core.registry import find_method, import_object
 from meta_mb.core.settings import RunSettings
 from meta_mb.core.settings.presets import situational, suited_preset
+from meta_mb.core.spec import TransitionFunction, passed_rules
 from meta_mb.environments import EnvFactory, Environment
 from meta_mb.runs import RunFolder, RunRecord, read_snapshot
 from meta_mb.runs.files import PathLike, read_json
@@ -17,10 +18,20 @@ from meta_mb.runs.record import component_names, settings_of
 from meta_mb.runs.signals import StopRequest
 from meta_mb.workers import Crew
 
+_RULES = ("reward", "terminated")
 # The settings that give stored weights their meaning.
 _LAYERS = {
     "policy": ("hidden_sizes", "activation", "cell", "cell_size", "std", "std_transform", "squash"),
-    "model": ("members", "hidden_sizes", "activation", "probabilistic"),
+    "model": (
+        "members",
+        "hidden_sizes",
+        "activation",
+        "probabilistic",
+        "cell",
+        "cell_size",
+        "reward",
+        "terminated",
+    ),
 }
 
 
@@ -31,6 +42,8 @@ def train(
     out: PathLike | None = None,
     preset: str | None = None,
     config: PathLike | None = None,
+    reward: TransitionFunction | None = None,
+    terminated: TransitionFunction | None = None,
     quiet: bool = False,
     **settings: Any,
 ) -> Path:
@@ -42,6 +55,8 @@ def train(
         out: The run folder; by default a new one under `runs/`.
         preset: The named settings to start from; by default those that suit the environment.
         config: A JSON file of settings, such as a run's `params.json`, laid over the preset.
+        reward, terminated: For a model, functions `(obs, action, next_obs, xp)` in place of the
+            environment's own.
         quiet: Print nothing.
         settings: Laid over both, nested as in `params.json`: `policy={"hidden_sizes": [32]}`.
     """
@@ -54,14 +69,16 @@ def train(
         raise UserError("name an environment with --env; `meta-mb list` shows ours")
     if asked.data and not Path(asked.data).exists():
         raise UserError(f"cannot read {asked.data}: there is no such file or folder")
-    with _opened(source, asked) as (environment, crew):
+    if (rules := passed_rules(reward, terminated)) and not hasattr(asked, "model"):
+        raise UserError(f"{method} has no model, so it takes no {' or '.join(rules)} function")
+    with _opened(source, asked, rules) as (environment, crew):
         preset = preset or suited_preset(found.presets, environment.spec)
         defaults = found.defaults(environment.spec, preset)
         for changes in (*situational(asked), _layers_of(asked)):
             defaults = defaults.merged(changes)
         resolved = _layered(defaults, from_file, settings).merged(environment.settings())
         record = RunRecord(
-            method, resolved.to_json(), component_names(env=environment.factory), preset
+            method, resolved.to_json(), component_names(env=environment.factory, **rules), preset
         )
         with RunFolder.create(out, record) as folder:
             return _run(found, environment, resolved, folder, quiet, crew)
@@ -72,6 +89,8 @@ def resume(
     total_steps: int | None = None,
     *,
     env: EnvFactory | None = None,
+    reward: TransitionFunction | None = None,
+    terminated: TransitionFunction | None = None,
     quiet: bool = False,
 ) -> Path:
     """Go on with a run from its newest snapshot, and return its folder.
@@ -79,10 +98,19 @@ def resume(
     Args:
         total_steps: A new total of real steps.
         env: The function that builds the environment, if the run was given one.
+        reward, terminated: Likewise.
     """
     with RunFolder.open(run) as folder:
-        record = folder.record
-        if own := {role: name for role, name in record.components.items() if role != "env"}:
+        record, rules = folder.record, passed_rules(reward, terminated)
+        for role in _RULES:
+            if role in record.components and role not in rules:
+                raise UserError(
+                    f"the run was given the function {record.components[role]}, which is not "
+                    f"stored. Pass it again from Python, as {role}=..."
+                )
+            if role in rules and role not in record.components:
+                raise UserError(f"the run began without a {role} function; leave it out")
+        if own := {k: x for k, x in record.components.items() if k not in ("env", *_RULES)}:
             raise UserError(
                 f"the run was built by hand, with {', '.join(f'{r}={n}' for r, n in own.items())}. "
                 "Build its trainer again and call trainer.resume(folder)."
@@ -91,7 +119,7 @@ def resume(
         settings = found.settings().merged(record.settings)
         if total_steps is not None:
             settings = settings.merged({"total_steps": total_steps})
-        with _opened(env or environment_of(record), settings) as (environment, crew):
+        with _opened(env or environment_of(record), settings, rules) as (environment, crew):
             if total_steps is not None:
                 folder.write_record(dataclasses.replace(record, settings=settings.to_json()))
             return _run(found, environment, settings, folder, quiet, crew)
@@ -109,15 +137,14 @@ def environment_of(record: RunRecord) -> str:
 
 @contextlib.contextmanager
 def _opened(
-    source: str | EnvFactory, settings: RunSettings
+    source: str | EnvFactory, settings: RunSettings, rules: dict[str, Any]
 ) -> Iterator[tuple[Environment, Crew | None]]:
     """The environment, here or in the first of a crew of workers."""
-    if settings.executor == "inline":
-        with Environment.of(source, settings) as environment:
-            yield environment, None
-    else:
-        with Crew(source, settings) as crew:
-            yield crew.env, crew
+    crew = None if settings.executor == "inline" else Crew(source, settings)
+    environment = crew.env if crew else Environment.of(source, settings)
+    with crew or environment:
+        environment.spec = dataclasses.replace(environment.spec, **rules)
+        yield environment, crew
 
 
 def _layers_of(settings: RunSettings) -> dict[str, Any]:

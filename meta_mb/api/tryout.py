@@ -35,6 +35,7 @@ class Options(Section):
     adapt_steps: int | None = setting(None, "steps of adaptation", least=0)
     adapt_episodes: int | None = setting(None, "episodes for each gradient step", least=1)
     clear_state: bool = setting(False, "make RL² forget after each episode")
+    steps: int = setting(50, "steps that a model predicts ahead", least=1)
 
 
 class Tryout:
@@ -87,8 +88,9 @@ class Tryout:
     ) -> list[Any] | None:
         """The named tasks, or the one that the policy was adapted to, or `count` new test tasks.
 
-        None means the environment as it is.
+        None means the environment as it is. A planner takes its rules from `env` from now on.
         """
+        self.trained = self.trained.within(env.spec)
         self.trained.policy.spec.check_matches(self._as_seen(env).spec)
         if named is None and (adapted := self.trained.adapted):
             if adapted["task"] is None or not is_family(env.first):

@@ -22,6 +22,10 @@ class RingBuffer:
         """A view of one column's filled rows, which are not in order of age."""
         return self._columns[name][: len(self)]
 
+    def rows(self, index: np.ndarray | slice) -> dict[str, np.ndarray]:
+        """Some filled rows of every column."""
+        return {name: self[name][index] for name in self._columns}
+
     def add(self, rows: Mapping[str, np.ndarray]) -> None:
         """Store rows in place of the oldest."""
         self._allocate(rows)

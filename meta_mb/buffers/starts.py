@@ -20,9 +20,7 @@ class StartStates:
 
     def add(self, batch: Trajectories) -> None:
         obs = np.asarray(batch.observations, np.float32)
-        begins = np.roll(batch.terminated | batch.truncated, 1, axis=-1)
-        begins[..., 0] = True
-        self._resets.add({"states": obs[begins & batch.valid]})
+        self._resets.add({"states": obs[batch.begins() & batch.valid]})
         self._recent.add({"states": obs[batch.valid]})
 
     def draw(self, tasks: int, rows: int, rng: np.random.Generator) -> np.ndarray:

@@ -21,6 +21,7 @@ _COMMANDS = {
     "eval": trying.evaluate,
     "play": trying.play,
     "collect": trying.collect,
+    "diagnose": trying.diagnose,
     "plot": commands.plot,
     "list": commands.list_all,
 }
@@ -58,7 +59,7 @@ def _dispatch(arguments: list[str]) -> None:
     if name in ("-h", "--help"):
         print("usage: meta-mb COMMAND ...\n\nModel-based and meta reinforcement learning.\n")
         for command, function in _COMMANDS.items():
-            print(f"  {command:<9}{function.__doc__}")
+            print(f"  {command:<10}{function.__doc__}")
         print("\n`meta-mb COMMAND --help` shows a command's flags.")
     elif name == "--version":
         print(f"meta-mb {metadata.version('meta-mb')}")

@@ -11,6 +11,8 @@ from meta_mb.core.settings import Section
 from meta_mb.core.settings.schema import Leaf, leaves
 
 _NAMES = {
+    "model.reward": {"metavar": "auto|learned|MODULE:NAME"},
+    "model.terminated": {"metavar": "auto|learned|MODULE:NAME"},
     "data": {"metavar": "RUN|FILE"},
     "init_from": {"metavar": "SNAPSHOT"},
     "ray_address": {"metavar": "HOST:PORT"},

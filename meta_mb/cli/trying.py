@@ -16,7 +16,7 @@ from meta_mb.runs.snapshots import LATEST, find_snapshot
 
 def evaluate(parser: Parser, arguments: list[str]) -> None:
     """Score a snapshot on fresh episodes; a meta-learned one after each step of adaptation."""
-    _add_shared_flags(parser, episodes="100, or 20 of 1000 steps or more")
+    _add_shared_flags(parser, episodes="100; 20 for a planner, or of 1000 steps or more")
     meta = _add_adapting_flags(parser)
     parser.add_argument("--video", metavar="FILE", help="film one more episode, as .mp4 or .gif")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
@@ -76,6 +76,20 @@ def collect(parser: Parser, arguments: list[str]) -> None:
     result = meta_mb.collect(**flags)
     print(f"Mean return: {statistics.mean(result['returns']):.1f}")
     print(f"{len(result['returns'])} episodes, {result['steps']} steps: {flags['out']}")
+
+
+def diagnose(parser: Parser, arguments: list[str]) -> None:
+    """Plot a snapshot's model beside new real episodes, and its error by horizon."""
+    _add_shared_flags(parser, episodes="5")
+    parser.add_argument("--steps", metavar="N", help="steps to predict ahead (default: 50)")
+    parser.add_argument("--out", metavar="FILE", help="default: model.png in the run folder")
+    flags = parser.parse(arguments)
+    flags.setdefault("out", _folder_of(flags["snapshot"]) / "model.png")
+    result = meta_mb.diagnose(**flags)
+    for ahead in sorted({1, len(result["error"])}):
+        error, unmoved = result["error"][ahead - 1], result["no_change"][ahead - 1]
+        print(f"Error {ahead} step(s) ahead: {error:.3f} deviations (no change: {unmoved:.3f})")
+    print(f"Plot: {flags['out']}")
 
 
 def _summary(result: dict[str, Any]) -> str:

@@ -57,6 +57,11 @@ def repeat(params: Params, count: int) -> Params:
     return {name: np.repeat(np.asarray(value)[None], count, 0) for name, value in params.items()}
 
 
+def leading_size(params: Params) -> int:
+    """The length of the leading axis that all the arrays share."""
+    return int(next(iter(params.values())).shape[0])
+
+
 def take(params: Params, index: int | slice | np.ndarray) -> Params:
     """Index the leading axis of every array."""
     return {name: value[index] for name, value in params.items()}

@@ -14,6 +14,18 @@ TransitionFunction = Callable[[Array, Array, Array, Any], Array]
 """`f(obs, action, next_obs, xp)`, for any leading axes, written against the namespace `xp`."""
 
 
+def passed_rules(reward: Any, terminated: Any) -> dict[str, Any]:
+    """Those of the two `TransitionFunction`s that the user passed, by name."""
+    rules = {k: x for k, x in {"reward": reward, "terminated": terminated}.items() if x is not None}
+    for name, rule in rules.items():
+        if not callable(rule):
+            raise UserError(
+                f"{name} must be a function (obs, action, next_obs, xp), not {rule!r}; the setting "
+                f"model.{name} takes text"
+            )
+    return rules
+
+
 @dataclass(frozen=True, eq=False)
 class EnvSpec:
     """An environment's sizes, bounds and time limit, and its rules if it states them.

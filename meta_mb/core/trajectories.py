@@ -40,8 +40,14 @@ class Trajectories(NamedTuple):
         """How many episodes end in the batch."""
         return int(np.sum((self.terminated | self.truncated) & self.valid))
 
+    def begins(self) -> np.ndarray:
+        """Which steps are the first of a row, or follow the end of an episode."""
+        begins = np.roll(self.terminated | self.truncated, 1, axis=-1)
+        begins[..., 0] = True
+        return begins
+
     def transitions(self) -> dict[str, np.ndarray]:
-        """The valid steps, one to a row, as a dynamics model learns from them."""
+        """The valid steps, one to a row, as a reward function takes them."""
         valid = np.asarray(self.valid)
         names = ("observations", "actions", "next_observations")
         return {name: np.asarray(getattr(self, name))[valid] for name in names}

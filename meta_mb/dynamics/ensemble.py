@@ -1,13 +1,16 @@
 """An ensemble of MLPs that predict the change in the observation."""
 
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
 from meta_mb.core import EnvSpec, Params
-from meta_mb.core.arrays import Array, repeat
+from meta_mb.core.arrays import Array, repeat, take
 from meta_mb.core.settings import ModelSettings
+from meta_mb.dynamics.endings import Endings
 from meta_mb.dynamics.model import DynamicsModel, Transitions
-from meta_mb.dynamics.rules import compiled_rules
+from meta_mb.dynamics.rules import chosen_rules, compiled_rules
 from meta_mb.networks.mlp import MLP, per_row
 from meta_mb.networks.moments import Moments
 from meta_mb.ops import masked_mean, xp
@@ -20,40 +23,47 @@ class DynamicsEnsemble(DynamicsModel):
 
     A probabilistic member also predicts the deviation of that change. A deterministic one uses
     its error on held-out data instead, so that either kind imagines a stumble now and then.
-    Rewards and termination come from the environment's own functions.
+
+    Rewards and termination come from the functions of `spec`, where it has them. Otherwise the
+    reward is one more entry of the change, and a second network tells the states that terminate.
     """
 
-    def __init__(self, spec: EnvSpec, settings: ModelSettings | None = None) -> None:
-        self.spec = spec
+    def __init__(
+        self, spec: EnvSpec, settings: ModelSettings | None = None, further_inputs: int = 0
+    ) -> None:
         self.settings = settings or ModelSettings()
-        self.members = self.settings.members
-        self._reward, self._terminated = compiled_rules(spec)
-        inputs = spec.observation_size + spec.action_size
-        outputs = spec.observation_size * (2 if self.settings.probabilistic else 1)
-        self._network = MLP(
-            (inputs, *self.settings.hidden_sizes, outputs), self.settings.activation
+        self.spec, self.members = chosen_rules(spec, self.settings), self.settings.members
+        self._reward, self._terminated = compiled_rules(self.spec)
+        self._endings = None if self._terminated else Endings(spec.observation_size)
+        self._outcomes = spec.observation_size + (self._reward is None)
+        sizes = (
+            spec.observation_size + spec.action_width + further_inputs,
+            *self.settings.hidden_sizes,
+            self._outcomes * (2 if self.settings.probabilistic else 1),
         )
+        self._network = MLP(sizes, self.settings.activation)
 
     def init(self, rng: np.random.Generator) -> Params:
-        members = [self._network.init(rng) for _ in range(self.members)]
+        members = [self._first_weights(rng) for _ in range(self.members)]
         params = {name: np.stack([member[name] for member in members]) for name in members[0]}
-        params["residual"] = np.zeros((self.members, self.spec.observation_size), np.float32)
-        obs, action = (
-            np.zeros((1, self.spec.observation_size)),
-            np.zeros((1, self.spec.action_size)),
+        params["residual"] = np.zeros((self.members, self._outcomes), np.float32)
+        obs = np.zeros((1, self.spec.observation_size))
+        placeholder = {"observations": obs, "next_observations": obs}
+        placeholder |= {"actions": np.zeros((1, self.spec.action_size))}
+        return self.with_statistics(
+            params, placeholder | dict.fromkeys(("rewards", "terminated"), np.zeros(1))
         )
-        placeholder = {"observations": obs, "actions": action, "next_observations": obs}
-        return self.with_statistics(params, placeholder)
 
     def trainable(self, params: Params) -> Params:
-        return {name: params[name] for name in self._network.names}
+        names = self._network.names + (self._endings.names if self._endings else [])
+        return {name: params[name] for name in names}
 
     def with_statistics(self, params: Params, data: Transitions) -> Params:
-        obs, next_obs = data["observations"], data["next_observations"]
-        inputs = Moments.of(np.concatenate([obs, data["actions"]], axis=1))
-        deltas = Moments.of(next_obs - obs)
-        low = np.minimum(obs.min(0), next_obs.min(0))
-        high = np.maximum(obs.max(0), next_obs.max(0))
+        obs, actions = data["observations"], self._encoded(data["actions"], np)
+        before, after = self._before(obs, np), self._after(data, np)
+        inputs, deltas = Moments.of(np.concatenate([obs, actions], 1)), Moments.of(after - before)
+        seen = np.concatenate([after, np.concatenate([obs, after[:, obs.shape[1] :]], 1)])
+        low, high = seen.min(0), seen.max(0)
         margin = self.settings.state_margin * (high - low)
         statistics = {
             "input_mean": inputs.mean,
@@ -62,45 +72,112 @@ class DynamicsEnsemble(DynamicsModel):
             "delta_scale": deltas.scale(constant=0.0),  # what never changed is predicted not to
             "low": low - margin,
             "high": high + margin,
+            **(self._endings.statistics(data) if self._endings else {}),
         }
         statistics = {name: value.astype(np.float32) for name, value in statistics.items()}
         return {**params, **repeat(statistics, self.members)}
 
+    def elites(self, params: Params) -> Params:
+        if self.settings.elites is None:
+            return params
+        ranking = np.argsort(np.square(params["residual"]).mean(axis=1), kind="stable")
+        return take(params, np.sort(ranking[: self.settings.elites]))
+
     def loss(self, params: Params, data: Transitions) -> Array:
         error, log_std = self._errors(params, data)
         if log_std is None:
-            return tf.reduce_mean(tf.square(error))
-        surprise = 0.5 * tf.square(error * tf.exp(-log_std)) + log_std
-        # Weighting by the deviation (β-NLL with β = ½, Seitzer et al. 2022) stops a member from
-        # giving up on the transitions that it finds hard.
-        return tf.reduce_mean(surprise * tf.stop_gradient(tf.exp(log_std)))
+            losses = tf.square(error)
+        else:
+            # Weighting by the deviation (β-NLL with β = ½, Seitzer et al. 2022) stops a member
+            # from giving up on the transitions that it finds hard.
+            losses = 0.5 * tf.square(error * tf.exp(-log_std)) + log_std
+            losses *= tf.stop_gradient(tf.exp(log_std))
+        losses = tf.reduce_mean(losses, axis=-1)
+        if self._endings:
+            losses += self._endings.losses(params, data)
+        return masked_mean(losses, data["scored"]) if "scored" in data else tf.reduce_mean(losses)
 
     def validate(self, params: Params, data: Transitions, valid: Array) -> tuple[Array, Params]:
-        squared = masked_mean(tf.square(self._errors(params, data)[0]), valid)
+        errors = self._errors(params, data)[0]
+        squared = masked_mean(tf.square(errors[:, -1] if self.window > 1 else errors), valid)
         return tf.reduce_mean(squared), {**params, "residual": tf.sqrt(squared)}
 
     def step(
-        self, params: Params, obs: Array, action: Array, noise: Array
+        self, params: Params, state: Array, action: Array, noise: Array
     ) -> tuple[Array, Array, Array]:
-        change, log_std = self._predict(params, obs, action)
-        deviation = per_row(params["residual"]) if log_std is None else tf.exp(log_std)
-        change += self.settings.noise * deviation * noise
-        next_obs = obs + per_row(params["delta_mean"]) + per_row(params["delta_scale"]) * change
-        next_obs = xp.clip(next_obs, per_row(params["low"]), per_row(params["high"]))
-        transition = obs, action, next_obs
-        return next_obs, self._reward(*transition), self._terminated(*transition)
+        size = self.spec.observation_size
+        obs, action = state[..., :size], tf.cast(action, state.dtype)
+        features, memory = self._remember(
+            params, self._inputs(params, obs, action), state[..., size:]
+        )
+        mean, deviation = self._outcome(params, obs, features)
+        drawn = mean + deviation * self._before(noise, xp)
+        low, high = per_row(params["low"]), per_row(params["high"])
+        outcome = xp.clip(drawn, low, high)
+        next_obs = outcome[..., :size]
+        reward = self._reward(obs, action, next_obs) if self._reward else outcome[..., size]
+        if self._endings:
+            terminated = self._endings(params, next_obs)
+        elif self._terminated:
+            terminated = self._terminated(obs, action, next_obs)
+        is_near = tf.abs(drawn - outcome) <= self.settings.divergence_margin * (high - low)
+        reward = xp.where(tf.reduce_all(is_near, axis=-1), reward, np.nan)
+        return tf.concat([next_obs, memory], -1), reward, terminated
 
-    def _predict(self, params: Params, obs: Array, action: Array) -> tuple[Array, Array | None]:
+    def noise_of(self, params: Params, obs: Array, action: Array, next_obs: Array) -> Array:
+        """The noise with which `step` gives this very transition. Compiled."""
+        size = self.spec.observation_size
+        mean, deviation = self._outcome(params, obs, self._inputs(params, obs, action))
+        return tf.math.divide_no_nan(next_obs - mean[..., :size], deviation[..., :size])
+
+    def _first_weights(self, rng: np.random.Generator) -> Params:
+        return self._network.init(rng) | (self._endings.init(rng) if self._endings else {})
+
+    def _remember(self, params: Params, inputs: Array, memory: Array) -> tuple[Array, Array]:
+        """What the MLP takes, and the next memory."""
+        return inputs, memory
+
+    def _remember_window(self, params: Params, inputs: Array, data: Transitions) -> Array:
+        """What the MLP takes for each step of the data."""
+        return inputs
+
+    def _encoded(self, actions: Array, xp: Any) -> Array:
+        if not self.spec.discrete:
+            return actions
+        choices = self.spec.action_low + np.arange(self.spec.action_width, dtype=np.float32)
+        return xp.astype(actions == choices, actions.dtype)
+
+    def _before(self, obs: Array, xp: Any) -> Array:
+        """What the change is added to: the observation, and 0 for a learned reward."""
+        return obs if self._reward else xp.concat([obs, xp.zeros_like(obs[..., :1])], axis=-1)
+
+    def _after(self, data: Transitions, xp: Any) -> Array:
+        obs = data["next_observations"]
+        return obs if self._reward else xp.concat([obs, data["rewards"][..., None]], axis=-1)
+
+    def _inputs(self, params: Params, obs: Array, action: Array) -> Array:
+        inputs = tf.concat([obs, self._encoded(action, xp)], axis=-1)
+        return (inputs - per_row(params["input_mean"])) / per_row(params["input_scale"])
+
+    def _predict(self, params: Params, features: Array) -> tuple[Array, Array | None]:
         """The mean of the standardised change and, if probabilistic, its log-deviation."""
-        inputs = tf.concat([obs, action], axis=-1)
-        inputs = (inputs - per_row(params["input_mean"])) / per_row(params["input_scale"])
-        outputs = self._network(params, inputs, xp)
+        outputs = self._network(params, features, xp)
         if not self.settings.probabilistic:
             return outputs, None
         mean, raw = tf.split(outputs, 2, axis=-1)
         return mean, _MIN_LOG_STD + (_MAX_LOG_STD - _MIN_LOG_STD) * tf.sigmoid(raw + 1)
 
+    def _outcome(self, params: Params, obs: Array, features: Array) -> tuple[Array, Array]:
+        """The mean and deviation of what follows, in its own units."""
+        change, log_std = self._predict(params, features)
+        deviation = per_row(params["residual"]) if log_std is None else tf.exp(log_std)
+        scale = per_row(params["delta_scale"])
+        mean = self._before(obs, xp) + per_row(params["delta_mean"]) + scale * change
+        return mean, self.settings.noise * scale * deviation
+
     def _errors(self, params: Params, data: Transitions) -> tuple[Array, Array | None]:
-        mean, log_std = self._predict(params, data["observations"], data["actions"])
-        change = data["next_observations"] - data["observations"] - params["delta_mean"]
-        return mean - tf.math.divide_no_nan(change, params["delta_scale"]), log_std
+        inputs = self._inputs(params, data["observations"], data["actions"])
+        mean, log_std = self._predict(params, self._remember_window(params, inputs, data))
+        change = self._after(data, xp) - self._before(data["observations"], xp)
+        change = tf.math.divide_no_nan(change - params["delta_mean"], params["delta_scale"])
+        return mean - change, log_std

@@ -13,7 +13,6 @@ from meta_mb.dynamics.model import DynamicsModel, Transitions
 from meta_mb.ops import compile_each
 from meta_mb.optimizers import adam_init, adam_step
 
-_COLUMNS = ("observations", "actions", "next_observations")
 _HOLDOUT_ROWS = 2048  # a fixed count, so that a growing buffer never causes a recompilation
 
 
@@ -53,9 +52,9 @@ class EnsembleLearner:
         count = len(data["actions"])
         order = rng.permuted(np.tile(np.arange(count), (self.model.members, 1)), axis=1).T
         held_out = order + rng.random(self.model.members) < self.settings.holdout_share * count
-        columns = {name: data[name].astype(np.float32) for name in _COLUMNS}
+        columns = {name: x.astype(np.float32) for name, x in data.items()}
         self.buffer.add({**columns, "held_out": held_out})
-        self.params = self.model.with_statistics(self.params, self._rows(slice(None)))
+        self.params = self.model.with_statistics(self.params, self.buffer.rows(slice(None)))
         self._begin_fit(recent or count)
 
     def epoch(self, rng: np.random.Generator) -> Metrics:
@@ -66,7 +65,9 @@ class EnsembleLearner:
             "params": self.params,
             "optimizer": self._optimizer,
             "steps": np.where(self.active, settings.epoch_steps, 0).astype(np.int32),
-            "minibatches": self._rows(np.stack([self._minibatches(m, rng) for m in members])),
+            "minibatches": self._jittered(
+                self._rows(np.stack([self._minibatches(m, rng) for m in members])), rng
+            ),
             "holdout": self._rows(np.stack(holdout)),
             "valid": np.arange(_HOLDOUT_ROWS) < np.array(counts)[:, None],
         }
@@ -105,8 +106,30 @@ class EnsembleLearner:
         self._stale_epochs = np.zeros(self.model.members, int)
         self._best_errors = np.full(self.model.members, np.inf)
 
-    def _rows(self, index: np.ndarray | slice) -> Transitions:
-        return {name: self.buffer[name][index] for name in _COLUMNS}
+    def _rows(self, index: np.ndarray) -> Transitions:
+        """The data at `[member, ...]` indices, as the model takes it."""
+        window = self.model.window
+        if window > 1:
+            index = (index[..., None] + np.arange(1 - window, 1)) % len(self.buffer)
+        rows = self.buffer.rows(index)
+        held_out = rows.pop("held_out")
+        if window > 1:
+            rows["begins"][index == self.buffer.newest(len(self.buffer))[0]] = 1
+            # A window's first half only fills the memory, unless the episode began in it.
+            is_warm = (np.cumsum(rows["begins"], -1) > 0) | (np.arange(window) >= window // 2)
+            rows["scored"] = is_warm & ~np.stack([x[..., m] for m, x in enumerate(held_out)])
+        return rows
+
+    def _jittered(self, rows: Transitions, rng: np.random.Generator) -> Transitions:
+        """A model that must reach the true next state from beside the true one undoes its drift."""
+        if not self.settings.input_noise:
+            return rows
+        obs, changes = (
+            rows["observations"],
+            self.buffer["next_observations"] - self.buffer["observations"],
+        )
+        scale = self.settings.input_noise * changes.std(axis=0)
+        return rows | {"observations": obs + scale * rng.standard_normal(obs.shape, np.float32)}
 
     def _among_newest(self, count: int, member: int, held_out: bool) -> np.ndarray:
         rows = self.buffer.newest(count)

@@ -1,14 +1,26 @@
-"""What samplers and the learner need of a dynamics model."""
+"""What samplers, planners and the learner need of a dynamics model."""
 
 from abc import ABC, abstractmethod
 
 import numpy as np
+import tensorflow as tf
 
-from meta_mb.core import Params
+from meta_mb.core import Params, Trajectories
 from meta_mb.core.arrays import Array
 
 Transitions = dict[str, Array]
-"""`observations`, `actions` and `next_observations`, one transition to a row."""
+"""What `transitions_of` gives, one transition to a row."""
+
+
+def transitions_of(batch: Trajectories) -> Transitions:
+    """A batch's valid steps in order. `begins` marks those that continue no earlier one."""
+    more = {"rewards": batch.rewards, "terminated": batch.terminated, "begins": batch.begins()}
+    return batch.transitions() | {name: x[batch.valid] for name, x in more.items()}
+
+
+def is_sound(state: Array, reward: Array) -> Array:
+    """Whether what `step` gave may be learned from. Compiled."""
+    return tf.math.is_finite(reward + tf.reduce_sum(state, axis=-1))
 
 
 class DynamicsModel(ABC):
@@ -17,9 +29,17 @@ class DynamicsModel(ABC):
     Every array of the ensemble's parameters has a leading member axis. The methods that run in
     compiled code take one member's slice; `step` also takes all members at once, with inputs
     of shape `[member, row, size]`.
+
+    Attributes:
+        memory_size: A *state* is the observation and then this many entries, which are 0 when
+            an episode begins.
+        window: If it is above 1, each row of data has a further axis: that many steps, ending
+            with its own. `scored` then marks the steps that the member may learn from.
     """
 
     members: int
+    memory_size = 0
+    window = 1
 
     @abstractmethod
     def init(self, rng: np.random.Generator) -> Params:
@@ -33,6 +53,10 @@ class DynamicsModel(ABC):
         """The parameters with normalisers that suit all the data. Called when data arrives."""
         return params
 
+    def elites(self, params: Params) -> Params:
+        """The parameters of the members to imagine with."""
+        return params
+
     @abstractmethod
     def loss(self, params: Params, data: Transitions) -> Array:
         """One member's training loss on a minibatch. Compiled."""
@@ -43,9 +67,10 @@ class DynamicsModel(ABC):
 
     @abstractmethod
     def step(
-        self, params: Params, obs: Array, action: Array, noise: Array
+        self, params: Params, state: Array, action: Array, noise: Array
     ) -> tuple[Array, Array, Array]:
-        """The next observation, the reward and whether the episode terminates. Compiled.
+        """The next state, the reward and whether the episode terminates. Compiled.
 
-        `noise` is standard normal and shaped as `obs`.
+        `noise` is standard normal, with an entry for each of the observation's. A state or reward
+        that is not finite says that the model has diverged.
         """

@@ -1,5 +1,6 @@
 """An environment's reward and termination functions, made ready for compiled code."""
 
+import dataclasses
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -9,30 +10,29 @@ import tensorflow as tf
 from meta_mb.core import EnvSpec, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.core.errors import describe
+from meta_mb.core.registry import import_object
+from meta_mb.core.settings import ModelSettings
 from meta_mb.core.spec import TransitionFunction
 from meta_mb.ops import xp
 
 Rule = Callable[[Array, Array, Array], Array]
 
 
-def compiled_rules(spec: EnvSpec) -> tuple[Rule, Rule]:
+def chosen_rules(spec: EnvSpec, settings: ModelSettings) -> EnvSpec:
+    """The spec with the functions that the settings name, and None for those to learn."""
+    changes: dict[str, Any] = {}
+    for name in ("reward", "terminated"):
+        if (choice := getattr(settings, name)) != "auto":
+            changes[name] = None if choice == "learned" else import_object(choice)
+    return dataclasses.replace(spec, **changes)
+
+
+def compiled_rules(spec: EnvSpec) -> tuple[Rule | None, Rule | None]:
     """The reward and the termination rule. Functions that cannot be compiled are refused."""
-    if spec.discrete:
-        raise UserError("this method needs continuous actions, but the action space is Discrete")
-    if spec.reward is None:
-        raise UserError(
-            "a model-based method has to reward imagined steps, and this environment does not "
-            "say how. Give it a method reward(self, obs, action, next_obs, xp), with just those "
-            "arguments; see docs/environments.md, or `meta-mb list` for the tasks that have one."
-        )
     return (
-        _rule("reward", spec.reward, tf.float32, spec),
-        _rule("terminated", spec.terminated or _never, tf.bool, spec),
+        None if spec.reward is None else _rule("reward", spec.reward, tf.float32, spec),
+        None if spec.terminated is None else _rule("terminated", spec.terminated, tf.bool, spec),
     )
-
-
-def _never(obs: Array, action: Array, next_obs: Array, xp: Any) -> Array:
-    return xp.zeros_like(obs[..., 0], dtype=xp.bool)
 
 
 def _rule(name: str, function: TransitionFunction, dtype: Any, spec: EnvSpec) -> Rule:

@@ -1,4 +1,4 @@
-"""Learning curves."""
+"""Learning curves, and a model's predictions."""
 
 import contextlib
 import math
@@ -18,6 +18,7 @@ Curves = Mapping[str, tuple[Sequence[Row], str]]
 """By label: the rows of a run, and the column to draw."""
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
+_MOST_OBSERVATIONS = 47
 _AXIS_LABELS = {"n_timesteps": "real steps", "Time": "seconds", "Itr": "iteration"}
 
 
@@ -57,6 +58,25 @@ def draw_adaptation(path: Path, returns_by_task: Sequence[Sequence[float]]) -> N
         axes.locator_params(axis="x", integer=True)
 
 
+def draw_predictions(
+    path: Path, real: np.ndarray, members: np.ndarray, errors: Mapping[str, Sequence[float]]
+) -> None:
+    """Draw errors by horizon, and each observation's `[member, time]` predictions after step 0."""
+    count = min(real.shape[-1], _MOST_OBSERVATIONS)
+    with _panels(path, 1 + count, columns=min(4, 1 + count)) as [first, *rest]:
+        for name, values in errors.items():
+            first.plot(range(1, len(values) + 1), values, label=name.replace("_", " "))
+        first.set(xlabel="steps ahead", title="error by horizon, in deviations")
+        first.legend(fontsize="small")
+        for number, axes in enumerate(rest):
+            starts = np.full((len(members), 1), real[0, number])
+            lines = np.hstack([starts, members[..., number]])
+            band = axes.fill_between(range(len(real)), lines.min(0), lines.max(0), alpha=0.3)
+            drawn = [band, *axes.plot(lines.mean(0)), *axes.plot(real[:, number], "k--")]
+            axes.set(xlabel="steps ahead", title=f"observation {number}")
+        rest[-1].legend(drawn, ["members' range", "their mean", "real"], fontsize="small")
+
+
 def draw_curves(path: Path, x: str, panels: Mapping[str, Curves], title: str = "") -> None:
     """Draw panels of curves, one above the other, into a file."""
     with _panels(path, len(panels)) as grid:
@@ -72,14 +92,19 @@ def draw_curves(path: Path, x: str, panels: Mapping[str, Curves], title: str = "
 
 
 @contextlib.contextmanager
-def _panels(path: Path, count: int) -> Iterator[Any]:
-    """Axes, one above the other, that are saved when the block ends."""
+def _panels(path: Path, count: int, columns: int = 1) -> Iterator[Any]:
+    """Axes that are saved when the block ends. In one column, they share their x axis."""
     # Imported here, as it takes half a second. A bare Figure needs no display.
     import matplotlib
     from matplotlib.figure import Figure
 
     with matplotlib.rc_context({"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3}):
-        figure = Figure(figsize=(7, 1 + 3 * count), layout="constrained")
-        yield figure.subplots(count, sharex=True, squeeze=False)[:, 0]
+        rows = -(-count // columns)
+        size = (7, 1 + 3 * rows) if columns == 1 else (3.4 * columns, 0.3 + 2.5 * rows)
+        figure = Figure(figsize=size, layout="constrained")
+        grid = figure.subplots(rows, columns, sharex=columns == 1, squeeze=False).ravel()
+        for spare in grid[count:]:
+            spare.remove()
+        yield grid[:count]
         with replacing(path) as file:
             figure.savefig(file, format=path.suffix[1:].lower(), dpi=110)

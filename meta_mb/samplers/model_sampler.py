@@ -6,23 +6,34 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
-from meta_mb.core import Params, RunError, Trajectories, Tree, UserError
-from meta_mb.core.arrays import Array
+from meta_mb.core import Params, Trajectories, Tree
+from meta_mb.core.arrays import Array, leading_size
 from meta_mb.core.seeds import draw_keys
 from meta_mb.dynamics import DynamicsModel
+from meta_mb.dynamics.model import is_sound
 from meta_mb.ops import compile_each, xp
-from meta_mb.ops.random import normal_noise, uniform_integers
+from meta_mb.ops.random import as_gumbel, normal_noise, uniform_integers
 from meta_mb.policies import Policy
 
+Members = Literal["per_task", "per_row", "per_step"]
 ModelStep = Callable[[Array, Array, Array, Array], tuple[Array, Array, Array]]
+
+
+def diverged(batch: Trajectories) -> np.ndarray:
+    """Which imagined rollouts were cut short, as their model gave NaN or left the data."""
+    return ~(np.asarray(batch.valid)[..., -1] | np.any(batch.terminated, axis=-1))
 
 
 class ModelSampler:
     """Rolls a policy out in a model. All tasks, rows and steps are one compiled call.
 
+    A rollout whose model diverges is truncated after its last sound step.
+
     Args:
         members: `per_task` ties each task to one member, as MB-MPO does. `per_step` gives each
-            step of each rollout a random member, as ME-TRPO does.
+            step of each rollout a random member, as ME-TRPO does. `per_row` gives each member an
+            equal block of a task's rollouts; for a model with memory it replaces `per_step`.
+        explores: If not, the policy takes its likeliest actions.
     """
 
     def __init__(
@@ -30,13 +41,11 @@ class ModelSampler:
         model: DynamicsModel,
         policy: Policy,
         horizon: int,
-        members: Literal["per_task", "per_step"] = "per_task",
+        members: Members = "per_task",
+        explores: bool = True,
     ) -> None:
-        if policy.recurrent:
-            raise UserError(
-                "imagined rollouts need a policy without memory; set policy.cell to none"
-            )
-        self.model, self.policy, self.horizon, self.members = model, policy, horizon, members
+        self.model, self.policy, self.horizon, self.explores = model, policy, horizon, explores
+        self.members = "per_row" if members == "per_step" and model.memory_size else members
         self._rollout = compile_each(self._rollout_task)
 
     def sample(
@@ -46,77 +55,85 @@ class ModelSampler:
         starts: np.ndarray,
         rng: np.random.Generator,
         first_member: int = 0,
+        alike: bool = False,
     ) -> Trajectories:
         """Imagine an episode from each of `starts`, which is `[task, row, size]`.
 
         `policy_params` has a leading task axis. Tied tasks take the members in turn, beginning
-        with `first_member`.
+        with `first_member`. Tasks that are `alike` meet the same noise.
         """
-        tasks = len(starts)
+        tasks, model_params = len(starts), self.model.elites(model_params)
+        turns = np.arange(tasks, dtype=np.int32)
+        streams = np.zeros_like(turns) if alike else turns
         items = {
             "policy": policy_params,
             "starts": np.asarray(starts, np.float32),
-            "noise_key": draw_keys(rng, tasks),
-            "member_key": draw_keys(rng, tasks),
-            "member": (first_member + np.arange(tasks, dtype=np.int32)) % self.model.members,
+            "noise_key": draw_keys(rng, tasks)[streams],
+            "member_key": draw_keys(rng, tasks)[streams],
+            "member": (first_member + turns) % leading_size(model_params),
         }
-        batch, finite = self._rollout(items, model_params)
-        if not np.all(finite):
-            raise RunError(
-                "an imagined rollout held NaN or infinity. Either the dynamics model has "
-                "diverged, or the reward function is undefined just outside the real data."
-            )
-        return batch
+        return self._rollout(items, model_params)
 
-    def _rollout_task(self, item: Tree, model_params: Params) -> tuple[Trajectories, Array]:
-        rows, obs_size = item["starts"].shape
-        action_size = self.policy.spec.action_size
-        noise = normal_noise([self.horizon, rows, obs_size + action_size], item["noise_key"])
+    def _rollout_task(self, item: Tree, model_params: Params) -> Trajectories:
+        (rows, size), policy, params = item["starts"].shape, self.policy, item["policy"]
+        noise = normal_noise(
+            [self.horizon, rows, size + policy.spec.action_width], item["noise_key"]
+        )
         if self.members == "per_task":
             member = {name: tf.gather(x, item["member"]) for name, x in model_params.items()}
             model_step = self._one_member(member)
         else:
-            model_step = self._random_members(model_params, rows, item["member_key"])
+            model_step = self._dealt_members(model_params, rows, item["member_key"])
 
-        def step(time: Array, obs: Array, valid: Array) -> Trajectories:
-            model_noise, action_noise = tf.split(noise[time], [obs_size, action_size], axis=-1)
-            action, extras = self.policy.act(item["policy"], obs, action_noise, xp)
-            next_obs, reward, terminated = model_step(time, obs, action, model_noise)
-            return Trajectories(
-                obs,
-                action,
-                tf.where(valid, reward, 0.0),
-                tf.where(valid[:, None], next_obs, obs),
-                terminated & valid,
-                valid & (time == self.horizon - 1),
-                valid,
-                extras,
+        def step(time: Array, obs: Array, alive: Array, memory: Tree) -> tuple[Trajectories, Tree]:
+            model_noise, action_noise = tf.split(noise[time], [size, -1], axis=-1)
+            action_noise = as_gumbel(action_noise) if policy.spec.discrete else action_noise
+            features, remembered = policy.remember(params, obs, memory.get("policy"), xp)
+            action, extras = policy.act(params, features, float(self.explores) * action_noise, xp)
+            state = tf.concat([obs, memory["model"]], -1) if "model" in memory else obs
+            following, reward, terminated = model_step(time, state, action, model_noise)
+            valid = alive & is_sound(following, reward)
+            following = tf.where(valid[:, None], following, state)
+            reward, ends = tf.where(valid, reward, 0.0), terminated & valid
+            taken = Trajectories(
+                obs, action, reward, following[:, :size], ends, ends, valid, extras
             )
+            memories = {"policy": remembered, "model": following[:, size:]}
+            return taken, {name: memories[name] for name in memory}
 
-        def following(last: Trajectories, time: Array) -> Trajectories:
-            return step(time, last.next_observations, last.valid & ~last.terminated)
+        def follow(last: tuple[Trajectories, Tree], time: Array) -> tuple[Trajectories, Tree]:
+            taken, memory = last
+            return step(time, taken.next_observations, taken.valid & ~taken.terminated, memory)
 
+        memory = (
+            {"policy": policy.first_state(params, item["starts"], xp)} if policy.recurrent else {}
+        )
+        if self.model.memory_size:
+            memory["model"] = tf.zeros([rows, self.model.memory_size])
         # The scan needs a step before the first. Only its shapes and these fields matter.
         everyone = tf.ones([rows], tf.bool)
-        before = step(tf.constant(0), item["starts"], everyone)
-        before = before._replace(next_observations=item["starts"], terminated=~everyone)
-        steps = tf.scan(following, tf.range(self.horizon), before)
-        batch = tf.nest.map_structure(lambda x: tf.experimental.numpy.swapaxes(x, 0, 1), steps)
-        checksum = tf.reduce_sum(steps.rewards) + tf.reduce_sum(steps.next_observations)
-        return batch, tf.math.is_finite(checksum)
+        before, _ = step(tf.constant(0), item["starts"], everyone, memory)
+        before = before._replace(
+            next_observations=item["starts"], valid=everyone, terminated=~everyone
+        )
+        steps, _ = tf.scan(follow, tf.range(self.horizon), (before, memory))
+        goes_on = tf.concat([steps.valid[1:], ~everyone[None]], 0)
+        steps = steps._replace(truncated=steps.valid & ~steps.terminated & ~goes_on)
+        return tf.nest.map_structure(lambda x: tf.experimental.numpy.swapaxes(x, 0, 1), steps)
 
     def _one_member(self, params: Params) -> ModelStep:
-        return lambda time, obs, action, noise: self.model.step(params, obs, action, noise)
+        return lambda time, state, action, noise: self.model.step(params, state, action, noise)
 
-    def _random_members(self, params: Params, rows: int, key: Array) -> ModelStep:
+    def _dealt_members(self, params: Params, rows: int, key: Array) -> ModelStep:
         """Deal the rows out evenly, so that each member's work is one matrix product.
 
-        The rows lie in a `[member, column]` grid, and at each step each column turns by a random
-        amount. So a rollout meets every member with equal chance.
+        The rows lie in a `[member, column]` grid. For `per_step`, each column turns by a random
+        amount at each step, so a rollout meets every member with equal chance.
         """
-        members = self.model.members
+        members = leading_size(params)
         columns = -(-rows // members)
         turns = uniform_integers([self.horizon, columns], members, key)
+        turns *= int(self.members == "per_step")
         grid_row, grid_column = tf.range(members)[:, None], tf.range(columns)
 
         def model_step(time: Array, *inputs: Array) -> Any:

@@ -3,16 +3,22 @@
 from typing import TYPE_CHECKING
 
 from meta_mb.core.lazy import lazy_exports
-from meta_mb.stages.act import ActStage
+from meta_mb.stages.act import ActStage, TracedActStage
 from meta_mb.stages.channels import ADAPTED, EPISODES, MODEL, POLICY
 from meta_mb.stages.collect import CollectStage, MetaCollectStage
 from meta_mb.stages.evaluate import EvaluateStage
 from meta_mb.stages.meta_test import GradientTest, MemoryTest, MetaTest, PlainTest
 
 if TYPE_CHECKING:
-    from meta_mb.stages.fit import FitStage
-    from meta_mb.stages.improve import ImproveStage, MetaImproveStage
+    from meta_mb.stages.fit import FitStage, PlannerFitStage
+    from meta_mb.stages.improve import (
+        GradientImproveStage,
+        ImproveStage,
+        MetaImproveStage,
+        SearchImproveStage,
+    )
     from meta_mb.stages.meta_train import MAMLStage, RL2Stage
+    from meta_mb.stages.model_replay import BranchStage, ValueGradientStage
     from meta_mb.stages.off_policy import ReplayStage
     from meta_mb.stages.on_policy import OnPolicyStage, PolicyGradientStage, SearchStage
 
@@ -22,9 +28,11 @@ __all__ = [
     "MODEL",
     "POLICY",
     "ActStage",
+    "BranchStage",
     "CollectStage",
     "EvaluateStage",
     "FitStage",
+    "GradientImproveStage",
     "GradientTest",
     "ImproveStage",
     "MAMLStage",
@@ -34,16 +42,26 @@ __all__ = [
     "MetaTest",
     "OnPolicyStage",
     "PlainTest",
+    "PlannerFitStage",
     "PolicyGradientStage",
     "RL2Stage",
     "ReplayStage",
+    "SearchImproveStage",
     "SearchStage",
+    "TracedActStage",
+    "ValueGradientStage",
 ]
 __getattr__ = lazy_exports(
     __name__,
     {
-        "fit": ["FitStage"],
-        "improve": ["ImproveStage", "MetaImproveStage"],
+        "fit": ["FitStage", "PlannerFitStage"],
+        "improve": [
+            "ImproveStage",
+            "GradientImproveStage",
+            "MetaImproveStage",
+            "SearchImproveStage",
+        ],
+        "model_replay": ["BranchStage", "ValueGradientStage"],
         "meta_train": ["MAMLStage", "RL2Stage"],
         "off_policy": ["ReplayStage"],
         "on_policy": ["OnPolicyStage", "PolicyGradientStage", "SearchStage"],

@@ -1,11 +1,12 @@
 """Gathering transitions for replay."""
 
+from typing import Any
+
 import numpy as np
 
 from meta_mb.buffers.replay import n_step_transitions
 from meta_mb.core import Params, Trajectories, Tree
 from meta_mb.core.seeds import stream
-from meta_mb.core.settings import SACRunSettings
 from meta_mb.environments import Environment
 from meta_mb.policies import Policy
 from meta_mb.policies.critics import TwinCritics
@@ -26,10 +27,10 @@ class ActStage(Stage):
 
     inputs = (POLICY,)
     outputs = (EPISODES,)
+    sends: tuple[str, ...] = ()
+    """The extras that the learner needs."""
 
-    def __init__(
-        self, env: Environment, policy: Policy, settings: SACRunSettings, number: int = 0
-    ) -> None:
+    def __init__(self, env: Environment, policy: Policy, settings: Any, number: int = 0) -> None:
         self._stream = build_stream(env, policy, settings.sampling)
         self._policy, self._settings, self._number = policy, settings, number
         self._warm_up = 0 if settings.starts_informed else settings.replay.warm_up
@@ -43,9 +44,10 @@ class ActStage(Stage):
         experience = self._stream.sample(params if is_warm else None, rng)
         batch = experience.batch._replace(extras={})
         self._steps, self._batches = self._steps + int(batch.valid.sum()), self._batches + 1
-        rates = settings.runs_freely and settings.replay.priority_power
-        sent = batch._replace(extras={"errors": self._errors(batch, params)} if rates else {})
-        messages = {EPISODES: sent.to_tree()} if batch.valid.any() else {}
+        extras = {name: x for name, x in experience.batch.extras.items() if name in self.sends}
+        if settings.runs_freely and settings.replay.priority_power:
+            extras["errors"] = self._errors(batch, params)
+        messages = {EPISODES: batch._replace(extras=extras).to_tree()} if batch.valid.any() else {}
         return Report(messages, samples=episode_samples(experience), real=[batch])
 
     def state(self) -> Tree:
@@ -68,3 +70,9 @@ class ActStage(Stage):
         wanted = rows["rewards"] / params.get("reward_scale", 1) + rows["discounts"] * later
         values = critics(params, rows["observations"], spec.encode(rows["actions"]))
         return np.abs(values - wanted).mean(axis=0)
+
+
+class TracedActStage(ActStage):
+    """Also sends each sample and its distribution, for importance weights."""
+
+    sends = ("sample", "mean", "log_std")

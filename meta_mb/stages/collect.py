@@ -3,9 +3,9 @@
 import numpy as np
 
 from meta_mb.core import Trajectories, Tree
-from meta_mb.core.arrays import repeat
+from meta_mb.core.arrays import leading_size, repeat
 from meta_mb.core.seeds import stream
-from meta_mb.core.settings import MetaCollectSettings, ModelBasedSettings
+from meta_mb.core.settings import EpisodicSettings, MetaCollectSettings
 from meta_mb.samplers import Sampler
 from meta_mb.samplers.streams import Experience
 from meta_mb.stages.channels import ADAPTED, EPISODES, POLICY
@@ -15,7 +15,7 @@ from meta_mb.workers import Channel, Inbox, Report, Stage
 Returns = dict[str, np.ndarray]
 
 
-def steps_in_a_round(settings: ModelBasedSettings) -> int:
+def steps_in_a_round(settings: EpisodicSettings) -> int:
     """Data workers share a round. Under a cap on copies, episodes are passed on as they end."""
     episodes, workers = settings.collect.episodes, settings.workers.data_workers
     at_once = max(1, min(episodes, settings.env_instances or episodes) // workers)
@@ -32,7 +32,7 @@ class CollectStage(Stage):
     inputs: tuple[Channel, ...] = (POLICY,)
     outputs = (EPISODES,)
 
-    def __init__(self, sampler: Sampler, settings: ModelBasedSettings, number: int = 0) -> None:
+    def __init__(self, sampler: Sampler, settings: EpisodicSettings, number: int = 0) -> None:
         self._sampler, self._settings, self._seed = sampler, settings.collect, settings.seed
         self._number, self._workers = number, settings.workers.data_workers
         self._random_rounds = 0 if settings.starts_informed else settings.collect.random_rounds
@@ -83,7 +83,7 @@ class MetaCollectStage(CollectStage):
         unadapted = round(self._settings.unadapted_share * episodes)
         count = int(np.sum(places < unadapted))
         before, after = repeat(policies["before"], count), policies["after"]
-        tasks = len(next(iter(after.values())))
+        tasks = leading_size(after)
         turns = (rounds * (episodes - unadapted) + places[count:] - unadapted) % tasks
         params = {name: np.concatenate([before[name], after[name][turns]]) for name in after}
         batch = self._sampler.sample(params, len(places), 1, rng)

@@ -1,16 +1,19 @@
 """Fitting the dynamics ensemble."""
 
 import warnings
+from collections.abc import Mapping
 
 import numpy as np
 
-from meta_mb.core import EnvSpec, Trajectories, Tree, UserError
+from meta_mb.core import EnvSpec, Trajectories, Tree
 from meta_mb.core.arrays import inherited
 from meta_mb.core.seeds import stream
-from meta_mb.core.settings import ModelBasedSettings
+from meta_mb.core.settings import EnsembleRunSettings
 from meta_mb.dynamics import DynamicsModel, EnsembleLearner
-from meta_mb.stages.channels import EPISODES, MODEL
-from meta_mb.workers import Inbox, Report, Stage
+from meta_mb.dynamics.model import transitions_of
+from meta_mb.stages.channels import EPISODES, MODEL, POLICY
+from meta_mb.workers import Channel, Inbox, Report, Stage
+from meta_mb.workers.stage import Appetite
 
 _TOLERATED_REWARD_ERROR = 0.5  # in deviations of the real reward
 
@@ -23,9 +26,9 @@ class FitStage(Stage):
     """
 
     inputs = (EPISODES,)
-    outputs = (MODEL,)
+    outputs: tuple[Channel, ...] = (MODEL,)
 
-    def __init__(self, model: DynamicsModel, spec: EnvSpec, settings: ModelBasedSettings) -> None:
+    def __init__(self, model: DynamicsModel, spec: EnvSpec, settings: EnsembleRunSettings) -> None:
         self._learner = EnsembleLearner(model, settings.model, stream(settings.seed, "model"))
         self._spec, self._settings, self._epochs = spec, settings, 0
         self._waiting: list[Tree] = []
@@ -39,15 +42,14 @@ class FitStage(Stage):
         rng, learner = stream(self._settings.seed, "fit", self._epochs), self._learner
         self._waiting += inbox[EPISODES]
         if self._waiting and self._takes_data():
-            self._add([Trajectories.from_tree(message) for message in self._waiting], rng)
-            self._waiting = []
+            self._take_data(rng)
         if not learner.active.any():
             return Report(appetite="idle")
         metrics = learner.epoch(rng)
         self._epochs += 1
         metrics["ModelSteps"] = learner.buffer.added
         return Report(
-            {MODEL: learner.params}, metrics, appetite="owing" if self._waiting else "willing"
+            dict.fromkeys(self.outputs, learner.params), metrics, appetite=self._appetite()
         )
 
     def state(self) -> Tree:
@@ -62,33 +64,48 @@ class FitStage(Stage):
         )
         self._learner.restore(state["learner"])
 
+    def _rounds_waiting(self) -> float:
+        batches = list(map(Trajectories.from_tree, self._waiting))
+        steps = sum(int(batch.valid.sum()) for batch in batches)
+        return self._settings.rounds_in(sum(x.episode_count() for x in batches), steps)
+
+    def _appetite(self) -> Appetite:
+        if self._settings.workers.least_learning and self._rounds_waiting() > 1:
+            return "behind"
+        return "owing" if self._waiting else "willing"
+
     def _takes_data(self) -> bool:
         if not self._settings.runs_freely:
             return True
         if len(self._learner.buffer) or self._settings.data:
             return not self._learner.active.any()
-        episodes = sum(Trajectories.from_tree(x).episode_count() for x in self._waiting)
-        return episodes >= self._settings.collect.episodes
+        return self._rounds_waiting() >= 1
 
-    def _add(self, batches: list[Trajectories], rng: np.random.Generator) -> None:
+    def _take_data(self, rng: np.random.Generator) -> None:
+        batches = list(map(Trajectories.from_tree, self._waiting))
         for batch in batches:
             _check_rules(self._spec, batch)
-        parts = [batch.transitions() for batch in batches]
+        parts = list(map(transitions_of, batches))
         data = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         # However little has arrived, about a round's steps count as the newest.
-        share = self._settings.collect.episodes / max(1, sum(x.episode_count() for x in batches))
-        self._learner.add(data, rng, round(max(1, share) * len(data["actions"])))
+        self._learner.add(
+            data, rng, round(len(data["actions"]) / min(1, self._rounds_waiting() or 1))
+        )
+        self._waiting = []
+
+
+class PlannerFitStage(FitStage):
+    """A planner's parameters are the model's."""
+
+    outputs = (MODEL, POLICY)
+
+    def opening(self) -> Mapping[Channel, Tree]:
+        return {POLICY: self._learner.params}
 
 
 def _check_rules(spec: EnvSpec, batch: Trajectories) -> None:
     """Imagination is worthless if its rewards or endings are not the environment's."""
     transitions = *batch.transitions().values(), np
-    if spec.terminated is None and batch.terminated.any():
-        raise UserError(
-            "a real episode terminated, but the environment has no method terminated(self, obs, "
-            "action, next_obs, xp), so imagined episodes never would. Add it, and "
-            "start or resume the run; see docs/environments.md."
-        )
     if spec.terminated is not None and np.any(
         spec.terminated(*transitions) != batch.terminated[batch.valid]
     ):

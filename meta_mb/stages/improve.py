@@ -1,19 +1,22 @@
 """Improving the policy inside the model."""
 
 import dataclasses
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from meta_mb.algos import Algo
+from meta_mb.algos import Algo, RandomSearch
+from meta_mb.algos.search import Tried
 from meta_mb.buffers import StartStates
 from meta_mb.core import Params, Trajectories, Tree
-from meta_mb.core.arrays import repeat
+from meta_mb.core.arrays import leading_size, repeat
 from meta_mb.core.seeds import stream
-from meta_mb.core.settings import ModelBasedSettings
+from meta_mb.core.settings import ModelBasedSettings, ModelGradientSettings, SearchImproveSettings
 from meta_mb.meta_algos import MetaAlgo
 from meta_mb.samplers import ModelSampler, SampleProcessor
+from meta_mb.samplers.model_sampler import diverged
 from meta_mb.stages.channels import ADAPTED, EPISODES, MODEL, POLICY
 from meta_mb.stages.limiter import appetite
 from meta_mb.stages.summaries import exploration
@@ -21,8 +24,8 @@ from meta_mb.stages.trainee import Trainee
 from meta_mb.workers import Channel, Inbox, Report, Stage
 from meta_mb.workers.stage import Appetite
 
-Imagine = Callable[[Params, int], Trajectories]
-"""From per-task policy parameters and a count of rollouts to a processed batch."""
+Imagine = Callable[[Params, np.ndarray], Trajectories]
+"""From per-task policy parameters and start states to rollouts."""
 
 Gathered = tuple[Any, Trajectories, dict[Channel, Tree]]
 """What the algorithm learns from, the batch to report on, and further messages."""
@@ -34,19 +37,15 @@ class ImproveStage(Stage):
     inputs = (EPISODES, MODEL)
     outputs: tuple[Channel, ...] = (POLICY,)
 
-    def __init__(
-        self,
-        sampler: ModelSampler,
-        processor: SampleProcessor,
-        algo: Algo,
-        settings: ModelBasedSettings,
-    ) -> None:
-        self._sampler, self._processor, self._algo = sampler, processor, algo
+    alike = False
+
+    def __init__(self, sampler: ModelSampler, algo: Algo, settings: ModelBasedSettings) -> None:
+        self._sampler, self._algo = sampler, algo
         self._settings, self._seed = settings.improve, settings.seed
         self._scaling = settings.policy.observation_scaling
         self._starts = StartStates(self._settings.recent_states, self._settings.recent_start_share)
         self._trainee = Trainee(algo, self._scaling, stream(self._seed, "policy"))
-        self._updates = self._restarts = self._episodes = 0
+        self._updates = self._restarts = self._episodes = self._diverged = 0
         self._run = settings
 
     def opening(self) -> Mapping[Channel, Tree]:
@@ -69,19 +68,21 @@ class ImproveStage(Stage):
         if not rest and number <= self._settings.rivals:
             report = self._challenge(report, inbox[MODEL], stream(self._seed, "rival", number))
         counts = {"PolicyUpdates": self._updates, "PolicyRestarts": self._restarts}
+        counts["DivergedRollouts"] = self._diverged
         return dataclasses.replace(
             report, metrics=report.metrics | counts, appetite=self._appetite()
         )
 
     def state(self) -> Tree:
         counts = {"updates": self._updates, "restarts": self._restarts, "episodes": self._episodes}
+        counts["diverged"] = self._diverged
         return {"trainee": self._trainee.state(), "buffer": self._starts.state(), **counts}
 
     def restore(self, state: Tree) -> None:
         self._trainee.restore(state["trainee"])
         self._starts.restore(state["buffer"])
         self._updates, self._restarts = int(state["updates"]), int(state["restarts"])
-        self._episodes = int(state["episodes"])
+        self._episodes, self._diverged = int(state["episodes"]), int(state["diverged"])
 
     def _appetite(self) -> Appetite:
         run = self._run
@@ -94,15 +95,13 @@ class ImproveStage(Stage):
     def _improve(
         self, trainee: Trainee, model: Params, rng: np.random.Generator, turn: int
     ) -> Report:
-        tasks = self._settings.tasks
-
-        def imagine(each: Params, rollouts: int) -> Trajectories:
-            starts = self._starts.draw(tasks, rollouts, rng)
+        def imagine(each: Params, starts: np.ndarray) -> Trajectories:
             # Tasks go on through the members, so that all are used even if tasks are fewer.
-            batch = self._sampler.sample(each, model, starts, rng, turn * tasks)
-            return self._processor.process(batch)
+            batch = self._sampler.sample(each, model, starts, rng, turn * len(starts), self.alike)
+            self._diverged += int(diverged(batch).sum())
+            return batch
 
-        data, last, messages = self._gather(trainee.params, imagine)
+        data, last, messages = self._gather(trainee.params, imagine, rng)
         samples = trainee.update(data, rng).metrics
         metrics = {"ImaginedReturn": float(last.episode_returns().mean()), **exploration(last)}
         return Report({POLICY: trainee.params, **messages}, metrics, samples)
@@ -121,23 +120,76 @@ class ImproveStage(Stage):
         self._trainee, self._restarts = rival, self._restarts + 1
         return rivals_report
 
-    def _gather(self, params: Params, imagine: Imagine) -> Gathered:
-        batch = imagine(repeat(params, self._settings.tasks), self._settings.rollouts)
+    @abstractmethod
+    def _gather(self, params: Params, imagine: Imagine, rng: np.random.Generator) -> Gathered:
+        """Imagine what one update needs."""
+
+
+class GradientImproveStage(ImproveStage):
+    """The batch is groups of rollouts with their advantages."""
+
+    def __init__(
+        self,
+        sampler: ModelSampler,
+        processor: SampleProcessor,
+        algo: Algo,
+        settings: ModelGradientSettings,
+    ) -> None:
+        super().__init__(sampler, algo, settings)
+        self._processor, self._tasks = processor, settings.improve.tasks
+        self._rollouts = settings.improve.rollouts
+
+    def _gather(self, params: Params, imagine: Imagine, rng: np.random.Generator) -> Gathered:
+        batch = self._processed(imagine, repeat(params, self._tasks), self._rollouts, rng)
         return batch, batch, {}
 
+    def _processed(
+        self, imagine: Imagine, each: Params, rollouts: int, rng: np.random.Generator
+    ) -> Trajectories:
+        return self._processor.process(imagine(each, self._starts.draw(self._tasks, rollouts, rng)))
 
-class MetaImproveStage(ImproveStage):
+
+class MetaImproveStage(GradientImproveStage):
     """A step is a meta-step: imagine, adapt to each task's member, imagine again, update."""
 
     outputs = (POLICY, ADAPTED)
     _algo: MetaAlgo
 
-    def _gather(self, params: Params, imagine: Imagine) -> Gathered:
-        adaptation, settings = self._algo.adaptation, self._settings
-        batches, adapted = adaptation.run(
-            params,
-            settings.tasks,
-            lambda each, step: imagine(each, adaptation.rollouts(step, settings.rollouts)),
-        )
+    def _gather(self, params: Params, imagine: Imagine, rng: np.random.Generator) -> Gathered:
+        adaptation = self._algo.adaptation
+
+        def sample(each: Params, step: int) -> Trajectories:
+            return self._processed(imagine, each, adaptation.rollouts(step, self._rollouts), rng)
+
+        batches, adapted = adaptation.run(params, self._tasks, sample)
         policies = {"before": params, "after": adapted, "steps": adaptation.settings.steps}
         return batches, batches[-1], {ADAPTED: policies}
+
+
+class SearchImproveStage(ImproveStage):
+    """Every perturbed policy runs from the same starts, in every member, with the same noise."""
+
+    alike = True
+    _algo: RandomSearch
+    _settings: SearchImproveSettings
+
+    def _gather(self, params: Params, imagine: Imagine, rng: np.random.Generator) -> Gathered:
+        (directions, policies), model = self._algo.propose(params, rng), self._run.model
+        members, count = min(model.members, model.elites or model.members), leading_size(policies)
+        starts = self._starts.draw(1, self._algo.settings.episodes, rng)
+        batch = imagine(policies, np.tile(starts, (count, members, 1)))
+        scores = penalised_returns(batch, members, self._settings.disagreement_weight)
+        lengths = np.sum(batch.valid, axis=-1).mean(axis=-1)
+        tried = Tried(directions, scores.reshape(2, -1), lengths.reshape(2, -1))
+        return tried, batch._replace(extras={}), {}
+
+
+def penalised_returns(batch: Trajectories, members: int, weight: float) -> np.ndarray:
+    """Each task's Σₜ (mean − weight · deviation) of the members' rewards, averaged over starts.
+
+    A rollout that was cut earns the batch's worst reward from then on, so that cuts never pay.
+    """
+    rewards, valid = np.asarray(batch.rewards), np.asarray(batch.valid)
+    rewards = np.where(diverged(batch)[..., None] & ~valid, rewards.min(), rewards)
+    rewards = rewards.reshape(len(rewards), members, -1, rewards.shape[-1])
+    return (rewards.mean(axis=1) - weight * rewards.std(axis=1)).sum(axis=-1).mean(axis=-1)

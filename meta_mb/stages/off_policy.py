@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from meta_mb.buffers import PrioritisedReplay, Replay
 from meta_mb.buffers.replay import n_step_transitions
 from meta_mb.core import Metrics, Trajectories, Tree
 from meta_mb.core.seeds import stream
-from meta_mb.core.settings import SACRunSettings, WorkerSettings
+from meta_mb.core.settings import WorkerSettings
 from meta_mb.stages.channels import EPISODES, POLICY
 from meta_mb.stages.limiter import appetite
 from meta_mb.stages.reward_scale import RewardScale
@@ -28,10 +29,10 @@ class ReplayStage(Stage):
     that do not fill a call wait for the next step. Running freely, a step makes one call.
     """
 
-    inputs = (EPISODES,)
+    inputs: tuple[Channel, ...] = (EPISODES,)
     outputs = (POLICY,)
 
-    def __init__(self, algo: Algo, settings: SACRunSettings) -> None:
+    def __init__(self, algo: Algo, settings: Any) -> None:
         replay, sampling = settings.replay, settings.sampling
         self._settings, self._seed, self._spec = replay, settings.seed, algo.policy.spec
         self._runs_freely = settings.runs_freely
@@ -69,9 +70,11 @@ class ReplayStage(Stage):
                 samples[name].append(value)
             if self._runs_freely:
                 break
-        counts = {"PolicyUpdates": self._updates, "ReplaySteps": self._steps}
         messages = {POLICY: self._trainee.params} if samples or not self._runs_freely else {}
-        return Report(messages, dict(counts), samples, appetite=self._appetite())
+        return Report(messages, self._counts(), samples, appetite=self._appetite())
+
+    def _counts(self) -> Metrics:
+        return {"PolicyUpdates": self._updates, "ReplaySteps": self._steps}
 
     def _appetite(self) -> Appetite:
         earned = (self._steps - self._settings.warm_up) * self._settings.updates_per_step
@@ -80,14 +83,20 @@ class ReplayStage(Stage):
 
     def _update(self) -> Metrics:
         rng = stream(self._seed, "replay", self._updates)
-        indices, data = self._replay.draw(
-            (self._updates_a_call, self._settings.minibatch_size), rng
-        )
+        indices, data = self._draw((self._updates_a_call, self._settings.minibatch_size), rng)
         update = self._trainee.update(data, rng)
-        if update.errors is not None:
+        if indices is not None and update.errors is not None:
             self._replay.note_errors(indices, update.errors)
         self._updates += self._updates_a_call
         return update.metrics
+
+    def _draw(self, shape: tuple[int, int], rng: np.random.Generator) -> tuple[Any, Any]:
+        """Where in the replay to note the errors, if anywhere, and what the algorithm takes."""
+        return self._replay.draw(shape, rng)
+
+    def _transitions(self, batch: Trajectories) -> Tree:
+        rows = n_step_transitions(batch, self._settings.n_steps, self._discount)
+        return rows | {"actions": self._spec.encode(rows["actions"])}
 
     def state(self) -> Tree:
         counts = {"steps": self._steps, "updates": self._updates}
@@ -101,8 +110,7 @@ class ReplayStage(Stage):
     def _store(self, batch: Trajectories) -> None:
         self._trainee.observe(batch, is_first=self._updates == 0)
         self._trainee.observe_rewards(batch)
-        rows = n_step_transitions(batch, self._settings.n_steps, self._discount)
-        self._replay.add(rows | {"actions": self._spec.encode(rows["actions"])})
+        self._replay.add(rows := self._transitions(batch))
         self._steps += (count := len(rows["rewards"]))
         if "errors" in batch.extras:
             places = self._replay.newest(count)

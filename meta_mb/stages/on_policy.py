@@ -10,7 +10,7 @@ from meta_mb.algos import Algo, RandomSearch
 from meta_mb.algos.search import Tried
 from meta_mb.core import Trajectories, Tree
 from meta_mb.core.seeds import stream
-from meta_mb.core.settings import PolicyGradientSettings, RunSettings
+from meta_mb.core.settings import PolicyGradientSettings, PolicyRunSettings
 from meta_mb.environments import Environment
 from meta_mb.samplers import SampleProcessor, Sampler, build_stream
 from meta_mb.samplers.streams import Experience
@@ -35,7 +35,7 @@ class OnPolicyStage(Stage):
     outputs = (POLICY,)
 
     def __init__(
-        self, algo: Algo, settings: RunSettings, rewards: RewardScale | None = None
+        self, algo: Algo, settings: PolicyRunSettings, rewards: RewardScale | None = None
     ) -> None:
         self._seed, self._updates, self._explores = settings.seed, 0, algo.policy.stochastic
         scaling = settings.policy.observation_scaling
@@ -105,7 +105,7 @@ class PolicyGradientStage(OnPolicyStage):
 class SearchStage(OnPolicyStage):
     """Runs all perturbed policies as one batch. They start alike, so luck ranks none higher."""
 
-    def __init__(self, env: Environment, algo: RandomSearch, settings: RunSettings) -> None:
+    def __init__(self, env: Environment, algo: RandomSearch, settings: PolicyRunSettings) -> None:
         super().__init__(algo, settings)
         self._sampler, self._algo = Sampler(env, algo.policy), algo
 

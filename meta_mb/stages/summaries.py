@@ -23,7 +23,8 @@ def info_samples(batch: Trajectories) -> dict[str, np.ndarray]:
 
 def exploration(batch: Trajectories) -> Metrics:
     """The mean entropy of the policy that drew the batch, and a Gaussian one's deviation."""
-    valid = np.asarray(batch.valid)
+    if not (valid := np.asarray(batch.valid)).any():
+        return {}
     if "logits" in batch.extras:
         logits = np.asarray(batch.extras["logits"])[valid]
         logs = logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)

@@ -39,6 +39,8 @@ class Trainee:
 
     def inherit(self, legacy: Tree) -> None:
         """Take another run's policy, and whatever else that run learned which fits."""
+        if "policy" not in legacy:
+            return
         needed = self._algo.policy.trainable(self.params)
         self.params = inherited(self.params, legacy["policy"], needed, "policy")
         self.moments = Moments(**legacy["moments"]) if "moments" in legacy else self.moments

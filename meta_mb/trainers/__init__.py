@@ -10,6 +10,7 @@ from meta_mb.trainers.meta import (
     VPGMAMLTrainer,
 )
 from meta_mb.trainers.model_based import (
+    MBARSTrainer,
     MBMPOTrainer,
     MEPPOTrainer,
     METRPOTrainer,
@@ -24,6 +25,8 @@ from meta_mb.trainers.model_free import (
     TRPOTrainer,
     VPGTrainer,
 )
+from meta_mb.trainers.model_replay import MBPOTrainer, SVGTrainer
+from meta_mb.trainers.planning import PETSTrainer, RSTrainer
 from meta_mb.trainers.trainer import Trainer
 
 __all__ = [
@@ -33,15 +36,20 @@ __all__ = [
     "EMAMLTrainer",
     "ESTrainer",
     "MAMLTrainer",
+    "MBARSTrainer",
     "MBMPOTrainer",
+    "MBPOTrainer",
     "MEPPOTrainer",
     "METRPOTrainer",
     "MetaTrainer",
     "ModelBasedTrainer",
+    "PETSTrainer",
     "PPOTrainer",
     "ProMPTrainer",
     "RL2Trainer",
+    "RSTrainer",
     "SACTrainer",
+    "SVGTrainer",
     "TRPOTrainer",
     "Trainer",
     "VPGMAMLTrainer",

@@ -6,10 +6,12 @@ from meta_mb.stages import MODEL
 
 
 def read_legacy(path: str, spec: EnvSpec) -> Tree:
-    """The `policy` and, if the snapshot has them, the `model` and the observations' `moments`."""
+    """What the snapshot has of a `policy`, a `model` and the observations' `moments`."""
     snapshot = read_snapshot(path)
     snapshot.spec.check_matches(spec)
     legacy, executor = {"policy": snapshot.arrays["policy"]}, snapshot.arrays.get("executor", {})
+    if "policy" not in snapshot.record.settings:  # a planner's parameters are its model's
+        legacy = {"model": legacy["policy"]}
     if MODEL.name in executor.get("slots", {}):
         legacy["model"] = executor["slots"][MODEL.name]["message"]
     for state in executor.get("stages", {}).values():

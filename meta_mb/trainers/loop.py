@@ -39,6 +39,8 @@ class Plan(Protocol):
 
     def schedule(self, iteration: int) -> Iterable[str]: ...
 
+    def notes(self) -> list[str]: ...
+
 
 @dataclasses.dataclass
 class Counters:
@@ -72,6 +74,8 @@ class Loop:
         videos = Videos(folder.path / "videos", self._plan.env, self._plan.policy)
         with TabularLogger(folder, self._counters.iterations, quiet) as logger, videos:
             logger.say(_opening(folder, self._counters.n_timesteps, settings.total_steps))
+            for note in self._plan.notes():
+                logger.say(note)
             try:
                 self._train(logger, videos)
                 videos.finish()

@@ -2,31 +2,35 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from functools import partial
-from typing import Any, ClassVar, Literal
+from functools import cached_property, partial
+from typing import ClassVar
 
-from meta_mb.algos import PPO, TRPO, Algo
-from meta_mb.core import UserError
+from meta_mb.algos import ARS, PPO, TRPO, Algo
 from meta_mb.core.settings import ModelBasedSettings
-from meta_mb.dynamics import DynamicsEnsemble, DynamicsModel
+from meta_mb.dynamics import DynamicsModel
 from meta_mb.environments import Environment
-from meta_mb.meta_algos import TRPOMAML, Adaptation
+from meta_mb.meta_algos import TRPOMAML, Adaptation, MetaAlgo
 from meta_mb.policies import Policy
 from meta_mb.samplers import ModelSampler, SampleProcessor, Sampler
-from meta_mb.stages import CollectStage, FitStage, ImproveStage, MetaCollectStage, MetaImproveStage
+from meta_mb.samplers.model_sampler import Members
+from meta_mb.stages import (
+    CollectStage,
+    GradientImproveStage,
+    MetaCollectStage,
+    MetaImproveStage,
+    SearchImproveStage,
+)
 from meta_mb.stages.collect import steps_in_a_round
-from meta_mb.trainers.trainer import Trainer
+from meta_mb.trainers.ensemble import EnsembleTrainer
 from meta_mb.workers import StageFactory
 
 
-class ModelBasedTrainer(Trainer):
+class ModelBasedTrainer(EnsembleTrainer):
     """Composes the stages collect, fit and improve. A subclass chooses the algorithm."""
 
-    members: ClassVar[Literal["per_task", "per_step"]] = "per_step"
+    members: ClassVar[Members] = "per_step"
+    explores: ClassVar[bool] = True
     collect_stage: ClassVar[type[CollectStage]] = CollectStage
-    improve_stage: ClassVar[type[ImproveStage]] = ImproveStage
-    source = "collect"
-    settings: Any
 
     def __init__(
         self,
@@ -38,31 +42,30 @@ class ModelBasedTrainer(Trainer):
         processor: SampleProcessor | None = None,
         algo: Algo | None = None,
     ) -> None:
-        if env.spec.layout or env.spec.action_shape is not None:
-            raise UserError(
-                "a model-based method needs observations and actions that are each a "
-                "one-dimensional Box. Wrap the environment, or choose a model-free method."
-            )
-        super().__init__(env, settings, policy, model=model, processor=processor, algo=algo)
-        self.model = model or DynamicsEnsemble(env.spec, self.settings.model)
-        self.processor = processor or SampleProcessor(self.settings.advantages)
-        self.algo = algo or self.build_algo()
+        super().__init__(env, settings, policy, model, processor=processor, algo=algo)
+        self._processor, self.algo = processor, algo or self.build_algo()
         horizon = self.settings.improve.horizon or env.spec.horizon
-        self.model_sampler = ModelSampler(self.model, self.policy, horizon, self.members)
+        self.model_sampler = ModelSampler(
+            self.model, self.policy, horizon, self.members, self.explores
+        )
+
+    @cached_property
+    def processor(self) -> SampleProcessor:
+        return self._processor or SampleProcessor(self.settings.advantages)
 
     @abstractmethod
     def build_algo(self) -> Algo:
         """The update of `self.policy`, if the user passed none."""
 
+    def improving(self) -> StageFactory:
+        parts = self.model_sampler, self.processor, self.algo, self.settings
+        return partial(
+            MetaImproveStage if isinstance(self.algo, MetaAlgo) else GradientImproveStage, *parts
+        )
+
     def stages(self) -> Mapping[str, StageFactory]:
-        settings, sampler = self.settings, Sampler(self.env, self.policy)
-        return {
-            **self.each_source(partial(self.collect_stage, sampler, settings)),
-            "fit": partial(FitStage, self.model, self.env.spec, settings),
-            "improve": partial(
-                self.improve_stage, self.model_sampler, self.processor, self.algo, settings
-            ),
-        }
+        collect = partial(self.collect_stage, Sampler(self.env, self.policy), self.settings)
+        return self.each_source(collect) | {"fit": self.fitting(), "improve": self.improving()}
 
     def schedule(self, iteration: int) -> Iterator[str]:
         epochs, steps = self.settings.model.max_epochs, self.settings.improve.steps_at(iteration)
@@ -99,7 +102,18 @@ class MBMPOTrainer(ModelBasedTrainer):
     method = "mbmpo"
     members = "per_task"
     collect_stage = MetaCollectStage
-    improve_stage = MetaImproveStage
 
     def build_algo(self) -> Algo:
         return TRPOMAML(Adaptation(self.policy, self.settings.adaptation), self.settings.algo)
+
+
+class MBARSTrainer(ModelBasedTrainer):
+    """Augmented random search inside the ensemble. Only real episodes explore with noise."""
+
+    method, members, explores = "mb-ars", "per_row", False
+
+    def build_algo(self) -> Algo:
+        return ARS(self.policy, self.settings.algo)
+
+    def improving(self) -> StageFactory:
+        return partial(SearchImproveStage, self.model_sampler, self.algo, self.settings)

@@ -42,6 +42,7 @@ class Trainer(ABC):
             take the place of its section in `settings`.
     """
 
+    settings: Any
     method: ClassVar[str]
     source: ClassVar[str | None] = None
     """The stage that only gathers real data, if there is one. It lets the stages run freely."""
@@ -62,7 +63,7 @@ class Trainer(ABC):
         self.settings = reconciled(
             settings or find_method(self.method).defaults(env.spec), env, parts
         )
-        self.policy = policy or build_policy(self.sampled_env().spec, self.settings.policy)
+        self.policy = policy or self.build_policy()
         if self.source is None and (self.settings.data or self.settings.workers.data_workers > 1):
             raise UserError(
                 f"{self.method} learns only from its current policy's steps, so it takes neither "
@@ -87,6 +88,14 @@ class Trainer(ABC):
     @abstractmethod
     def schedule(self, iteration: int) -> Iterable[str]:
         """The names of the stages to step, in order, in an iteration counted from 0."""
+
+    def build_policy(self) -> Policy:
+        """The policy, if the user passed none."""
+        return build_policy(self.sampled_env().spec, self.settings.policy)
+
+    def notes(self) -> list[str]:
+        """What to tell the user as the run begins."""
+        return []
 
     def sampled_env(self) -> Environment | Trials:
         """The environment as the policy sees it."""

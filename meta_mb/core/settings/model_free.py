@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from meta_mb.core.errors import UserError
 from meta_mb.core.settings.keeping import EvaluationSettings
 from meta_mb.core.settings.networks import PolicySettings
-from meta_mb.core.settings.runs import RunSettings
+from meta_mb.core.settings.runs import PolicyRunSettings
 from meta_mb.core.settings.sampling import ReplaySettings, SamplingSettings
 from meta_mb.core.settings.schema import section, setting
 from meta_mb.core.settings.updates import (
@@ -21,7 +21,7 @@ from meta_mb.core.settings.updates import (
 
 
 @dataclass(frozen=True)
-class PolicyGradientSettings(RunSettings):
+class PolicyGradientSettings(PolicyRunSettings):
     """Sample with the policy, and update it on that batch alone."""
 
     total_steps: int = setting(1_000_000, "real steps to train on", least=1)
@@ -77,8 +77,8 @@ class PPORunSettings(PolicyGradientSettings):
 
 
 @dataclass(frozen=True)
-class SACRunSettings(RunSettings):
-    """The settings of `sac`."""
+class ReplayRunSettings(PolicyRunSettings):
+    """Act, store each step, and learn from minibatches of all that is stored."""
 
     total_steps: int = setting(200_000, "real steps to train on", least=1)
     policy: PolicySettings = section(
@@ -95,7 +95,6 @@ class SACRunSettings(RunSettings):
         SamplingSettings, copies=1, segment=50, rounds=20, reward_scaling=False
     )
     replay: ReplaySettings = section(ReplaySettings)
-    algo: SACSettings = section(SACSettings)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -107,7 +106,14 @@ class SACRunSettings(RunSettings):
 
 
 @dataclass(frozen=True)
-class SearchRunSettings(RunSettings):
+class SACRunSettings(ReplayRunSettings):
+    """The settings of `sac`."""
+
+    algo: SACSettings = section(SACSettings)
+
+
+@dataclass(frozen=True)
+class SearchRunSettings(PolicyRunSettings):
     """Try perturbed copies of a deterministic policy, and move towards the better ones."""
 
     total_steps: int = setting(2_000_000, "real steps to train on", least=1)

@@ -7,6 +7,7 @@ from meta_mb.core.errors import UserError
 from meta_mb.core.settings.schema import Section, setting
 
 Activation = Literal["tanh", "relu", "silu"]
+_RULE = "the environment's function if it has one, or learned, or a function as module:name"
 
 
 @dataclass(frozen=True)
@@ -46,17 +47,31 @@ class ModelSettings(Section):
     """The dynamics ensemble and its fitting."""
 
     members: int = setting(5, "networks in the ensemble", least=1)
+    elites: int | None = setting(None, "imagine with only so many best ones; none: all", least=1)
     hidden_sizes: tuple[int, ...] = setting((128, 128, 128), "widths of the hidden layers", least=1)
     activation: Activation = setting("silu", "activation of the hidden layers")
+    cell: Literal["none", "lstm", "gru"] = setting("none", "a recurrent layer beside the inputs")
+    cell_size: int = setting(32, "width of the recurrent layer", least=1)
+    window: int = setting(8, "steps in a sequence that it is trained on", least=2)
+    reward: str = setting("auto", f"imagined rewards: {_RULE}")
+    terminated: str = setting("auto", f"imagined endings: {_RULE}")
     probabilistic: bool = setting(True, "predict a variance too, instead of one fixed residual")
     noise: float = setting(1.0, "noise on imagined steps, in model deviations", least=0)
     state_margin: float = setting(
         0.25, "how far imagined states may leave the data's range, as a share of it", least=0
     )
+    divergence_margin: float = setting(
+        1.0, "a step that goes this many such ranges further cuts its rollout short", least=0
+    )
     buffer_size: int = setting(100_000, "newest real steps that are kept", least=10)
     holdout_share: float = setting(0.1, "share that a member never trains on", above=0, most=0.5)
     recent_share: float = setting(
         0.3, "share of a minibatch taken from the newest data", least=0, most=1
+    )
+    input_noise: float = setting(
+        0.0,
+        "noise on the observations that it trains on, in deviations of a step's change",
+        least=0,
     )
     batch_size: int = setting(128, "transitions in a minibatch", least=1)
     epoch_steps: int = setting(200, "minibatches in an epoch", least=1)
@@ -64,3 +79,9 @@ class ModelSettings(Section):
     patience: int = setting(3, "epochs without hold-out gain that stop a member", least=1)
     learning_rate: float = setting(2e-3, "Adam's rate when new data arrives", above=0)
     final_learning_rate: float = setting(1e-4, "Adam's rate at the end of max_epochs", least=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("reward", "terminated"):
+            if (value := getattr(self, name)) not in ("auto", "learned") and ":" not in value:
+                raise UserError(f"model.{name} must be auto, learned or module:name, not {value!r}")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from meta_mb.core.settings.model_based import ModelBasedSettings
 from meta_mb.core.settings.runs import RunSettings
 from meta_mb.core.spec import EnvSpec
 
@@ -21,6 +22,18 @@ MODEL_BASED_PPO: Presets = {"default": {}, "small": _SMALL_MODEL_BASED}
 MODEL_BASED_TRPO: Presets = {
     "default": {},
     "small": _SMALL_MODEL_BASED | {"algo": {"max_kl": 0.01}},
+}
+_SMALL_MODEL = {"model": {"hidden_sizes": (64, 64)}}
+MB_ARS: Presets = {
+    "default": {},
+    "small": {x: _SMALL_MODEL_BASED[x] for x in ("collect", "model")}
+    | {"improve": {"recent_start_share": 0.5}},
+}
+PLANNER: Presets = {"default": {}, "small": _SMALL_MODEL}
+SVG: Presets = {"default": {}, "small": _SMALL_MODEL}
+MBPO: Presets = {
+    "default": {},
+    "small": _SMALL_MODEL | {x: {"hidden_sizes": (64, 64)} for x in ("policy", "algo")},
 }
 
 
@@ -95,13 +108,15 @@ ES: Presets = {"default": {}, "small": _SMALL_SEARCH | {"algo": {"directions": 4
 
 
 def situational(settings: RunSettings) -> Iterator[Mapping[str, Any]]:
-    """Changes to a preset that suit where the run works. The user's own settings still win."""
+    """Changes to a preset that suit other settings. The user's own settings still win."""
     if settings.env_instances == 1 or settings.real_time:
         yield {"workers": {"least_learning": 0, "queue_size": 256}}  # a robot does not wait
     if settings.env_instances == 1 and hasattr(settings, "sampling"):
         yield {"sampling": {"segment": None, "rounds": 1}}  # and never pauses within an episode
-    if settings.runs_freely and hasattr(settings, "replay"):
+    if settings.runs_freely and hasattr(settings, "replay") and not hasattr(settings, "model"):
         yield {"replay": {"priority_power": 0.6, "n_steps": 3}}  # as in Ape-X
+    if isinstance(settings, ModelBasedSettings) and settings.model.cell != "none":
+        yield {"improve": {"recent_start_share": 0}}  # a rollout begins with an empty memory
 
 
 def suited_preset(presets: Presets, spec: EnvSpec) -> str:

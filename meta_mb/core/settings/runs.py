@@ -1,16 +1,13 @@
-"""The settings of a whole run: those of every method, and the model-based and meta families."""
+"""The settings of a whole run: those of every method, and the meta family."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from meta_mb.core.errors import UserError
 from meta_mb.core.settings.keeping import EvaluationSettings, SnapshotSettings
-from meta_mb.core.settings.networks import ModelSettings, PolicySettings
+from meta_mb.core.settings.networks import PolicySettings
 from meta_mb.core.settings.running import RobotSettings, WorkerSettings
 from meta_mb.core.settings.sampling import (
-    CollectSettings,
-    ImproveSettings,
-    MetaCollectSettings,
     TaskSettings,
     TrialSettings,
 )
@@ -21,7 +18,6 @@ from meta_mb.core.settings.updates import (
     PPOSettings,
     ProMPSettings,
     TRPOMAMLSettings,
-    TRPOSettings,
     ValueSettings,
     VPGSettings,
 )
@@ -53,7 +49,6 @@ class RunSettings(Section):
     robot: RobotSettings = section(RobotSettings)
     snapshots: SnapshotSettings = section(SnapshotSettings)
     evaluation: EvaluationSettings = section(EvaluationSettings)
-    policy: PolicySettings = section(PolicySettings)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -83,41 +78,14 @@ class RunSettings(Section):
 
 
 @dataclass(frozen=True)
-class ModelBasedSettings(RunSettings):
-    """Collect, fit an ensemble, improve a policy inside it."""
+class PolicyRunSettings(RunSettings):
+    """What every method has that trains a policy network."""
 
-    workers: WorkerSettings = section(WorkerSettings, most_learning=2, queue_size=1)
-    collect: CollectSettings = section(CollectSettings)
-    model: ModelSettings = section(ModelSettings)
-    improve: ImproveSettings = section(ImproveSettings)
-    advantages: AdvantageSettings = section(AdvantageSettings)
+    policy: PolicySettings = section(PolicySettings)
 
 
 @dataclass(frozen=True)
-class METRPOSettings(ModelBasedSettings):
-    """The settings of `metrpo`."""
-
-    algo: TRPOSettings = section(TRPOSettings)
-
-
-@dataclass(frozen=True)
-class MEPPOSettings(ModelBasedSettings):
-    """The settings of `meppo`."""
-
-    algo: PPOSettings = section(PPOSettings, learning_rate=3e-3)
-
-
-@dataclass(frozen=True)
-class MBMPOSettings(ModelBasedSettings):
-    """The settings of `mbmpo`."""
-
-    collect: MetaCollectSettings = section(MetaCollectSettings)
-    adaptation: AdaptationSettings = section(AdaptationSettings, step_size=0.001, rollouts=5)
-    algo: TRPOMAMLSettings = section(TRPOMAMLSettings)
-
-
-@dataclass(frozen=True)
-class GradientMetaSettings(RunSettings):
+class GradientMetaSettings(PolicyRunSettings):
     """Learn a policy that gradient steps adapt to each task of a family."""
 
     total_steps: int = setting(3_000_000, "real steps to train on", least=1)
@@ -161,7 +129,7 @@ class DiCEMAMLSettings(VPGMAMLSettings):
 
 
 @dataclass(frozen=True)
-class RL2Settings(RunSettings):
+class RL2Settings(PolicyRunSettings):
     """The settings of `rl2`."""
 
     total_steps: int = setting(3_000_000, "real steps to train on", least=1)

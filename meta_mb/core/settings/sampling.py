@@ -25,35 +25,6 @@ class MetaCollectSettings(CollectSettings):
 
 
 @dataclass(frozen=True)
-class ImproveSettings(Section):
-    """Policy steps inside the model."""
-
-    steps: int = setting(14, "policy steps in an iteration", least=0)
-    final_steps: int | None = setting(None, "if set, the count moves linearly to this", least=0)
-    ramp_iterations: int = setting(20, "iterations that it takes to reach final_steps", least=1)
-    interleave: bool = setting(False, "spread the policy steps between the model's epochs")
-    tasks: int = setting(5, "groups of rollouts, each with its own baseline", least=1)
-    rollouts: int = setting(20, "imagined rollouts in a group", least=1)
-    horizon: int | None = setting(None, "steps in a rollout; none: as real episodes", least=1)
-    recent_start_share: float = setting(
-        0.0, "share of rollouts that start at recent real states, not at resets", least=0, most=1
-    )
-    recent_states: int = setting(10_000, "how many real states count as recent", least=1)
-    rivals: int = setting(
-        3, "new policies that are tried early on; one that imagines more takes over", least=0
-    )
-    rival_gap: int = setting(56, "policy steps before each rival", least=1)
-    rival_steps: int = setting(20, "policy steps that a rival is trained for", least=1)
-
-    def steps_at(self, iteration: int) -> int:
-        """The number of policy steps in an iteration, counted from 0."""
-        if self.final_steps is None:
-            return self.steps
-        progress = min(1.0, iteration / self.ramp_iterations)
-        return round(self.steps + progress * (self.final_steps - self.steps))
-
-
-@dataclass(frozen=True)
 class TaskSettings(Section):
     """The real episodes of an iteration, in a task family."""
 

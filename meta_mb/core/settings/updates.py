@@ -136,6 +136,21 @@ class SACSettings(Section):
 
 
 @dataclass(frozen=True)
+class SVGSettings(Section):
+    """The stochastic value gradient."""
+
+    hidden_sizes: tuple[int, ...] = setting((64, 64), "widths of the value's layers", least=1)
+    learning_rate: float = setting(3e-4, "Adam's rate for the policy", above=0)
+    value_rate: float = setting(1e-3, "Adam's rate for the value function", above=0)
+    discount: float = setting(0.98, "discount factor γ", least=0, most=1)
+    target_rate: float = setting(
+        0.02, "how far the target value follows in an update", above=0, most=1
+    )
+    max_weight: float = setting(5.0, "largest importance weight", above=0)
+    kl_weight: float = setting(0.01, "weight of the policy's move within a call", least=0)
+
+
+@dataclass(frozen=True)
 class SearchSettings(Section):
     """Random perturbations of the weights."""
 

@@ -1,0 +1,122 @@
+"""The MBBL table: `run` trains what has no result yet, and `table` writes the docs' page.
+
+`run` can be stopped and started again, and several can work at once, such as one on each core:
+`taskset -c 0 python experiments/mbbl.py run`.
+"""
+
+import argparse
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import filelock
+import gymnasium as gym
+import numpy as np
+
+import meta_mb_envs  # noqa: F401
+from machine import commit
+from mbbl_table import LARGE, RESULTS, SMALL, read_rows, write_page
+from meta_mb.runs import read_progress
+from scores import Benchmark, keep, run_seed
+
+
+class Budget(NamedTuple):
+    """Real steps in all, and in a round of episodes if the method has those."""
+
+    steps: int
+    round_steps: int | None = None
+    flags: str = ""
+
+
+_IMAGINING, _PLANNING = Budget(50_000, 5000, "--improve.steps 30"), Budget(5000, 200)
+_BUDGETS = dict.fromkeys(("mbmpo", "metrpo", "mb-ars"), _IMAGINING)
+_BUDGETS |= {"svg": Budget(50_000), "mbpo": Budget(5000), "rs": _PLANNING, "pets": _PLANNING}
+_LARGE_BUDGET = Budget(100_000, 4000, "--improve.steps 20")
+_ON_ALL_TASKS = ("mbmpo", "metrpo")
+_FOR_THE_OTHERS = ("Pendulum", "CartPole", "Reacher")
+_PRESETS: dict[str, str] = {}
+_CURVE_POINTS = 25
+
+
+def benchmarks() -> Iterator[tuple[str, str, Benchmark]]:
+    """Each method, task and what to run."""
+    for method in _BUDGETS:
+        for task in SMALL + LARGE if method in _ON_ALL_TASKS else _FOR_THE_OTHERS:
+            scores = {"score": "--horizon 1000" if task in LARGE else ""}
+            seeds = range(3 if task in (*SMALL, "HalfCheetah") else 1)
+            yield method, task, Benchmark(arguments(method, task), scores, seeds)
+
+
+def arguments(method: str, task: str) -> str:
+    """Those of `meta-mb train`."""
+    env, budget = f"MetaMB/{task}-v0", _LARGE_BUDGET if task in LARGE else _BUDGETS[method]
+    words = [method, f"--env {env} --total-steps {budget.steps} --final-episodes 0", budget.flags]
+    horizon = gym.spec(env).max_episode_steps or 0
+    if preset := method in _ON_ALL_TASKS and _PRESETS.get(task):
+        words.append(f"--preset {preset}")
+    if task in LARGE:
+        horizon = 500 if preset == "farsighted" else 200
+        words.append(f"--horizon {horizon}")
+    if budget.round_steps:
+        words.append(f"--collect.episodes {budget.round_steps // horizon}")
+    return " ".join(filter(None, words))
+
+
+def zero_action(task: str) -> float:
+    """The mean return of 100 episodes of doing nothing."""
+    envs = gym.make_vec(f"MetaMB/{task}-v0", 100)
+    envs.reset(seed=1)
+    returns, truncated = np.zeros(100), np.zeros(100, bool)
+    while not truncated.all():
+        _, rewards, _, truncated, _ = envs.step(np.zeros(envs.action_space.shape or ()))
+        returns += rewards
+    return float(returns.mean())
+
+
+def curve(folder: Path) -> str:
+    """Some of a run's training returns, as `steps:return` pairs."""
+    rows = [row for row in read_progress(folder) if not np.isnan(row["AverageReturn"])]
+    kept = np.unique(np.linspace(0, len(rows) - 1, _CURVE_POINTS).round().astype(int))
+    return " ".join(f"{rows[i]['n_timesteps']:.0f}:{rows[i]['AverageReturn']:.4g}" for i in kept)
+
+
+def run(flags: argparse.Namespace) -> None:
+    results, lock = flags.results, flags.runs / ".results.lock"
+    for folder in (results, flags.runs):
+        folder.mkdir(parents=True, exist_ok=True)
+    for task in flags.tasks:
+        if not read_rows(results, "zero", task):
+            row = {"seed": 1, "score": round(zero_action(task), 1), "commit": commit()}
+            keep(row, results / f"zero-{task}.csv", lock)
+    for seed in range(3):  # so that the table fills in early
+        for method, task, benchmark in benchmarks():
+            if (
+                method not in flags.methods
+                or task not in flags.tasks
+                or seed not in benchmark.seeds
+            ):
+                continue
+            folder = flags.runs / f"{method}-{task}-{commit()}-seed{seed}"
+            with contextlib.suppress(filelock.Timeout), filelock.FileLock(f"{folder}.lock", 0):
+                if all(row["seed"] != str(seed) for row in read_rows(results, method, task)):
+                    row = run_seed(benchmark, seed, folder)
+                    keep(row | {"curve": curve(folder)}, results / f"{method}-{task}.csv", lock)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=("run", "table"))
+    parser.add_argument("--methods", nargs="+", choices=_BUDGETS, default=list(_BUDGETS))
+    parser.add_argument("--tasks", nargs="+", choices=SMALL + LARGE, default=SMALL + LARGE)
+    parser.add_argument("--runs", type=Path, default=Path("runs/mbbl"), help="for run folders")
+    parser.add_argument("--results", type=Path, default=RESULTS)
+    flags = parser.parse_args()
+    if flags.what == "run":
+        run(flags)
+    else:
+        write_page(flags.results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""Building a snapshot's model and planner again. Snapshots hold no code, so rules are looked up."""
+
+import dataclasses
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from meta_mb.core import EnvSpec, Params, UserError
+from meta_mb.core.arrays import Array
+from meta_mb.core.registry import import_object
+from meta_mb.core.settings import ModelSettings, PlannerSettings, RefiningSettings
+from meta_mb.core.spec import TransitionFunction
+from meta_mb.environments import Environment
+from meta_mb.policies import Policy
+from meta_mb.runs import Snapshot
+from meta_mb_envs import ENV_IDS, STOCK_IDS
+
+Rules = Mapping[str, TransitionFunction]
+"""A `reward`, a `terminated`, both or neither."""
+
+
+def given_rules(spec: EnvSpec, params: Params) -> list[str]:
+    """The names of the rules that a model with these parameters did not learn."""
+    learned = {
+        "reward": params["delta_mean"].shape[-1] > spec.observation_size,
+        "terminated": "end_weight" in params,
+    }
+    return [name for name, is_learned in learned.items() if not is_learned]
+
+
+def stored_model(snapshot: Snapshot, rules: Rules) -> Any:
+    """The snapshot's `DynamicsEnsemble`. `rules` are those that it did not learn."""
+    from meta_mb.dynamics import build_model  # this loads TensorFlow
+
+    if own := snapshot.record.components.get("model"):
+        raise UserError(f"the snapshot holds the weights of a {own}, whose code is not stored")
+    stored = snapshot.record.settings["model"] | {"reward": "auto", "terminated": "auto"}
+    changes: Any = rules
+    return build_model(
+        dataclasses.replace(snapshot.spec, **changes), ModelSettings().merged(stored)
+    )
+
+
+class StoredPlanner(Policy):
+    """A snapshot's planner, built when it first acts.
+
+    Args:
+        rules: Those that the user passed.
+        stated: The spec of the environment that it acts in, if that is known.
+    """
+
+    recurrent, stochastic = True, False
+
+    def __init__(self, snapshot: Snapshot, rules: Rules, stated: EnvSpec | None = None) -> None:
+        super().__init__(snapshot.spec)
+        self._snapshot, self._rules, self._stated = snapshot, rules, stated
+
+    def within(self, spec: EnvSpec) -> "StoredPlanner":
+        return StoredPlanner(self._snapshot, self._rules, spec)
+
+    def init(self, rng: np.random.Generator) -> Params:
+        return self._planner.init(rng)
+
+    def first_state(self, *arguments: Any, **named: Any) -> Array:
+        return self._planner.first_state(*arguments, **named)
+
+    def remember(self, *arguments: Any, **named: Any) -> tuple[Array, Array | None]:
+        return self._planner.remember(*arguments, **named)
+
+    def distribution(self, *arguments: Any, **named: Any) -> dict[str, Array]:
+        return self._planner.distribution(*arguments, **named)
+
+    def act(self, *arguments: Any, **named: Any) -> tuple[Array, dict[str, Array]]:
+        return self._planner.act(*arguments, **named)
+
+    @cached_property
+    def _planner(self) -> Policy:
+        from meta_mb.planners import Planner
+
+        snapshot, stored = self._snapshot, self._snapshot.record.settings["planner"]
+        rules = {x: self._rule(x) for x in given_rules(self.spec, snapshot.arrays["policy"])}
+        settings = (RefiningSettings if "search" in stored else PlannerSettings)().merged(stored)
+        return Planner(self.spec, stored_model(snapshot, rules), settings)
+
+    def _rule(self, name: str) -> TransitionFunction:
+        """A policy that is only loaded imports nothing that its snapshot names."""
+        if name in self._rules:
+            return self._rules[name]
+        record, rule = self._snapshot.record, None
+        choice, env_id = record.settings["model"][name], record.settings["env"]
+        if name in record.components:
+            choice = record.components[name]
+        elif self._stated:
+            rule = getattr(self._stated, name) if choice == "auto" else import_object(choice)
+        elif choice == "auto" and env_id in (*ENV_IDS, *STOCK_IDS):
+            with Environment(env_id, record.settings["env_kwargs"], self.spec.horizon) as env:
+                rule = getattr(env.spec, name)
+        if rule is None:
+            what = f"its environment's {name}()" if choice == "auto" else choice
+            raise UserError(
+                f"this planner was trained with {what}, whose code is not stored. "
+                f"Pass it from Python: load_policy(snapshot, {name}=...)"
+            )
+        return rule

@@ -1,0 +1,47 @@
+"""An ensemble with memory, for observations that hide part of the state."""
+
+import numpy as np
+import tensorflow as tf
+
+from meta_mb.core import EnvSpec, Params, UserError
+from meta_mb.core.arrays import Array
+from meta_mb.core.settings import ModelSettings
+from meta_mb.dynamics.ensemble import DynamicsEnsemble
+from meta_mb.dynamics.model import Transitions
+from meta_mb.networks.cells import Cell
+from meta_mb.ops import xp
+
+
+class RecurrentEnsemble(DynamicsEnsemble):
+    """Each member's MLP also takes the output of a recurrent layer over the episode so far."""
+
+    def __init__(self, spec: EnvSpec, settings: ModelSettings) -> None:
+        if settings.cell == "none":
+            raise UserError("this needs a model with memory; set model.cell to lstm or gru")
+        super().__init__(spec, settings, further_inputs=settings.cell_size)
+        inputs = spec.observation_size + spec.action_width
+        self._cell = Cell(settings.cell, inputs, settings.cell_size)
+        self.memory_size, self.window = self._cell.state_size, settings.window
+
+    def trainable(self, params: Params) -> Params:
+        return super().trainable(params) | {name: params[name] for name in self._cell.names}
+
+    def _first_weights(self, rng: np.random.Generator) -> Params:
+        return super()._first_weights(rng) | self._cell.init(rng)
+
+    def _remember(self, params: Params, inputs: Array, memory: Array) -> tuple[Array, Array]:
+        memory = self._cell(params, inputs, memory, xp)
+        return tf.concat([inputs, memory[..., : self._cell.size]], -1), memory
+
+    def _remember_window(self, params: Params, inputs: Array, data: Transitions) -> Array:
+        memory, steps = tf.zeros([inputs.shape[0], self.memory_size]), []
+        for time in range(self.window):
+            kept = memory * (1 - data["begins"][:, time, None])
+            features, memory = self._remember(params, inputs[:, time], kept)
+            steps.append(features)
+        return tf.stack(steps, axis=1)
+
+
+def build_model(spec: EnvSpec, settings: ModelSettings) -> DynamicsEnsemble:
+    """The model that the settings describe."""
+    return (DynamicsEnsemble if settings.cell == "none" else RecurrentEnsemble)(spec, settings)

@@ -1,0 +1,140 @@
+"""Model-predictive control as a policy."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from meta_mb.core import EnvSpec, Params, Tree, UserError
+from meta_mb.core.arrays import Array, leading_size, take
+from meta_mb.core.seeds import draw_keys
+from meta_mb.core.settings import PlannerSettings
+from meta_mb.dynamics import DynamicsModel
+from meta_mb.dynamics.model import is_sound
+from meta_mb.ops import compile_each
+from meta_mb.ops.random import normal_noise
+from meta_mb.planners.search import Search, build_search
+from meta_mb.policies import Policy
+
+_DIVERGED_REWARD = -1e6
+
+
+class Planner(Policy):
+    """Searches for the actions with the highest imagined return, and takes the first.
+
+    Its parameters are the model's. Its recurrent state is the rest of the plan, and the members'
+    memories. It draws its randomness from the observation and that state, so equal inputs give
+    equal actions. It acts only beside the real environment, with one compiled call an action.
+    """
+
+    recurrent, stochastic = True, False
+
+    def __init__(
+        self,
+        spec: EnvSpec,
+        model: DynamicsModel,
+        settings: PlannerSettings,
+        search: Search | None = None,
+    ) -> None:
+        if not spec.bounded().all():
+            raise UserError("a planner needs finite bounds on the actions; give the space some")
+        super().__init__(spec)
+        self.model, self.settings = model, settings
+        self.search = search or build_search(spec, settings)
+        self._propose, self._refine, self._conclude = (
+            tf.function(x, jit_compile=True, autograph=False)
+            for x in (self.search.propose, self.search.refine, self._first_action)
+        )
+        self._returns = compile_each(self._particle_returns)
+        self._plan = tf.function(self._plan_one, autograph=False)
+
+    def init(self, rng: np.random.Generator) -> Params:
+        return self.model.init(rng)
+
+    def first_state(self, params: Params, obs: Array, xp: Any = np) -> Array:
+        plan = self.settings.horizon * self.spec.action_size
+        memories = self.model.members * self.model.memory_size
+        return np.zeros((*obs.shape[:-1], plan + memories), np.float32)
+
+    def remember(
+        self, params: Params, obs: Array, state: Array | None, xp: Any = np
+    ) -> tuple[Array, Array]:
+        """The action, and the next state."""
+        state = self.first_state(params, obs) if state is None else state
+        if obs.ndim == 3:
+            results = [self.remember(take(params, i), obs[i], state[i]) for i in range(len(obs))]
+        else:
+            members = tf.nest.map_structure(tf.constant, self.model.elites(params))
+            results = [
+                self._plan(members, *row, self._keys(*row)) for row in zip(obs, state, strict=True)
+            ]
+        actions, states = zip(*results, strict=True)
+        return np.stack(actions), np.stack(states)
+
+    def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:
+        raise UserError("a planner has no distribution over actions, so no algorithm can train it")
+
+    def act(
+        self, params: Params, obs: Array, noise: Array, xp: Any = np
+    ) -> tuple[Array, dict[str, Array]]:
+        return obs.astype(int) if self.spec.discrete else obs, {}
+
+    def _keys(self, obs: np.ndarray, state: np.ndarray) -> np.ndarray:
+        """For each round: one for the candidates, and one for each particle."""
+        rng = np.random.default_rng(zlib.crc32(obs.tobytes() + state.tobytes()))
+        keys = draw_keys(rng, self.search.rounds * (1 + self.settings.particles))
+        return keys.reshape(self.search.rounds, 1 + self.settings.particles, -1)
+
+    def _plan_one(self, params: Params, obs: Array, state: Array, keys: Array) -> Any:
+        horizon, size, count = self.settings.horizon, self.spec.action_size, leading_size(params)
+        plan, memories = tf.split(state, [horizon * size, -1])
+        memories = tf.reshape(memories, [self.model.members, self.model.memory_size])[:count]
+        starts = tf.concat([tf.tile(obs[None], [count, 1]), memories], -1)
+        belief = self.search.begin(tf.reshape(plan, [horizon, size]))
+        for each in tf.unstack(keys):
+            candidates = self._propose(belief, each[0])
+            particles = {"member": tf.range(self.settings.particles) % count, "key": each[1:]}
+            returns = self._returns(particles, params, starts, candidates)
+            belief = self._refine(belief, candidates, tf.reduce_mean(returns, axis=0))
+        action, kept = self._conclude(params, starts, belief.plan)
+        return action, tf.pad(kept, [[0, state.shape[0] - kept.shape[0]]])
+
+    def _particle_returns(
+        self, particle: Tree, params: Params, starts: Array, candidates: Array
+    ) -> Array:
+        """All candidates meet the same member and the same noise, so luck ranks none higher."""
+        member = {name: tf.gather(x, particle["member"]) for name, x in params.items()}
+        horizon, samples = candidates.shape[:2]
+        noise = normal_noise([horizon, 1, self.spec.observation_size], particle["key"])
+        actions = self._in_own_units(candidates)
+
+        def step(time: Array, state: Array, alive: Array, returns: Array) -> Any:
+            following, reward, terminated = self.model.step(
+                member, state, actions[time], noise[time]
+            )
+            sound = is_sound(following, reward)
+            returns += tf.where(alive, tf.where(sound, reward, _DIVERGED_REWARD), 0.0)
+            alive &= sound & ~terminated
+            return time + 1, tf.where(alive[:, None], following, state), alive, returns
+
+        start = tf.tile(tf.gather(starts, particle["member"])[None], [samples, 1])
+        first = 0, start, tf.ones([samples], tf.bool), tf.zeros([samples])
+        return tf.while_loop(lambda time, *_: time < horizon, step, first)[-1]
+
+    def _first_action(self, params: Params, starts: Array, plan: Array) -> tuple[Array, Array]:
+        """The action, and what to keep for the next step."""
+        action, kept = self._in_own_units(plan[0]), [plan[1:], tf.zeros_like(plan[:1])]
+        if size := self.model.memory_size:
+            actions = tf.tile(action[None, None], [starts.shape[0], 1, 1])
+            calm = tf.zeros([self.spec.observation_size])
+            kept.append(self.model.step(params, starts[:, None], actions, calm)[0][..., -size:])
+        return action, tf.concat([tf.reshape(x, [-1]) for x in kept], 0)
+
+    def _in_own_units(self, actions: Array) -> Array:
+        if self.spec.discrete:
+            return actions + self.spec.action_low
+        center, radius = self.spec.action_frame()
+        return tf.clip_by_value(
+            center + radius * actions, self.spec.action_low, self.spec.action_high
+        )

@@ -1,0 +1,106 @@
+"""Models that learn the reward, termination or a memory, and what is done with them."""
+
+import numpy as np
+import pytest
+
+import meta_mb
+from meta_mb import UserError
+from meta_mb.cli import main
+from meta_mb.core.settings import ModelSettings
+from meta_mb.dynamics import EnsembleLearner, build_model
+from meta_mb.dynamics.open_loop import open_loop
+from meta_mb.runs import read_progress
+from support import TINY, TINY_PLANNER, make_spec
+
+SMALL = ModelSettings(members=2, hidden_sizes=(32,), learning_rate=0.01)
+
+
+def fitted(data, rng, **changes):
+    settings = SMALL.merged(changes)
+    learner = EnsembleLearner(build_model(make_spec(1, 1), settings), settings, rng)
+    learner.add(data, rng)
+    while learner.active.any():
+        error = learner.epoch(rng)["ModelHoldoutError"]
+    return learner, error
+
+
+def test_reward_and_termination_are_learned(rng):
+    obs, actions = rng.uniform(-1, 1, (2, 3000, 1))
+    data = {"observations": obs, "actions": actions, "next_observations": obs + actions}
+    data |= {"rewards": 500 - 100 * obs[:, 0] ** 2, "terminated": (obs + actions)[:, 0] > 1.5}
+    learner, _ = fitted(data, rng)
+    states, pushes = np.float32([[[[0], [0.5], [0.9], [0.9]]] * 2, [[[0], [0], [0.4], [0.8]]] * 2])
+    _, rewards, ends = learner.model.step(learner.params, states, pushes, 0 * states)
+    np.testing.assert_allclose(rewards, [[500, 475, 419, 419]] * 2, atol=4)
+    assert ends.numpy().tolist() == [[False, False, False, True]] * 2
+    unending = learner.model.with_statistics(learner.params, data | {"terminated": np.zeros(3000)})
+    assert not np.any(learner.model.step(unending, states, pushes, 0 * states)[2])
+
+
+def test_a_recurrent_model_infers_a_hidden_speed_and_forgets_it_at_a_reset(rng):
+    actions = rng.uniform(-1, 1, (300, 10, 1))
+    positions = np.cumsum(np.cumsum(actions, 1), 1)  # an action changes the speed
+    obs = np.concatenate([0 * positions[:, :1], positions[:, :-1]], 1)
+    data = {"observations": obs, "actions": actions, "next_observations": positions}
+    data = {name: x.reshape(-1, 1) for name, x in data.items()}
+    data |= {
+        "rewards": np.zeros(3000),
+        "terminated": np.zeros(3000),
+        "begins": np.arange(3000) % 10 == 0,
+    }
+    learner, error = fitted(data, rng, cell="gru", cell_size=8, window=6, batch_size=32)
+    assert error < 0.01 < 0.05 < fitted(data, rng, max_epochs=2)[1]
+    predicted = open_loop(learner.model, learner.params, obs, actions, 10)
+    assert np.std(predicted - positions) < 0.1 * positions.std()
+
+
+def test_elites_are_the_members_with_the_least_held_out_error(rng):
+    model = build_model(make_spec(1, 1), SMALL.merged({"members": 4, "elites": 2}))
+    params = model.init(rng) | {"residual": np.float32([[3, 3], [1, 0], [0, 4], [1, 1]])}
+    np.testing.assert_equal(model.elites(params)["w0"], params["w0"][[1, 3]])
+
+
+def test_with_memory_and_discrete_spaces_a_stock_method_needs_nothing_added(capsys):
+    settings = TINY | {"policy": {"cell": "gru", "cell_size": 8, "hidden_sizes": []}}
+    settings |= {
+        "collect": {"episodes": 100},
+        "improve": {"tasks": 1, "rollouts": 200, "rivals": 0},
+    }
+    model = TINY["model"] | {"cell": "gru", "cell_size": 8, "window": 3, "learning_rate": 0.02}
+    run = meta_mb.train("metrpo", "Recall-v0", total_steps=1200, **settings | {"model": model})
+    assert "The model learns the reward and termination" in capsys.readouterr().out
+    assert meta_mb.evaluate(run)["mean_return"] == 1  # without memory, 0.5
+
+
+def rightwards(obs, action, next_obs, xp):
+    return next_obs[..., 0]
+
+
+def test_a_passed_reward_replaces_the_environments_and_is_needed_again():
+    with pytest.warns(UserWarning, match="disagrees"):
+        run = meta_mb.train("rs", reward=rightwards, quiet=True, **TINY_PLANNER)
+    assert read_progress(run)[-1]["AverageReturn"] < -45  # standing still gives −30
+    for needy in (meta_mb.resume, meta_mb.evaluate):
+        with pytest.raises(UserError, match=r"rightwards.*reward=\.\.\."):
+            needy(run)
+    assert meta_mb.resume(run, reward=rightwards, quiet=True) == run
+    with pytest.raises(UserError, match="ppo has no model"):
+        meta_mb.train("ppo", "Slider-v0", reward=rightwards)
+
+
+def test_a_setting_names_a_function_or_asks_for_learning():
+    spec = make_spec(reward=print)
+    assert (
+        build_model(spec, ModelSettings(reward=f"{__name__}:rightwards")).spec.reward is rightwards
+    )
+    assert build_model(spec, ModelSettings(reward="learned")).spec.reward is None
+    with pytest.raises(UserError, match="auto, learned or module:name"):
+        ModelSettings(terminated="learnt")
+
+
+def test_diagnose_draws_and_measures_a_model(trained, capsys):
+    result = meta_mb.diagnose(trained("metrpo"), "model.svg", steps=8, stochastic=True)
+    assert len(result["error"]) == 8
+    assert 0 < result["error"][0] < result["error"][-1] < result["no_change"][-1] / 5
+    assert main(["diagnose", str(trained("ars")), "--out", "none.png"]) == 2
+    assert "holds no dynamics model" in capsys.readouterr().err
