@@ -32,10 +32,15 @@ class Budget(NamedTuple):
 _IMAGINING, _PLANNING = Budget(50_000, 5000, "--improve.steps 30"), Budget(5000, 200)
 _BUDGETS = dict.fromkeys(("mbmpo", "metrpo", "mb-ars"), _IMAGINING)
 _BUDGETS |= {"svg": Budget(50_000), "mbpo": Budget(5000), "rs": _PLANNING, "pets": _PLANNING}
-_LARGE_BUDGET = Budget(100_000, 4000, "--improve.steps 20")
+_LARGE_BUDGET = Budget(80_000, 4000, "--improve.steps 20")
 _ON_ALL_TASKS = ("mbmpo", "metrpo")
 _FOR_THE_OTHERS = ("Pendulum", "CartPole", "Reacher")
-_PRESETS: dict[str, str] = {}
+_PRESETS = {
+    **dict.fromkeys(("Pendulum", "InvertedPendulum"), "settling"),
+    **dict.fromkeys(("Reacher", "Ant", "SlimHumanoid"), "precise"),
+    **dict.fromkeys(("Hopper", "Walker2d"), "recovering"),
+    "Swimmer": "farsighted",
+}
 _CURVE_POINTS = 25
 
 
@@ -51,13 +56,14 @@ def benchmarks() -> Iterator[tuple[str, str, Benchmark]]:
 def arguments(method: str, task: str) -> str:
     """Those of `meta-mb train`."""
     env, budget = f"MetaMB/{task}-v0", _LARGE_BUDGET if task in LARGE else _BUDGETS[method]
-    words = [method, f"--env {env} --total-steps {budget.steps} --final-episodes 0", budget.flags]
+    words = [method, f"--env {env} --total-steps {budget.steps} --final-episodes 0"]
     horizon = gym.spec(env).max_episode_steps or 0
     if preset := method in _ON_ALL_TASKS and _PRESETS.get(task):
         words.append(f"--preset {preset}")
-    if task in LARGE:
-        horizon = 500 if preset == "farsighted" else 200
-        words.append(f"--horizon {horizon}")
+    if preset != "settling":  # which has more steps of its own
+        words.append(budget.flags)
+    if task in LARGE and preset != "recovering":
+        words.append(f"--horizon {(horizon := 200)}")
     if budget.round_steps:
         words.append(f"--collect.episodes {budget.round_steps // horizon}")
     return " ".join(filter(None, words))

@@ -65,9 +65,7 @@ class EnsembleLearner:
             "params": self.params,
             "optimizer": self._optimizer,
             "steps": np.where(self.active, settings.epoch_steps, 0).astype(np.int32),
-            "minibatches": self._jittered(
-                self._rows(np.stack([self._minibatches(m, rng) for m in members])), rng
-            ),
+            "minibatches": self._rows(np.stack([self._minibatches(m, rng) for m in members])),
             "holdout": self._rows(np.stack(holdout)),
             "valid": np.arange(_HOLDOUT_ROWS) < np.array(counts)[:, None],
         }
@@ -119,17 +117,6 @@ class EnsembleLearner:
             is_warm = (np.cumsum(rows["begins"], -1) > 0) | (np.arange(window) >= window // 2)
             rows["scored"] = is_warm & ~np.stack([x[..., m] for m, x in enumerate(held_out)])
         return rows
-
-    def _jittered(self, rows: Transitions, rng: np.random.Generator) -> Transitions:
-        """A model that must reach the true next state from beside the true one undoes its drift."""
-        if not self.settings.input_noise:
-            return rows
-        obs, changes = (
-            rows["observations"],
-            self.buffer["next_observations"] - self.buffer["observations"],
-        )
-        scale = self.settings.input_noise * changes.std(axis=0)
-        return rows | {"observations": obs + scale * rng.standard_normal(obs.shape, np.float32)}
 
     def _among_newest(self, count: int, member: int, held_out: bool) -> np.ndarray:
         rows = self.buffer.newest(count)

@@ -68,11 +68,6 @@ class ModelSettings(Section):
     recent_share: float = setting(
         0.3, "share of a minibatch taken from the newest data", least=0, most=1
     )
-    input_noise: float = setting(
-        0.0,
-        "noise on the observations that it trains on, in deviations of a step's change",
-        least=0,
-    )
     batch_size: int = setting(128, "transitions in a minibatch", least=1)
     epoch_steps: int = setting(200, "minibatches in an epoch", least=1)
     max_epochs: int = setting(5, "most epochs after new data arrives", least=1)

@@ -19,9 +19,29 @@ _SMALL_MODEL_BASED = {
     "advantages": {"gae_lambda": 1.0},
 }
 MODEL_BASED_PPO: Presets = {"default": {}, "small": _SMALL_MODEL_BASED}
+_SMALL_TRPO = _SMALL_MODEL_BASED | {"algo": {"max_kl": 0.01}}
 MODEL_BASED_TRPO: Presets = {
     "default": {},
-    "small": _SMALL_MODEL_BASED | {"algo": {"max_kl": 0.01}},
+    "small": _SMALL_TRPO,
+    "settling": _SMALL_TRPO
+    | {
+        "policy": {"init_log_std": -0.5, "min_log_std": -3},
+        "improve": {
+            "steps": 40,
+            "rivals": 0,
+            "horizon": 80,
+            "rollouts": 50,
+            "recent_start_share": 0.2,
+        },
+        "advantages": {"gae_lambda": 0.8},
+    },
+    "precise": {"policy": {"init_log_std": -1.6, "min_log_std": -3}},
+    "farsighted": {
+        "model": {"noise": 0},
+        "improve": {"rivals": 0},
+        "advantages": {"discount": 0.997, "gae_lambda": 0.98},
+    },
+    "recovering": {"improve": {"horizon": 200, "recent_start_share": 0.75}},
 }
 _SMALL_MODEL = {"model": {"hidden_sizes": (64, 64)}}
 MB_ARS: Presets = {
