@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint install
+.PHONY: run test lint docs install
 
 # Flags go in ARGS: make run ARGS="--seed 1"
 run: install
@@ -16,6 +16,9 @@ lint: .venv/.dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+docs: install
+	$(BIN)/python docs/write_settings.py
 
 install: .venv/.installed
 

@@ -12,6 +12,8 @@ BENCHMARKS = (
     "promp-iteration",
     "peers",
     "planner",
+    "plot",
+    "first-action",
     "async",
     "soak",
     "two-nodes",

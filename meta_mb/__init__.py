@@ -16,11 +16,14 @@ os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
 if TYPE_CHECKING:
     from meta_mb.algos import ARS, ES, PPO, SAC, SVG, TRPO, VPG
+    from meta_mb.api.checking import check_env
     from meta_mb.api.collecting import collect
     from meta_mb.api.diagnosing import diagnose
     from meta_mb.api.evaluation import adapt, evaluate
-    from meta_mb.api.loading import TrainedPolicy, load_policy
+    from meta_mb.api.loading import load_policy
     from meta_mb.api.playback import play
+    from meta_mb.api.reporting import report
+    from meta_mb.api.sweeping import sweep
     from meta_mb.api.training import resume, train
     from meta_mb.baselines import NeuralBaseline
     from meta_mb.core import Interrupted, MetaMBError, Method, RunError, Trajectories, UserError
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
     from meta_mb.meta_algos import EMAML, TRPOMAML, VPGMAML, Adaptation, ProMP
     from meta_mb.planners import Planner
     from meta_mb.policies import CategoricalMLPPolicy, GaussianMLPPolicy, RecurrentPolicy
+    from meta_mb.policies.trained import TrainedPolicy
     from meta_mb.runs import plot
     from meta_mb.samplers import ModelSampler, SampleProcessor, Sampler
     from meta_mb.trainers import (
@@ -55,6 +59,7 @@ if TYPE_CHECKING:
         VPGMAMLTrainer,
         VPGTrainer,
     )
+    from meta_mb.trainers.callbacks import Progress
 
 __all__ = [
     "ARS",
@@ -93,6 +98,7 @@ __all__ = [
     "Planner",
     "ProMP",
     "ProMPTrainer",
+    "Progress",
     "RL2Inputs",
     "RL2Trainer",
     "RSTrainer",
@@ -111,13 +117,16 @@ __all__ = [
     "VPGMAMLTrainer",
     "VPGTrainer",
     "adapt",
+    "check_env",
     "collect",
     "diagnose",
     "evaluate",
     "load_policy",
     "play",
     "plot",
+    "report",
     "resume",
+    "sweep",
     "train",
 ]
 __getattr__ = lazy_exports(
@@ -126,7 +135,12 @@ __getattr__ = lazy_exports(
         "api.training": ["train", "resume"],
         "api.evaluation": ["evaluate", "adapt"],
         "api.collecting": ["collect"],
-        "api.loading": ["load_policy", "TrainedPolicy"],
+        "api.loading": ["load_policy"],
+        "api.checking": ["check_env"],
+        "api.sweeping": ["sweep"],
+        "api.reporting": ["report"],
+        "policies.trained": ["TrainedPolicy"],
+        "trainers.callbacks": ["Progress"],
         "api.diagnosing": ["diagnose"],
         "api.playback": ["play"],
         "runs": ["plot"],

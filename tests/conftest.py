@@ -1,8 +1,12 @@
 import functools
+import os
 
 import hypothesis
 import numpy as np
 import pytest
+
+# Tests spend more time compiling than computing. This must be set before TensorFlow loads.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 import meta_mb
 import toy_envs  # noqa: F401

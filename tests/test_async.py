@@ -23,6 +23,13 @@ def test_lockstep_gives_the_results_of_inline(trained):
     )
 
 
+def test_a_planner_runs_freely_in_workers_and_its_snapshot_plays():
+    run = meta_mb.train("pets", executor="processes", quiet=True, **trial("pets")[0])
+    last = read_progress(run)[-1]
+    assert last["ModelSteps"] == last["n_timesteps"]
+    assert meta_mb.play(run, video="plan.gif")["returns"][0] > -20  # standing still scores −30
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_every_methods_stages_can_be_sent_without_opening_the_environment(method):
     settings = METHODS[method].settings().merged(trial(method)[0] | {"horizon": 3})

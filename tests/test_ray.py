@@ -64,7 +64,7 @@ def test_the_run_goes_on_when_a_node_of_data_workers_is_lost(cluster):
             cluster.remove_node(far, allow_graceful=False)
 
     with Crew("Slider-v0", settings) as crew:
-        source = crew.hire({"a": partial(Source, "a", delay=0.02)}, for_data=True, first=True)
+        source = crew.hire_first({"a": partial(Source, "a", delay=0.02)}, is_replaceable=True)
         workers = [source, crew.hire({"sink": Sink}, for_data=False)]
         executor = FreeExecutor(workers, ["a"], [], settings.workers)
         with pytest.warns(UserWarning, match="a was lost.*restarting"):
@@ -114,3 +114,11 @@ def test_an_environment_reaches_a_machine_that_lacks_its_file():
     Path("lamp.py").unlink()
     arrive = "import gymnasium as g, pickle as p; e = p.load(open('sent', 'rb'))"
     assert finish(python("-c", f"{arrive}; print(g.make(e).action_space.n)"))[0] == "7\n"
+
+
+def test_a_sweep_runs_on_ray_and_outlives_a_failure():
+    grid = {"env_kwargs.fault": [None, "exit"]}
+    settings = {"method": "ars", "env": "toy_envs:Slider-v0", "total_steps": 400}
+    rows = meta_mb.sweep(grid, backend="ray", quiet=True, **settings)
+    assert [row["status"] for row in rows] == ["finished", "failed"]
+    assert read_progress(rows[0]["run"])[-1]["n_timesteps"] == rows[0]["n_timesteps"]

@@ -20,7 +20,7 @@ from meta_mb.core.settings import SnapshotSettings
 from meta_mb.runs import RunFolder, read_progress, read_snapshot
 from meta_mb.runs.progress import ProgressTable
 from meta_mb.trainers.keeper import SnapshotKeeper
-from support import TINY
+from support import TINY, finish, python
 
 
 @pytest.fixture
@@ -55,6 +55,7 @@ def test_the_folder_holds_what_is_promised(finished_run):
         "progress.csv",
         "log.txt",
         "progress.png",
+        "final.json",
         "tensorboard",
         "snapshots",
     }
@@ -164,3 +165,15 @@ def test_predict_takes_one_observation_or_a_batch_in_the_environments_units(fini
     assert 2 <= drawn.min() < drawn.max() <= 5
     with pytest.raises(UserError, match=r"its space has \(2,\)"):
         policy.predict([1.0])
+
+
+def test_a_neural_policy_loads_and_acts_with_numpy_alone(finished_run):
+    code = f"""
+import sys
+before = set(sys.modules)
+import meta_mb
+meta_mb.load_policy({str(finished_run)!r}).predict([1, 7])
+print(*{{name.partition(".")[0] for name in set(sys.modules) - before}} - sys.stdlib_module_names)
+"""
+    loaded = finish(python("-c", code))[0].split()
+    assert {x for x in loaded if "cython" not in x and x[0] != "_"} == {"meta_mb", "numpy"}

@@ -38,6 +38,7 @@ def resolved(monkeypatch):
 
 @pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 def test_every_preset_survives_json_and_every_setting_is_explained(method):
+    assert method.settings().merged(method.presets["paper"]) != method.settings()
     for preset in method.presets.values():
         settings = method.settings().merged(preset)
         assert method.settings().merged(settings.to_json()) == settings

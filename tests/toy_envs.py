@@ -1,5 +1,6 @@
 """Small environments, written as a user would write them."""
 
+import os
 from typing import ClassVar
 
 import gymnasium as gym
@@ -34,6 +35,8 @@ class Slider(gym.Env):
             reward = np.nan
         if self.fault == "crash" and self.steps > 30:
             raise ConnectionError("the motor is unplugged")
+        if self.fault == "exit":
+            os._exit(9)
         return self.obs, reward, False, False, {"position": self.obs[0], "note": "text"}
 
     def render(self):

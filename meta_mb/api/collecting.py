@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from meta_mb.api.loading import TrainedPolicy
 from meta_mb.api.tryout import Options, Tryout
 from meta_mb.core import UserError
 from meta_mb.core.arrays import repeat
 from meta_mb.environments import EnvFactory
+from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs.episodes import Steps, joined, steps_of, write_episodes
 from meta_mb.runs.files import PathLike, check_output
 from meta_mb.samplers import Sampler

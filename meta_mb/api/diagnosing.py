@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from meta_mb.api.loading import TrainedPolicy
 from meta_mb.api.stored_model import given_rules, stored_model
 from meta_mb.api.tryout import Options, Tryout
 from meta_mb.core import Trajectories, UserError
 from meta_mb.core.arrays import Array, repeat
 from meta_mb.environments import EnvFactory
 from meta_mb.networks.moments import Moments
+from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs import read_snapshot
 from meta_mb.runs.files import PathLike, check_output
 from meta_mb.runs.plots import PLOT_FORMATS, draw_predictions

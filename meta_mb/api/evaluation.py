@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from meta_mb.api.loading import TrainedPolicy, check_policy_file
 from meta_mb.api.tryout import Options, Tryout
 from meta_mb.core import UserError
 from meta_mb.core.arrays import as_json, take
 from meta_mb.environments import EnvFactory
+from meta_mb.policies.trained import TrainedPolicy, check_policy_file
 from meta_mb.runs.files import PathLike
 
 _TEST_TASKS = 40

@@ -9,12 +9,12 @@ from typing import Any
 import gymnasium as gym
 
 from meta_mb.api.evaluation import adapt_to_first
-from meta_mb.api.loading import TrainedPolicy
 from meta_mb.api.screens import VIDEO_FORMATS, film, pacer
 from meta_mb.api.tryout import Options, Tryout
 from meta_mb.core import UserError
 from meta_mb.environments import EnvFactory, Environment
 from meta_mb.environments.rendering import has_display, make_shown
+from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs.files import PathLike, check_output
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from meta_mb.api.loading import TrainedPolicy, load_policy
+from meta_mb.api.loading import load_policy
 from meta_mb.api.training import environment_of
 from meta_mb.core import UserError
 from meta_mb.core.arrays import as_json
@@ -20,7 +20,9 @@ from meta_mb.core.settings import (
 )
 from meta_mb.environments import EnvFactory, Environment, Trials
 from meta_mb.environments.family import is_family
-from meta_mb.runs.files import PathLike, read_json_value
+from meta_mb.policies.trained import TrainedPolicy
+from meta_mb.runs.documents import read_json
+from meta_mb.runs.files import PathLike
 from meta_mb.stages import GradientTest, MemoryTest, MetaTest, PlainTest
 from meta_mb.stages.meta_test import ADAPTATION_EPISODES, Tested
 
@@ -101,7 +103,7 @@ class Tryout:
             return env.family().sample(count, self.rng, test=True) if drawn else None
         source, tasks = "tasks", named
         if isinstance(named, str | os.PathLike):
-            source, tasks = os.fspath(named), read_json_value(Path(named))
+            source, tasks = os.fspath(named), read_json(Path(named))
         if not isinstance(tasks := as_json(tasks), list) or not tasks:
             raise UserError(f"{source} must be a JSON list of one or more tasks")
         tasks = env.family().native(tasks)
@@ -125,8 +127,8 @@ class Tryout:
         from meta_mb.samplers import SampleProcessor
 
         given, stored = self.trained.components, self._stored
-        for role, part in given.items():
-            if part is None and (own := self.trained.record.components.get(role)):
+        for role in ("processor", "adaptation"):
+            if given.get(role) is None and (own := self.trained.record.components.get(role)):
                 raise UserError(
                     f"the run adapted with its own {own}, whose code is not stored. "
                     f"Pass one from Python: load_policy(snapshot, {role}=...)"
@@ -134,8 +136,9 @@ class Tryout:
         inner = AdaptationSettings().merged(stored.get("adaptation", {}))
         return GradientTest(
             env,
-            given["adaptation"] or Adaptation(self.trained.policy, inner),
-            given["processor"] or SampleProcessor(AdvantageSettings().merged(stored["advantages"])),
+            given.get("adaptation") or Adaptation(self.trained.policy, inner),
+            given.get("processor")
+            or SampleProcessor(AdvantageSettings().merged(stored["advantages"])),
             self.options.adapt_episodes or ADAPTATION_EPISODES,
         )
 

@@ -4,7 +4,7 @@ import json
 
 import meta_mb
 from meta_mb.cli.parser import Parser
-from meta_mb.core import METHODS
+from meta_mb.core import METHODS, UserError
 from meta_mb.core.registry import find_method
 from meta_mb.core.settings import RunSettings
 
@@ -14,12 +14,14 @@ def train(parser: Parser, arguments: list[str]) -> None:
     parser.usage = "%(prog)s METHOD --env ID [flags]"
     parser.add_argument("method", metavar="METHOD", help=f"{', '.join(METHODS)}, or module:name")
     parser.add_argument("--out", metavar="DIR", help="the run folder (default: new, under runs/)")
-    parser.add_argument("--config", metavar="FILE", help="a JSON file of settings; flags win")
+    parser.add_argument(
+        "--config", metavar="FILE", help="a YAML or JSON file of settings; flags win"
+    )
     parser.add_argument(
         "--preset",
         metavar="NAME",
-        help="settings to start from (default: `small` or `large` for a task with few or many "
-        "observations, else `default`, whose values are shown here)",
+        help="settings to start from, such as `paper` (default: `small` or `large` for a task with "
+        "few or many observations, else `default`, whose values are shown here)",
     )
     parser.add_argument("--quiet", action="store_true", help="print nothing")
     # The flags depend on the method, so it is found first.
@@ -44,13 +46,22 @@ def resume(parser: Parser, arguments: list[str]) -> None:
     meta_mb.resume(**parser.parse(arguments))
 
 
-def plot(parser: Parser, arguments: list[str]) -> None:
-    """Draw learning curves."""
-    parser.add_argument("runs", metavar="RUN", nargs="+", help="run folders or progress.csv files")
-    parser.add_argument("--x", metavar="COLUMN", help="default: n_timesteps")
-    parser.add_argument("--y", metavar="COLUMN", nargs="+", help="default: AverageReturn")
-    parser.add_argument("--out", metavar="FILE", help=".png, .svg or .pdf (default: plot.png)")
-    print(f"Plot: {meta_mb.plot(**parser.parse(arguments))}")
+def check_env(parser: Parser, arguments: list[str]) -> None:
+    """Try an environment with random actions, and name the methods that can train on it."""
+    parser.add_argument("env", metavar="ID", help="a Gymnasium id, or module:id")
+    parser.add_argument("--env-kwargs", metavar="JSON", help="its arguments")
+    parser.add_argument("--horizon", metavar="N", help="in place of its own time limit")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    flags = parser.parse(arguments)
+    as_json, result = flags.pop("json", False), meta_mb.check_env(**flags)
+    lines = [f"{x['level']:<9}{x['topic']:<12}{x['message']}" for x in result["findings"]] + [""]
+    for reason in dict.fromkeys(result["refused"].values()):
+        names = [name for name, why in result["refused"].items() if why == reason]
+        lines.append(f"Not {', '.join(names)}: {reason}")
+    lines.append(f"Methods that can run: {', '.join(result['methods']) or 'none'}")
+    print(json.dumps(result) if as_json else "\n".join(lines), flush=True)
+    if problems := [x for x in result["findings"] if x["level"] == "problem"]:
+        raise UserError(f"{len(problems)} problem(s); the first: {problems[0]['message']}")
 
 
 def list_all(parser: Parser, arguments: list[str]) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
-from meta_mb.cli import commands, trying
+from meta_mb.cli import commands, studying, trying
 from meta_mb.cli.parser import Parser
 from meta_mb.core import Interrupted, MetaMBError, RunError, UserError
 from meta_mb.core.errors import suggest
@@ -22,7 +22,10 @@ _COMMANDS = {
     "play": trying.play,
     "collect": trying.collect,
     "diagnose": trying.diagnose,
-    "plot": commands.plot,
+    "check-env": commands.check_env,
+    "sweep": studying.sweep,
+    "plot": studying.plot,
+    "report": studying.report,
     "list": commands.list_all,
 }
 
@@ -59,7 +62,7 @@ def _dispatch(arguments: list[str]) -> None:
     if name in ("-h", "--help"):
         print("usage: meta-mb COMMAND ...\n\nModel-based and meta reinforcement learning.\n")
         for command, function in _COMMANDS.items():
-            print(f"  {command:<10}{function.__doc__}")
+            print(f"  {command:<11}{function.__doc__}")
         print("\n`meta-mb COMMAND --help` shows a command's flags.")
     elif name == "--version":
         print(f"meta-mb {metadata.version('meta-mb')}")

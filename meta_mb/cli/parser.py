@@ -31,20 +31,20 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}; see `{self.prog} --help`")
 
-    def add_settings(self, settings: Section) -> None:
-        """Add a flag `--section.field` for each setting."""
+    def add_settings(self, settings: Section, **options: Any) -> None:
+        """Add a flag `--section.field` for each setting that has none yet."""
         groups: dict[str, Any] = {}
         for leaf in leaves(settings):
-            section = leaf.path.rpartition(".")[0] or "run"
+            section, flag = (
+                leaf.path.rpartition(".")[0] or "run",
+                "--" + leaf.path.replace("_", "-"),
+            )
+            if flag in self._option_string_actions:
+                continue
             if section not in groups:
                 groups[section] = self.add_argument_group(section)
-            flag = "--" + leaf.path.replace("_", "-")
-            groups[section].add_argument(
-                flag,
-                dest=leaf.path,
-                help=_help(leaf),
-                **_form(leaf.kind) | _NAMES.get(leaf.path, {}),
-            )
+            form = {"help": _help(leaf)} | _form(leaf.kind) | _NAMES.get(leaf.path, {}) | options
+            groups[section].add_argument(flag, dest=leaf.path, **form)
 
     def parse(self, arguments: list[str]) -> dict[str, Any]:
         """The given values, nested by section. Flags may be spelt with `_` for `-`."""
@@ -88,6 +88,4 @@ def _form(kind: Any) -> dict[str, Any]:
 
 
 def _help(leaf: Leaf) -> str:
-    value = leaf.value
-    shown = " ".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
-    return f"{leaf.doc} (default: {shown})".replace("%", "%%")
+    return f"{leaf.doc} (default: {leaf.text})".replace("%", "%%")

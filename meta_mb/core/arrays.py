@@ -44,6 +44,15 @@ def unflatten(flat: Mapping[str, np.ndarray]) -> Tree:
     return tree
 
 
+def numbered(items: Iterable[Tree]) -> Tree:
+    """A list of trees as one tree, which a snapshot can hold."""
+    return {str(number): item for number, item in enumerate(items)}
+
+
+def unnumbered(tree: Tree) -> list[Tree]:
+    return [tree[str(number)] for number in range(len(tree))]
+
+
 def to_numpy(tree: Mapping[str, Any]) -> Tree:
     """The same tree with every tensor turned into a NumPy array."""
     return {

@@ -102,6 +102,12 @@ class Child(Remote):
             raise LostError(f"{self.name} died with exit code {self._process.returncode}") from None
 
 
+def thread_variables(threads: int) -> dict[str, str]:
+    """The environment variables that hold a child to so many threads."""
+    libraries = "OMP_NUM", "OPENBLAS_NUM", "TF_NUM_INTRAOP", "TF_NUM_INTEROP"
+    return {f"{library}_THREADS": str(threads) for library in libraries}
+
+
 def serve(descriptor: float, parent: float, patience: float) -> None:
     """The child's side. It closes its object when it is told to, or when the parent dies."""
     signal.signal(signal.SIGTERM, _leave)

@@ -7,47 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from meta_mb.core import settings
 from meta_mb.core.errors import UserError, describe, suggest
-from meta_mb.core.settings import (
-    A2CSettings,
-    ARSRunSettings,
-    DiCEMAMLSettings,
-    ESRunSettings,
-    MAMLSettings,
-    MBARSSettings,
-    MBMPOSettings,
-    MBPOSettings,
-    MEPPOSettings,
-    METRPOSettings,
-    PETSSettings,
-    PPORunSettings,
-    ProMPRunSettings,
-    RL2Settings,
-    RSSettings,
-    RunSettings,
-    SACRunSettings,
-    SVGRunSettings,
-    TRPORunSettings,
-    VPGMAMLSettings,
-    VPGRunSettings,
-)
-from meta_mb.core.settings.presets import (
-    ARS,
-    DICE_MAML,
-    ES,
-    MAML,
-    MB_ARS,
-    MBPO,
-    MODEL_BASED_PPO,
-    MODEL_BASED_TRPO,
-    PLANNER,
-    PROMP,
-    RL2,
-    SVG,
-    VPG_MAML,
-    Presets,
-    suited_preset,
-)
+from meta_mb.core.settings import RunSettings, presets, published
+from meta_mb.core.settings.presets import Presets, suited_preset
 from meta_mb.core.spec import EnvSpec
 
 
@@ -72,7 +35,7 @@ class Method:
         return self.settings().merged(self.preset(preset or suited_preset(self.presets, spec)))
 
     def preset(self, name: str) -> Mapping[str, Any]:
-        if name not in self.presets:
+        if not isinstance(name, str) or name not in self.presets:
             raise UserError(f"there is no preset {name}; choose from {', '.join(self.presets)}")
         return self.presets[name]
 
@@ -81,109 +44,128 @@ METHODS = {
     "mbmpo": Method(
         "meta-learns a policy over the members of a dynamics ensemble",
         "meta_mb.trainers:MBMPOTrainer",
-        MBMPOSettings,
-        MODEL_BASED_TRPO,
+        settings.MBMPOSettings,
+        {**presets.MODEL_BASED_TRPO, "paper": published.MBMPO},
     ),
     "metrpo": Method(
         "TRPO inside a dynamics ensemble",
         "meta_mb.trainers:METRPOTrainer",
-        METRPOSettings,
-        MODEL_BASED_TRPO,
+        settings.METRPOSettings,
+        {**presets.MODEL_BASED_TRPO, "paper": published.METRPO},
     ),
     "meppo": Method(
         "PPO inside a dynamics ensemble",
         "meta_mb.trainers:MEPPOTrainer",
-        MEPPOSettings,
-        MODEL_BASED_PPO,
+        settings.MEPPOSettings,
+        {**presets.MODEL_BASED_PPO, "paper": published.MEPPO},
     ),
     "mb-ars": Method(
         "random search over a policy's weights, inside a dynamics ensemble",
         "meta_mb.trainers:MBARSTrainer",
-        MBARSSettings,
-        MB_ARS,
+        settings.MBARSSettings,
+        {**presets.MB_ARS, "paper": published.MB_ARS},
     ),
     "mbpo": Method(
         "SAC on short rollouts that branch from real states",
         "meta_mb.trainers:MBPOTrainer",
-        MBPOSettings,
-        MBPO,
+        settings.MBPOSettings,
+        {**presets.MBPO, "paper": published.MBPO},
     ),
     "svg": Method(
         "value gradients through one step of a model",
         "meta_mb.trainers:SVGTrainer",
-        SVGRunSettings,
-        SVG,
+        settings.SVGRunSettings,
+        {**presets.SMALL_MODEL, "paper": published.SVG},
     ),
     "pets": Method(
         "plans each action by CEM or MPPI in a probabilistic ensemble",
         "meta_mb.trainers:PETSTrainer",
-        PETSSettings,
-        PLANNER,
+        settings.PETSSettings,
+        {**presets.SMALL_MODEL, "paper": published.PETS},
     ),
     "rs": Method(
-        "plans each action by random shooting", "meta_mb.trainers:RSTrainer", RSSettings, PLANNER
+        "plans each action by random shooting",
+        "meta_mb.trainers:RSTrainer",
+        settings.RSSettings,
+        {**presets.SMALL_MODEL, "paper": published.RS},
     ),
     "promp": Method(
         "MAML with clipped outer steps and a low-variance meta-gradient",
         "meta_mb.trainers:ProMPTrainer",
-        ProMPRunSettings,
-        PROMP,
+        settings.ProMPRunSettings,
+        {**presets.PROMP, "paper": published.PROMP},
     ),
     "maml": Method(
         "learns a policy that gradient steps adapt to a task; TRPO outer step",
         "meta_mb.trainers:MAMLTrainer",
-        MAMLSettings,
-        MAML,
+        settings.MAMLSettings,
+        {**presets.MAML, "paper": published.MAML},
     ),
     "emaml": Method(
         "MAML that also credits the exploration before adapting",
         "meta_mb.trainers:EMAMLTrainer",
-        MAMLSettings,
-        MAML,
+        settings.MAMLSettings,
+        {**presets.MAML, "paper": published.MAML},
     ),
     "vpg-maml": Method(
         "MAML with a plain policy-gradient outer step",
         "meta_mb.trainers:VPGMAMLTrainer",
-        VPGMAMLSettings,
-        VPG_MAML,
+        settings.VPGMAMLSettings,
+        {**presets.VPG_MAML, "paper": published.VPG_MAML},
     ),
     "dice-maml": Method(
         "vpg-maml with DiCE's meta-gradient, or its low-variance form",
         "meta_mb.trainers:DiCEMAMLTrainer",
-        DiCEMAMLSettings,
-        DICE_MAML,
+        settings.DiCEMAMLSettings,
+        {**presets.DICE_MAML, "paper": published.VPG_MAML},
     ),
     "rl2": Method(
         "a recurrent policy that adapts to a task by remembering",
         "meta_mb.trainers:RL2Trainer",
-        RL2Settings,
-        RL2,
+        settings.RL2Settings,
+        {**presets.RL2, "paper": published.RL2},
     ),
-    "vpg": Method("the plain policy gradient", "meta_mb.trainers:VPGTrainer", VPGRunSettings),
+    "vpg": Method(
+        "the plain policy gradient",
+        "meta_mb.trainers:VPGTrainer",
+        settings.VPGRunSettings,
+        {"default": {}, "paper": published.VPG},
+    ),
     "trpo": Method(
-        "natural-gradient steps within a KL limit", "meta_mb.trainers:TRPOTrainer", TRPORunSettings
+        "natural-gradient steps within a KL limit",
+        "meta_mb.trainers:TRPOTrainer",
+        settings.TRPORunSettings,
+        {"default": {}, "paper": published.TRPO},
     ),
     "ppo": Method(
         "clipped policy-gradient steps on minibatches",
         "meta_mb.trainers:PPOTrainer",
-        PPORunSettings,
+        settings.PPORunSettings,
+        {"default": {}, "paper": published.PPO},
     ),
     "a2c": Method(
-        "actor-critic steps on short segments", "meta_mb.trainers:A2CTrainer", A2CSettings
+        "actor-critic steps on short segments",
+        "meta_mb.trainers:A2CTrainer",
+        settings.A2CSettings,
+        {"default": {}, "paper": published.A2C},
     ),
     "sac": Method(
         "off-policy actor-critic that also maximises entropy",
         "meta_mb.trainers:SACTrainer",
-        SACRunSettings,
+        settings.SACRunSettings,
+        {"default": {}, "paper": published.SAC},
     ),
     "ars": Method(
-        "random search over a policy's weights", "meta_mb.trainers:ARSTrainer", ARSRunSettings, ARS
+        "random search over a policy's weights",
+        "meta_mb.trainers:ARSTrainer",
+        settings.ARSRunSettings,
+        {**presets.ARS, "paper": published.ARS},
     ),
     "es": Method(
         "evolution strategies with rank-shaped returns",
         "meta_mb.trainers:ESTrainer",
-        ESRunSettings,
-        ES,
+        settings.ESRunSettings,
+        {**presets.ES, "paper": published.ES},
     ),
 }
 

@@ -26,6 +26,12 @@ def passed_rules(reward: Any, terminated: Any) -> dict[str, Any]:
     return rules
 
 
+def rewards_disagree(stated: np.ndarray, real: np.ndarray) -> bool:
+    """Whether a reward function misses the real rewards by over half their deviation."""
+    error = np.sqrt(np.mean(np.square(stated - real)))
+    return not error <= 0.5 * real.std() + 1e-4 * np.abs(real).max()
+
+
 @dataclass(frozen=True, eq=False)
 class EnvSpec:
     """An environment's sizes, bounds and time limit, and its rules if it states them.

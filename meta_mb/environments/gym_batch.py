@@ -48,7 +48,7 @@ class GymBatch(SeededBatch):
     ) -> np.ndarray:
         def reset(number: int, env: Env) -> Any:
             with nullcontext() if tasks is None else TaskFamily(env).holding(tasks[number]):
-                return _parts(env.reset(seed=seeds[number]), "reset", "obs, info")[0]
+                return parts_of(env.reset(seed=seeds[number]), "reset")[0]
 
         observations = [
             self._observation(self.links[row].reset(partial(reset, number)), "reset")
@@ -76,9 +76,7 @@ class GymBatch(SeededBatch):
             result = self.links[row].step(action)
         except LinkError:
             return np.zeros(self.spec.observation_size), 0.0, False, True, {}, True
-        obs, reward, *ends, info = _parts(
-            result, "step", "obs, reward, terminated, truncated, info"
-        )
+        obs, reward, *ends, info = parts_of(result, "step")
         try:
             numeric = {name: float(x) for name, x in info.items() if isinstance(x, _NUMBERS)}
             rest = np.asarray(reward, float).item(), *map(bool, ends), numeric
@@ -115,7 +113,9 @@ class GymBatch(SeededBatch):
         return flat
 
 
-def _parts(result: Any, method: str, names: str) -> Any:
+def parts_of(result: Any, method: str) -> Any:
+    """What `reset` or `step` returned, if that has Gymnasium's form."""
+    names = "obs, info" if method == "reset" else "obs, reward, terminated, truncated, info"
     if not isinstance(result, tuple | list) or len(result) != names.count(",") + 1:
         raise UserError(f"the environment's {method}() must return ({names}), as in Gymnasium")
     return result

@@ -46,6 +46,10 @@ class Policy(ABC):
         """As `with_scaling`, for a trained policy: it must go on acting as before."""
         return params
 
+    def within(self, spec: EnvSpec) -> "Policy":
+        """The policy for an environment. Only one that plans needs that environment's rules."""
+        return self
+
     def first_state(self, params: Params, obs: Array, xp: Any = np) -> Array | None:
         """The recurrent state in which each of these observations would begin an episode."""
         return None

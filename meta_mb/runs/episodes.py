@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from meta_mb.core import EnvSpec, Trajectories, UserError
+from meta_mb.runs.archives import Archive
 from meta_mb.runs.files import replacing, writing
 
 EPISODE_FORMAT_VERSION = 1
@@ -75,8 +76,11 @@ class Recorder:
 
 def _read_file(path: Path, spec: EnvSpec) -> Steps:
     try:
-        with np.load(path, allow_pickle=False) as file:
-            arrays = {name: file[name] for name in (*_COLUMNS, "format_version") if name in file}
+        with Archive(path) as file:
+            names = *_COLUMNS, "format_version"
+            arrays = file.arrays([name for name in names if f"{name}.npy" in file.namelist()])
+    except UserError:
+        raise
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror or error}") from error
     except (zipfile.BadZipFile, EOFError, TypeError, ValueError) as error:

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from meta_mb.core import RunError, UserError
 
@@ -50,32 +50,12 @@ def check_output(path: Path, suffixes: tuple[str, ...]) -> None:
 
 
 def read_text(path: Path) -> str:
-    """A UTF-8 file, with or without a byte-order mark."""
+    """A Unicode file, with or without a byte-order mark. Every line ends in a line feed."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text") from error
-
-
-def read_json_value(path: Path) -> Any:
-    """JSON in which no key stands twice."""
-
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        keys = [key for key, _ in pairs]
-        if len(set(keys)) < len(keys):
-            raise UserError(f"{path} gives {max(keys, key=keys.count)} twice")
-        return dict(pairs)
-
-    try:
-        return json.loads(read_text(path), object_pairs_hook=unique)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise UserError(f"{path} is not valid JSON: {error}") from error
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    """A JSON object."""
-    if not isinstance(data := read_json_value(path), dict):
-        raise UserError(f"{path} must hold a JSON object of settings")
-    return data
+        raise UserError(f"{path} is not Unicode text; save it as UTF-8") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

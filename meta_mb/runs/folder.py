@@ -12,8 +12,10 @@ from typing import Self
 import filelock
 
 from meta_mb.core import RunError, UserError
+from meta_mb.runs.documents import read_settings
 from meta_mb.runs.episodes import EPISODES_FOLDER
-from meta_mb.runs.files import PathLike, read_json, replacing
+from meta_mb.runs.files import PathLike, replacing
+from meta_mb.runs.outcome import OUTCOME
 from meta_mb.runs.record import RunRecord
 from meta_mb.runs.snapshots import LATEST
 
@@ -29,6 +31,7 @@ class RunFolder:
         self.progress = self.path / "progress.csv"
         self.log = self.path / "log.txt"
         self.plot = self.path / "progress.png"
+        self.outcome = self.path / OUTCOME
         self.events = self.path / "tensorboard"
         self.episodes = self.path / EPISODES_FOLDER
         self.workers = self.path / "workers"
@@ -71,7 +74,7 @@ class RunFolder:
         folder = cls(path.parent.parent if path.parts[-2:] == LATEST.parts else path)
         if not folder.params.is_file():
             raise UserError(f"{folder.path} is not a run folder: there is no {folder.params}")
-        folder.record = RunRecord.from_json(read_json(folder.params), folder.params)
+        folder.record = RunRecord.from_json(read_settings(folder.params), folder.params)
         folder._acquire()
         return folder
 
@@ -96,6 +99,7 @@ class RunFolder:
             self.progress,
             self.log,
             self.plot,
+            self.outcome,
             self.events,
             self.snapshots,
             self.episodes,

@@ -4,10 +4,13 @@ import math
 from collections.abc import Mapping
 from typing import Self
 
+import numpy as np
+
+from meta_mb.runs.curves import run_curve
 from meta_mb.runs.events import EventFile
 from meta_mb.runs.files import writing
 from meta_mb.runs.folder import RunFolder
-from meta_mb.runs.plots import draw_curves
+from meta_mb.runs.plots import Panel, draw_curves
 from meta_mb.runs.progress import ProgressTable, Row
 from meta_mb.runs.terminal import Terminal
 
@@ -61,9 +64,14 @@ class TabularLogger:
     def draw(self) -> None:
         """Bring `progress.png` up to date."""
         rows, record = self._table.rows, self._folder.record
-        curves = {name: (rows, name) for name in _PLOTTED if any(name in row for row in rows)}
+        steps, *columns = (
+            np.array([row.get(name, math.nan) for row in rows])
+            for name in ("n_timesteps", *_PLOTTED)
+        )
+        curves = {name: run_curve(steps, y) for name, y in zip(_PLOTTED, columns, strict=True)}
+        lines = {name: curve for name, curve in curves.items() if len(curve.x)}
         title = f"{record.method} on {record.settings['env'] or record.components['env']}"
-        draw_curves(self._folder.plot, "n_timesteps", {"return": curves}, title)
+        draw_curves(self._folder.plot, "n_timesteps", [Panel("return", lines, title)])
 
     def __enter__(self) -> Self:
         return self

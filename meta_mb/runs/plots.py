@@ -1,50 +1,57 @@
-"""Learning curves, and a model's predictions."""
+"""Drawing: learning curves, adaptation, and a model's predictions."""
 
 import contextlib
-import math
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from meta_mb.core import UserError
-from meta_mb.core.errors import suggest
-from meta_mb.runs.files import PathLike, check_output, replacing
-from meta_mb.runs.progress import Row, read_progress
-
-Curves = Mapping[str, tuple[Sequence[Row], str]]
-"""By label: the rows of a run, and the column to draw."""
+from meta_mb.runs.curves import Curve
+from meta_mb.runs.files import replacing
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
-_MOST_OBSERVATIONS = 47
+_MOST_OBSERVATIONS, _MOST_LABELS, _LONGEST_LABEL = 47, 12, 70
 _AXIS_LABELS = {"n_timesteps": "real steps", "Time": "seconds", "Itr": "iteration"}
+_STYLE: Any = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.grid": True,
+    "grid.alpha": 0.3,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+}
 
 
-def plot(
-    runs: PathLike | Sequence[PathLike],
-    x: str = "n_timesteps",
-    y: str | Sequence[str] = "AverageReturn",
-    out: PathLike = "plot.png",
-) -> Path:
-    """Draw columns of some runs' logs, with a panel for each `y` and a line for each run."""
-    runs = [runs] if isinstance(runs, str | os.PathLike) else runs
-    columns = [y] if isinstance(y, str) else y
-    tables = {os.fspath(run): read_progress(run) for run in runs}
-    for run, rows in tables.items():
-        if not rows:
-            raise UserError(f"{run} has no rows yet")
-        for column in (x, *columns):
-            if column not in rows[0]:
-                raise UserError(
-                    f"{run} has no column {column}.{suggest(column, rows[0])} "
-                    f"It has {', '.join(rows[0])}."
-                )
-    check_output(Path(out), PLOT_FORMATS)
-    panels = {name: {run: (rows, name) for run, rows in tables.items()} for name in columns}
-    draw_curves(Path(out), x, panels)
-    return Path(out)
+class Panel(NamedTuple):
+    """The label of a y axis, its lines by label, and a heading."""
+
+    label: str
+    lines: Mapping[str, Curve]
+    heading: str = ""
+
+
+def draw_curves(
+    path: Path, x: str, panels: Sequence[Panel], title: str = "", columns: int = 1
+) -> None:
+    """Draw panels of curves into a file. A label has the same colour in all."""
+    numbers: dict[str, int] = {}
+    with _panels(path, len(panels), columns, width=4.6) as grid:
+        for axes, panel in zip(grid, panels, strict=True):
+            for label, curve in panel.lines.items():
+                _draw_line(axes, curve, numbers.setdefault(label, len(numbers)))
+            labels = [_shortened(label) for label in panel.lines][:_MOST_LABELS]
+            more = len(panel.lines) - len(labels)
+            heading = f"the first {len(labels)} of {len(panel.lines)}" if more else None
+            if labels:
+                place = "lower right" if more else "best"  # the search is slow among many lines
+                lines = axes.lines[: len(labels)]
+                axes.legend(lines, labels, fontsize="small", title=heading, loc=place)
+            axes.set(ylabel=panel.label, title=_shortened(panel.heading))
+            axes.ticklabel_format(axis="x", scilimits=(-4, 5))
+        for axes in grid[-columns:]:
+            axes.set_xlabel(_AXIS_LABELS.get(x, x))
+        if title:
+            grid[0].figure.suptitle(title)
 
 
 def draw_adaptation(path: Path, returns_by_task: Sequence[Sequence[float]]) -> None:
@@ -77,30 +84,28 @@ def draw_predictions(
         rest[-1].legend(drawn, ["members' range", "their mean", "real"], fontsize="small")
 
 
-def draw_curves(path: Path, x: str, panels: Mapping[str, Curves], title: str = "") -> None:
-    """Draw panels of curves, one above the other, into a file."""
-    with _panels(path, len(panels)) as grid:
-        for axes, (label, curves) in zip(grid, panels.items(), strict=True):
-            for rows, column in curves.values():
-                kept = [row for row in rows if not math.isnan(row.get(column, math.nan))]
-                xs, ys = [row[x] for row in kept], [row[column] for row in kept]
-                axes.plot(xs, ys, marker="." if len(kept) < 30 else "")
-            axes.set_ylabel(label)
-        grid[0].legend(grid[0].lines, list(next(iter(panels.values()))), fontsize="small")
-        grid[0].set_title(title)
-        grid[-1].set_xlabel(_AXIS_LABELS.get(x, x))
+def _draw_line(axes: Any, curve: Curve, number: int) -> None:
+    colour, dashes = f"C{number % 10}", ("-", "--", ":")[number // 10 % 3]
+    axes.plot(curve.x, curve.y, dashes, color=colour, marker="." * (len(curve.x) < 30))
+    if curve.band is not None:
+        axes.fill_between(curve.x, *curve.band, color=colour, alpha=0.2, linewidth=0)
+
+
+def _shortened(label: str) -> str:
+    half = _LONGEST_LABEL // 2
+    return label if len(label) <= _LONGEST_LABEL else f"{label[:half]}…{label[-half:]}"
 
 
 @contextlib.contextmanager
-def _panels(path: Path, count: int, columns: int = 1) -> Iterator[Any]:
+def _panels(path: Path, count: int, columns: int = 1, width: float = 3.4) -> Iterator[Any]:
     """Axes that are saved when the block ends. In one column, they share their x axis."""
     # Imported here, as it takes half a second. A bare Figure needs no display.
     import matplotlib
     from matplotlib.figure import Figure
 
-    with matplotlib.rc_context({"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3}):
+    with matplotlib.rc_context(_STYLE):
         rows = -(-count // columns)
-        size = (7, 1 + 3 * rows) if columns == 1 else (3.4 * columns, 0.3 + 2.5 * rows)
+        size = (7, 1 + 3 * rows) if columns == 1 else (width * columns, 0.3 + 0.74 * width * rows)
         figure = Figure(figsize=size, layout="constrained")
         grid = figure.subplots(rows, columns, sharex=columns == 1, squeeze=False).ravel()
         for spare in grid[count:]:

@@ -7,6 +7,7 @@ from importlib import metadata
 from typing import Any
 
 from meta_mb.core import UserError
+from meta_mb.core.settings.schema import dotted
 
 FORMAT_VERSION = 1
 _OWN_KEYS = ("format_version", "method", "preset", "components", "versions")
@@ -70,13 +71,18 @@ class RunRecord:
 
     def differences(self, other: "RunRecord") -> list[str]:
         """What differs between two records, leaving out what may change while a run goes on."""
-        ours, theirs = (_leaves({"method": r.method, **r.settings}) for r in (self, other))
+        ours, theirs = (
+            dotted({"method": r.method, **r.settings})
+            | {"env_kwargs": r.settings.get("env_kwargs")}
+            for r in (self, other)
+        )
         return [
             f"{name} ({ours[name]} against {theirs[name]})"
             for name in ours
             if name in theirs  # a later release may have added a setting
             and ours[name] != theirs[name]
             and name.split(".")[0] not in _CHANGEABLE
+            and not name.startswith("env_kwargs.")
         ]
 
 
@@ -93,14 +99,6 @@ def component_names(**components: object) -> dict[str, str]:
         if thing is not None
     }
     return {role: f"{x.__module__}.{x.__qualname__}" for role, x in named.items()}
-
-
-def _leaves(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    found = {}
-    for key, value in tree.items():
-        nested = isinstance(value, Mapping) and key != "env_kwargs"
-        found.update(_leaves(value, f"{prefix}{key}.") if nested else {prefix + key: value})
-    return found
 
 
 def _version(package: str) -> str | None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from meta_mb.core import EnvSpec, Tree, UserError
 from meta_mb.core.arrays import flatten, unflatten
+from meta_mb.runs.archives import Archive
 from meta_mb.runs.files import PathLike, replacing
 from meta_mb.runs.record import RunRecord
 
@@ -77,17 +78,13 @@ def read_snapshot(path: PathLike, only: str = "") -> Snapshot:
     """Read a snapshot file, or a run's newest, with the arrays whose names begin with `only`."""
     path = find_snapshot(path)
     try:
-        with zipfile.ZipFile(path) as archive:
+        with Archive(path) as archive:
             if _MANIFEST not in archive.namelist():
                 raise UserError(f"{path} is not a meta-mb snapshot: it has no {_MANIFEST}")
             manifest = json.loads(archive.read(_MANIFEST))
             is_ours = isinstance(manifest, dict) and isinstance(manifest.get("run"), dict)
             record = RunRecord.from_json(manifest["run"] if is_ours else {}, path)
-            arrays = {}
-            for name in manifest["arrays"]:
-                if name.startswith(only):
-                    with archive.open(f"{name}.npy") as member:
-                        arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
+            arrays = archive.arrays([x for x in manifest["arrays"] if x.startswith(only)])
             spec = EnvSpec.from_json(manifest["spec"])
             counters, resumable = manifest["counters"], manifest["resumable"]
             return Snapshot(
@@ -107,6 +104,7 @@ def read_snapshot(path: PathLike, only: str = "") -> Snapshot:
 
 _DAMAGE = (
     zipfile.BadZipFile,
+    AttributeError,
     zlib.error,
     EOFError,
     KeyError,

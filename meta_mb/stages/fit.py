@@ -6,16 +6,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from meta_mb.core import EnvSpec, Trajectories, Tree
-from meta_mb.core.arrays import inherited
+from meta_mb.core.arrays import inherited, numbered, unnumbered
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import EnsembleRunSettings
+from meta_mb.core.spec import rewards_disagree
 from meta_mb.dynamics import DynamicsModel, EnsembleLearner
 from meta_mb.dynamics.model import transitions_of
 from meta_mb.stages.channels import EPISODES, MODEL, POLICY
 from meta_mb.workers import Channel, Inbox, Report, Stage
 from meta_mb.workers.stage import Appetite
-
-_TOLERATED_REWARD_ERROR = 0.5  # in deviations of the real reward
 
 
 class FitStage(Stage):
@@ -53,15 +52,11 @@ class FitStage(Stage):
         )
 
     def state(self) -> Tree:
-        waiting = {str(i): message for i, message in enumerate(self._waiting)}
+        waiting = numbered(self._waiting)
         return {"epochs": self._epochs, "learner": self._learner.state(), "buffer": waiting}
 
     def restore(self, state: Tree) -> None:
-        waiting = state.get("buffer", {})
-        self._epochs, self._waiting = (
-            int(state["epochs"]),
-            [waiting[str(i)] for i in range(len(waiting))],
-        )
+        self._epochs, self._waiting = int(state["epochs"]), unnumbered(state.get("buffer", {}))
         self._learner.restore(state["learner"])
 
     def _rounds_waiting(self) -> float:
@@ -110,12 +105,9 @@ def _check_rules(spec: EnvSpec, batch: Trajectories) -> None:
         spec.terminated(*transitions) != batch.terminated[batch.valid]
     ):
         warnings.warn("the environment's terminated() disagrees with its step()", stacklevel=1)
-    if spec.reward is not None:
-        real = batch.rewards[batch.valid]
-        error = np.sqrt(np.mean(np.square(spec.reward(*transitions) - real)))
-        if not error <= _TOLERATED_REWARD_ERROR * real.std() + 1e-4 * np.abs(real).max():
-            warnings.warn(
-                "the environment's reward() disagrees with the rewards of its step(); the "
-                "policy learns from reward(), and a wrapper's changes do not reach it",
-                stacklevel=1,
-            )
+    if spec.reward and rewards_disagree(spec.reward(*transitions), batch.rewards[batch.valid]):
+        warnings.warn(
+            "the environment's reward() disagrees with the rewards of its step(); the "
+            "policy learns from reward(), and a wrapper's changes do not reach it",
+            stacklevel=1,
+        )

@@ -5,7 +5,7 @@ import dataclasses
 import math
 import time
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,10 +14,14 @@ import psutil
 
 from meta_mb.core import MetaMBError, Metrics, RunError, UserError
 from meta_mb.core.seeds import stream
+from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs import RunFolder, Snapshot, TabularLogger, read_snapshot
 from meta_mb.runs.episodes import Recorder, Steps, as_batch, joined, read_episodes
+from meta_mb.runs.files import writing
+from meta_mb.runs.outcome import Outcome
 from meta_mb.runs.signals import StopRequest
 from meta_mb.stages import EPISODES, POLICY
+from meta_mb.trainers.callbacks import Callback, Progress
 from meta_mb.trainers.keeper import Chore, SnapshotKeeper
 from meta_mb.trainers.legacy import read_legacy
 from meta_mb.trainers.tally import Tally
@@ -56,10 +60,15 @@ class Loop:
     """One stretch of a run: from its start or its newest snapshot, to its end or a signal."""
 
     def __init__(
-        self, plan: Plan, executor: InlineExecutor, folder: RunFolder, stop: StopRequest
+        self,
+        plan: Plan,
+        executor: InlineExecutor,
+        folder: RunFolder,
+        stop: StopRequest,
+        callbacks: Sequence[Callback] = (),
     ) -> None:
         self._plan, self._settings, self._executor = plan, plan.settings, executor
-        self._folder, self._stop = folder, stop
+        self._folder, self._stop, self._callbacks = folder, stop, callbacks
         self._recorder = Recorder(folder.path) if plan.settings.record else None
         self._counters, self._tally = Counters(), Tally()
         if not plan.sources:
@@ -126,9 +135,11 @@ class Loop:
         plotter = Chore(logger.draw, time_share=0.01)
         origin = time.monotonic() - counters.time
         self._stop.check()
-        if counters.n_timesteps < total:
+        if not (is_last := counters.n_timesteps >= total):
+            with writing(self._folder.outcome):
+                self._folder.outcome.unlink(missing_ok=True)
             self._catch_up()
-        while counters.n_timesteps < total:
+        while not is_last:
             start = time.monotonic()
             self._iterate()
             failure = self._executor.failure
@@ -137,17 +148,37 @@ class Loop:
                 keeper.save()
                 self._end(failure)
             row = self._close_row(origin, start)
+            progress = Progress(row, self._folder.path, self._trained_policy)
+            if error := self._call_back(progress):
+                failure, stopping = failure or error, True
+            is_last = progress.is_stopping or counters.n_timesteps >= total
             logger.log(row)
             logger.log_workers({x: row[x] for x in ("Itr", "n_timesteps")}, self._executor.tables())
             best = -math.inf if counters.best_return is None else counters.best_return
             if is_best := row["AverageReturn"] > best:
                 counters.best_return = row["AverageReturn"]
-            keeper.after(int(row["Itr"]), is_best, stopping or counters.n_timesteps >= total)
+            keeper.after(int(row["Itr"]), is_best, stopping or is_last)
             plotter.run(force=stopping)
             if stopping:
                 self._end(failure)
             if self._settings.evaluation.video and "EvalReturn" in row:
                 videos.start(self._snapshot())
+
+    def _call_back(self, progress: Progress) -> Exception | None:
+        """A callback's error is returned, to be raised once the iteration is saved."""
+        try:
+            for callback in self._callbacks:
+                callback(progress)
+        except Exception as error:
+            return error
+        return None
+
+    def _trained_policy(self) -> TrainedPolicy:
+        params = {name: np.array(x) for name, x in (self._executor.latest(POLICY) or {}).items()}
+        policy, counters = self._plan.policy, dataclasses.asdict(self._counters)
+        return TrainedPolicy(
+            policy, Snapshot(self._folder.record, policy.spec, counters, {"policy": params})
+        )
 
     def _end(self, failure: BaseException | None) -> None:
         self._stop.check()
@@ -201,10 +232,13 @@ class Loop:
 
     def _conclude(self, logger: TabularLogger) -> None:
         logger.draw()
+        counters, scored = self._counters, []
         if episodes := self._settings.final_episodes:
             params, rng = self._executor.latest(POLICY), stream(self._settings.seed, "final")
             returns = self._executor.ask(EVALUATE, "score", params, episodes, rng)
             logger.say(f"Final return: {_described(returns)}")
+            scored = returns[-1].ravel().tolist()
+        Outcome(counters.n_timesteps, counters.time, scored).write(self._folder.path)
         logger.say(f"Snapshot: {self._folder.latest}\nPlot: {self._folder.plot}")
 
 

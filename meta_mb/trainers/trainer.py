@@ -2,7 +2,7 @@
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -17,6 +17,7 @@ from meta_mb.runs.files import PathLike
 from meta_mb.runs.signals import StopRequest
 from meta_mb.stages import EvaluateStage, MetaTest, PlainTest
 from meta_mb.trainers.by_hand import own_components, reconciled
+from meta_mb.trainers.callbacks import Callback
 from meta_mb.trainers.loop import EVALUATE, Loop
 from meta_mb.workers import (
     Crew,
@@ -105,13 +106,17 @@ class Trainer(ABC):
         """How the policy is evaluated."""
         return partial(PlainTest, policy=self.policy), None
 
-    def train(self, out: PathLike | None = None, quiet: bool = False) -> Path:
+    def train(
+        self, out: PathLike | None = None, quiet: bool = False, callbacks: Sequence[Callback] = ()
+    ) -> Path:
         """Start a run in the folder `out`, and return that folder when the run has ended."""
         self._check_is_inline()
         with RunFolder.create(out, self._record()) as folder, StopRequest(folder.path) as stop:
-            return self.run(folder, stop, quiet)
+            return self.run(folder, stop, quiet, callbacks=callbacks)
 
-    def resume(self, path: PathLike, quiet: bool = False) -> Path:
+    def resume(
+        self, path: PathLike, quiet: bool = False, callbacks: Sequence[Callback] = ()
+    ) -> Path:
         """Go on with a run that a trainer built like this one began, up to `total_steps`."""
         self._check_is_inline()
         with RunFolder.open(path) as folder, StopRequest(folder.path) as stop:
@@ -122,17 +127,22 @@ class Trainer(ABC):
                     f"the run was built with its own {', '.join(missing)}; pass it again"
                 )
             folder.write_record(record)
-            return self.run(folder, stop, quiet)
+            return self.run(folder, stop, quiet, callbacks=callbacks)
 
     def run(
-        self, folder: RunFolder, stop: StopRequest, quiet: bool = False, crew: Crew | None = None
+        self,
+        folder: RunFolder,
+        stop: StopRequest,
+        quiet: bool = False,
+        crew: Crew | None = None,
+        callbacks: Sequence[Callback] = (),
     ) -> Path:
         """Train in an open folder, from its newest snapshot if it has one.
 
         With a `crew`, the stages run in its workers, and the environment must be the crew's.
         """
         with contextlib.closing(self._executor(crew)) as executor:
-            Loop(self, executor, folder, stop).run(quiet)
+            Loop(self, executor, folder, stop, callbacks).run(quiet)
         return folder.path
 
     def _executor(self, crew: Crew | None) -> InlineExecutor:
@@ -142,12 +152,8 @@ class Trainer(ABC):
         if crew is None:
             return InlineExecutor(stages | evaluate)
         first = self.source or next(iter(stages))
-        workers = [
-            crew.hire(
-                {first: stages.pop(first), **(evaluate if is_shared else {})}, True, first=True
-            )
-        ]
-        workers[0].is_replaceable = bool(self.source)  # or else it is the learner
+        beside_env: dict[str, Any] = {first: stages.pop(first), **(evaluate if is_shared else {})}
+        workers = [crew.hire_first(beside_env, is_replaceable=bool(self.source))]
         workers += [
             crew.hire({name: x}, for_data=name in self.sources) for name, x in stages.items()
         ]

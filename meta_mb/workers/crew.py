@@ -7,7 +7,7 @@ from functools import partial
 from typing import Self
 
 from meta_mb.core import Trajectories
-from meta_mb.core.children import Child
+from meta_mb.core.children import Child, thread_variables
 from meta_mb.core.remote import Launch, LostError, Remote
 from meta_mb.core.settings import RunSettings
 from meta_mb.environments import EnvFactory
@@ -17,12 +17,6 @@ from meta_mb.workers.worker import Host, Worker
 from meta_mb_envs import usable_cores
 
 _GRACE = 4  # seconds for the work in hand, once the run is to stop
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "TF_NUM_INTRAOP_THREADS",
-    "TF_NUM_INTEROP_THREADS",
-)
 
 
 class Crew:
@@ -37,7 +31,7 @@ class Crew:
     def __init__(self, source: str | EnvFactory, settings: RunSettings) -> None:
         self._settings, self._remotes, self._workers = settings, list[Remote](), list[Worker]()
         threads = settings.workers.threads or (settings.runs_freely and max(1, usable_cores() // 2))
-        variables = dict.fromkeys(_THREAD_VARIABLES, str(threads)) if threads else {}
+        variables = thread_variables(threads) if threads else {}
         self._owned, self._ending = contextlib.ExitStack(), threading.RLock()
         self._has_ended = threading.Event()
         with self._owned:
@@ -55,17 +49,14 @@ class Crew:
             self.env.spec = self._first.call("describe", self.env, timeout=settings.workers.timeout)
             self._owned = self._owned.pop_all()
 
-    def hire(
-        self, stages: Mapping[str, StageFactory], for_data: bool, first: bool = False
-    ) -> Worker:
-        """A worker for some stages. The `first` one has the environment open already."""
-        name = f"the worker {next(iter(stages))}"
-        launch = partial(self._launch, name, self._for_data if for_data else self._for_learning)
-        if first:
-            self._first.name = name
-        remote = self._first if first else None
-        self._workers.append(Worker(launch, stages, self._settings, for_data, remote))
-        return self._workers[-1]
+    def hire_first(self, stages: Mapping[str, StageFactory], is_replaceable: bool) -> Worker:
+        """Give stages to the worker that has the environment. One that learns is not replaced."""
+        self._first.name = _worker_name(stages)
+        return self._hire(stages, self._for_data, is_replaceable, self._first)
+
+    def hire(self, stages: Mapping[str, StageFactory], for_data: bool) -> Worker:
+        """A new worker: a learner, or one `for_data`, which is replaced if it is lost."""
+        return self._hire(stages, self._for_data if for_data else self._for_learning, for_data)
 
     def end_after(self, stopping: Callable[[], bool]) -> None:
         """End the workers a few seconds after `stopping` turns true, whatever they are doing."""
@@ -85,6 +76,17 @@ class Crew:
         with self._owned:
             if kind is None:  # there is no hurry
                 self._end_workers(self._settings.workers.timeout)
+
+    def _hire(
+        self,
+        stages: Mapping[str, StageFactory],
+        launch: Launch,
+        is_replaceable: bool,
+        remote: Remote | None = None,
+    ) -> Worker:
+        start = partial(self._launch, _worker_name(stages), launch)
+        self._workers.append(Worker(start, stages, self._settings, is_replaceable, remote))
+        return self._workers[-1]
 
     def _launch(self, name: str, launch: Launch) -> Remote:
         with self._ending:
@@ -107,3 +109,7 @@ class Crew:
                 remote.stop(patience)
             while self._remotes:
                 self._remotes.pop().close()
+
+
+def _worker_name(stages: Mapping[str, StageFactory]) -> str:
+    return f"the worker {next(iter(stages))}"

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from meta_mb.core import RunError, Tree
+from meta_mb.core.arrays import numbered, unnumbered
 from meta_mb.workers.stage import Channel, Stage
 
 QUEUE_CAPACITY = 4096
@@ -79,8 +80,7 @@ class Mailroom:
     def state(self) -> Tree:
         queues = {
             reader: {
-                channel: {"buffer": {str(i): message for i, message in enumerate(messages)}}
-                for channel, messages in channels.items()
+                channel: {"buffer": numbered(messages)} for channel, messages in channels.items()
             }
             for reader, channels in self._queues.items()
         }
@@ -91,4 +91,4 @@ class Mailroom:
         for reader, channels in self._queues.items():
             for channel in channels:
                 saved = state.get("queues", {}).get(reader, {}).get(channel, {}).get("buffer", {})
-                channels[channel] = [saved[str(i)] for i in range(len(saved))]
+                channels[channel] = unnumbered(saved)

@@ -20,9 +20,7 @@ from meta_mb.core.settings import RunSettings
 try:
     import ray
 except ImportError as error:
-    raise UserError(
-        "--executor ray needs Ray; install it with: pip install 'meta-mb[ray]'"
-    ) from error
+    raise UserError("Ray is not installed; install it with: pip install 'meta-mb[ray]'") from error
 
 _PATIENCE = 5  # seconds to reach a cluster
 _HTTP2_SETTINGS = b"\x04"  # the type of the frame that a gRPC server, such as Ray's, sends first
@@ -32,17 +30,28 @@ _RESOURCE_SHARE = 1e-3  # a custom resource only marks a node, so many workers m
 @contextlib.contextmanager
 def ray_launchers(settings: RunSettings) -> Iterator[tuple[Launch, Launch]]:
     """Connect to Ray, and give what starts the data workers and what starts the learners."""
-    workers, is_ours = settings.workers, not ray.is_initialized()
-    if is_ours:
-        _connect(settings.ray_address)
-    try:
+    workers = settings.workers
+    with connected(settings.ray_address):
         yield (
-            _launcher(workers.data_cpus, 0, workers.data_resource),
-            _launcher(workers.learner_cpus, workers.learner_gpus, workers.learner_resource),
+            launcher(workers.data_cpus, 0, workers.data_resource),
+            launcher(workers.learner_cpus, workers.learner_gpus, workers.learner_resource),
         )
+
+
+@contextlib.contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    """Join a cluster, or start a local one. A connection that the user made is used as it is."""
+    if is_ours := not ray.is_initialized():
+        _connect(address)
+    try:
+        yield
     finally:
         if is_ours:
             ray.shutdown()
+
+
+def cluster_cpus() -> int:
+    return int(ray.cluster_resources().get("CPU", 1))
 
 
 def _connect(address: str | None) -> None:
@@ -69,7 +78,8 @@ def _connect(address: str | None) -> None:
         raise UserError(f"cannot connect to Ray: {describe(error)}") from error
 
 
-def _launcher(cpus: float, gpus: float, resource: str | None) -> Launch:
+def launcher(cpus: float, gpus: float = 0, resource: str | None = None) -> Launch:
+    """What starts actors that each need this much."""
     custom = {resource: _RESOURCE_SHARE} if resource else {}
     needs = {"CPU": cpus, "GPU": gpus, **custom}
     if not any(

@@ -49,8 +49,7 @@ MB_ARS: Presets = {
     "small": {x: _SMALL_MODEL_BASED[x] for x in ("collect", "model")}
     | {"improve": {"recent_start_share": 0.5}},
 }
-PLANNER: Presets = {"default": {}, "small": _SMALL_MODEL}
-SVG: Presets = {"default": {}, "small": _SMALL_MODEL}
+SMALL_MODEL: Presets = {"default": {}, "small": _SMALL_MODEL}
 MBPO: Presets = {
     "default": {},
     "small": _SMALL_MODEL | {x: {"hidden_sizes": (64, 64)} for x in ("policy", "algo")},

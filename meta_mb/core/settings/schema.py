@@ -5,18 +5,22 @@ the same values and give the same messages.
 """
 
 import dataclasses
+import functools
 import json
 import math
 import numbers
 import os
+import re
 import types
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple, Self
 
 from meta_mb.core.errors import UserError, suggest
 
-_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True)
+TRUTHS |= dict.fromkeys(("false", "no", "off", "0"), False)
+_kinds: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 def setting(
@@ -44,7 +48,7 @@ class Section:
     """A group of settings. It checks and converts its values, however it is built."""
 
     def __post_init__(self) -> None:
-        kinds = typing.get_type_hints(type(self))
+        kinds = _kinds(type(self))
         for field in dataclasses.fields(self):
             value = _checked(field.name, getattr(self, field.name), kinds[field.name], field)
             object.__setattr__(self, field.name, value)
@@ -56,13 +60,14 @@ class Section:
         for name, value in changes.items():
             if name not in fields:
                 known = [prefix + n for n in fields] + [leaf.path for leaf in leaves(self, prefix)]
-                hint = suggest(f"{prefix}{name}", known)
+                elsewhere = [path for path in known if path.endswith(f".{name}")]
+                hint = suggest(f"{prefix}{name}", known) or suggest(name, elsewhere, cutoff=0)
                 raise UserError(f"there is no setting {prefix}{name}.{hint}")
             current = getattr(self, name)
-            if isinstance(current, Section) and isinstance(value, Mapping):
-                values[name] = current.merged(value, f"{prefix}{name}.")
+            if isinstance(current, Section) and isinstance(value, Mapping | None):
+                values[name] = current.merged(value or {}, f"{prefix}{name}.")
             else:
-                kind = typing.get_type_hints(type(self))[name]
+                kind = _kinds(type(self))[name]
                 values[name] = _checked(prefix + name, value, kind, fields[name])
         return dataclasses.replace(self, **values)
 
@@ -79,6 +84,18 @@ class Leaf(NamedTuple):
     value: Any
     doc: str
 
+    @property
+    def choices(self) -> str:
+        """The words that it takes, if it takes only some."""
+        is_choice = typing.get_origin(self.kind) is Literal
+        return ", ".join(typing.get_args(self.kind)) if is_choice else ""
+
+    @property
+    def text(self) -> str:
+        """The value as its flag takes it."""
+        value = self.value
+        return " ".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
+
 
 def leaves(group: Section, prefix: str = "") -> Iterator[Leaf]:
     """Every setting of a section and of the sections within it."""
@@ -87,8 +104,40 @@ def leaves(group: Section, prefix: str = "") -> Iterator[Leaf]:
         if isinstance(value, Section):
             yield from leaves(value, f"{prefix}{field.name}.")
         else:
-            kind = typing.get_type_hints(type(group))[field.name]
+            kind = _kinds(type(group))[field.name]
             yield Leaf(prefix + field.name, kind, value, field.metadata.get("doc", ""))
+
+
+def dotted(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested values by their paths: `{"a": {"b": 1}}` becomes `{"a.b": 1}`."""
+    found: dict[str, Any] = {}
+    for key, value in tree.items():
+        is_group = isinstance(value, Mapping)
+        found |= dotted(value, f"{prefix}{key}.") if is_group else {f"{prefix}{key}": value}
+    return found
+
+
+def nested(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Changes whose keys may be spelt like flags, `policy.hidden-sizes`, as `merged` takes them."""
+    tree: dict[str, Any] = {}
+
+    def put(path: str, value: Any) -> None:
+        group, dot, name = path.partition(".")
+        group = group.replace("-", "_")
+        if not dot and isinstance(value, Mapping):
+            tree.setdefault(group, {})
+            for key, inner in value.items():
+                put(f"{group}.{key}", inner)
+            return
+        holder, key = (tree.setdefault(group, {}), name) if dot else (tree, group)
+        key = key if group == "env_kwargs" else key.replace("-", "_")
+        if not isinstance(holder, dict) or key in holder:
+            raise UserError(f"{path} is given twice")
+        holder[key] = value
+
+    for path, value in changes.items():
+        put(str(path), value)
+    return tree
 
 
 def _checked(path: str, value: Any, kind: Any, field: dataclasses.Field[Any]) -> Any:
@@ -132,9 +181,9 @@ def _convert(value: Any, kind: Any) -> Any:
     if kind in (int, float):
         return _number(value, kind)
     if kind is bool:
-        if str(value).lower() not in _TRUTHS:
+        if str(value).lower() not in TRUTHS:
             raise _ExpectedError("true or false")
-        return _TRUTHS[str(value).lower()]
+        return TRUTHS[str(value).lower()]
     if kind is str and isinstance(value, os.PathLike):
         return os.fspath(value)
     if not isinstance(value, kind):
@@ -144,6 +193,8 @@ def _convert(value: Any, kind: Any) -> Any:
 
 def _items(value: Any) -> list[Any]:
     if isinstance(value, str):
+        if re.search(r",0\d", value):
+            raise _ExpectedError("numbers without separators of thousands")
         return value.strip("[]() ").replace(",", " ").split()
     return list(value) if isinstance(value, list | tuple) else [value]
 
@@ -162,6 +213,8 @@ def _number(value: Any, kind: type) -> int | float:
     expected = _ExpectedError("a whole number" if kind is int else "a finite number")
     if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
         raise expected
+    if kind is int and isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}\.000", value):
+        raise _ExpectedError("a whole number without separators of thousands")
     try:
         number = float(value)
     except (ValueError, OverflowError):

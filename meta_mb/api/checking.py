@@ -1,0 +1,86 @@
+"""Checking an environment before training on it."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import gymnasium as gym
+
+from meta_mb.core import METHODS, UserError
+from meta_mb.core.registry import import_object
+from meta_mb.core.settings import RunSettings
+from meta_mb.environments import EnvFactory, Environment
+from meta_mb.environments.making import make_env, take_time_limit
+from meta_mb.environments.probing import Finding, probe
+
+_STAND_IN_HORIZON = 200
+
+
+def check_env(
+    env: str | EnvFactory, env_kwargs: Mapping[str, Any] | None = None, horizon: int | None = None
+) -> dict[str, Any]:
+    """Build an environment once, take some hundred random steps in it, and say what was found.
+
+    The result has `findings`, each with a `topic`, a `level` (`ok`, `warning` or `problem`) and a
+    `message`; the `methods` that can run; and those that are `refused`, each with its reason.
+    """
+    asked = RunSettings().merged({"env_kwargs": env_kwargs or {}, "horizon": horizon})
+    built = make_env(env, asked.env_kwargs)
+    horizon = asked.horizon or take_time_limit(env, built)
+    try:
+        environment = Environment(lambda: built, {}, horizon or _STAND_IN_HORIZON, 1)
+    except UserError as error:
+        return _result(
+            [Finding("spaces", "problem", str(error))], dict.fromkeys(METHODS, "see spaces")
+        )
+    with environment:
+        findings = [_spaces(built), _time_limit(horizon), *probe(built, environment.spec)]
+        if any(x.topic == "steps" and x.level == "problem" for x in findings):
+            return _result(findings, dict.fromkeys(METHODS, "see steps"))
+        findings += _compiling(environment)
+        return _result(findings, dict(_refusals(environment)))
+
+
+def _result(findings: list[Finding], refused: dict[str, str]) -> dict[str, Any]:
+    methods = [name for name in METHODS if name not in refused]
+    return {"findings": [x._asdict() for x in findings], "methods": methods, "refused": refused}
+
+
+def _spaces(env: gym.Env[Any, Any]) -> Finding:
+    def brief(space: gym.Space[Any]) -> str:
+        return f"Box{space.shape}" if isinstance(space, gym.spaces.Box) else str(space)[:80]
+
+    return Finding(
+        "spaces",
+        "ok",
+        f"observations {brief(env.observation_space)}, actions {brief(env.action_space)}",
+    )
+
+
+def _time_limit(horizon: int | None) -> Finding:
+    if horizon:
+        return Finding("time limit", "ok", f"{horizon} steps")
+    cure = "register it with max_episode_steps, or give --horizon"
+    return Finding("time limit", "problem", f"it has no time limit; {cure}")
+
+
+def _compiling(env: Environment) -> list[Finding]:
+    if not (env.spec.reward or env.spec.terminated):
+        return []
+    from meta_mb.dynamics.rules import compiled_rules  # this loads TensorFlow
+
+    try:
+        compiled_rules(env.spec)
+    except UserError as error:
+        return [Finding("compiling", "problem", str(error))]
+    return [Finding("compiling", "ok", "its functions also work inside a model")]
+
+
+def _refusals(env: Environment) -> Iterator[tuple[str, str]]:
+    """Each method's trainer is built as for a run, so that this list cannot go out of date."""
+    for name, method in METHODS.items():
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                import_object(method.trainer)(env).stages()
+        except UserError as error:
+            yield name, str(error)

@@ -1,0 +1,88 @@
+"""From what the user asked for to a run's settings: the preset, then a file, then arguments."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from meta_mb.core import EnvSpec, UserError
+from meta_mb.core.registry import find_method
+from meta_mb.core.settings import RunSettings
+from meta_mb.core.settings.presets import situational, suited_preset
+from meta_mb.core.settings.schema import nested
+from meta_mb.runs import read_snapshot
+from meta_mb.runs.documents import read_settings
+from meta_mb.runs.files import PathLike
+from meta_mb.runs.record import settings_of
+
+# The settings that give stored weights their meaning.
+_LAYERS = {
+    "policy": "hidden_sizes activation cell cell_size std std_transform squash",
+    "model": "members hidden_sizes activation probabilistic cell cell_size reward terminated",
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """A method, the preset if one was named, and the user's changes to it."""
+
+    method: str
+    preset: str | None
+    changes: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls,
+        method: str,
+        env: object,
+        preset: str | None,
+        config: PathLike | None,
+        settings: Mapping[str, Any],
+    ) -> Self:
+        """Lay `settings` over the file `config`."""
+        stored = {} if config is None else read_settings(Path(config))
+        if stored.get("method", method) != method:
+            raise UserError(f"{config} holds settings for {stored['method']}, not for {method}")
+        lower = nested(settings_of(stored))
+        if "format_version" in stored and isinstance(env, str) and env != stored.get("env"):
+            # A run's record holds its environment's time limit and arguments, which suit no other.
+            lower |= {"horizon": None, "env_kwargs": {}}
+        return cls(method, preset or stored.get("preset"), layered(lower, nested(settings)))
+
+    def asked(self) -> RunSettings:
+        """The settings, as far as they are known before the environment is built."""
+        method = find_method(self.method)
+        return (
+            method.settings().merged(method.preset(self.preset or "default")).merged(self.changes)
+        )
+
+    def resolved(self, spec: EnvSpec) -> tuple[str, RunSettings]:
+        """The preset for this environment, and the settings."""
+        method, asked = find_method(self.method), self.asked()
+        preset = self.preset or suited_preset(method.presets, spec)
+        defaults = method.defaults(spec, preset)
+        for changes in (*situational(asked), _layers_of(asked)):
+            defaults = defaults.merged(changes)
+        return preset, defaults.merged(self.changes)
+
+
+def layered(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    """Two layers of changes as one, so that settings are checked against final values."""
+    changes = dict(lower)
+    for key, value in upper.items():
+        is_section = key != "env_kwargs" and isinstance(value, dict)
+        mergeable = is_section and isinstance(lower.get(key), dict)
+        changes[key] = lower[key] | value if mergeable else value
+    return changes
+
+
+def _layers_of(settings: RunSettings) -> dict[str, Any]:
+    """The shape of the networks in the snapshot that a run begins from."""
+    if not settings.init_from:
+        return {}
+    stored = read_snapshot(settings.init_from, "policy/").record.settings
+    return {
+        section: {name: stored[section][name] for name in names.split()}
+        for section, names in _LAYERS.items()
+        if section in stored and hasattr(settings, section)
+    }

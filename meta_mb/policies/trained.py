@@ -1,0 +1,105 @@
+"""A policy together with its parameters, as users hold it."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from meta_mb.core import EnvSpec, Params, UserError
+from meta_mb.core.arrays import as_json
+from meta_mb.policies.policy import Policy
+from meta_mb.runs.files import PathLike, check_output
+from meta_mb.runs.snapshots import Snapshot, read_snapshot, write_snapshot
+
+
+class TrainedPolicy:
+    """A policy with its parameters, and the record of the run that they came from.
+
+    Attributes:
+        adapted: None, or the `task` that the policy was adapted to and the number of `steps`.
+        components: The user's own objects that were passed to `load_policy`, by role.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        snapshot: Snapshot,
+        components: dict[str, Any] | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self.policy, self.params, self.record = policy, snapshot.arrays["policy"], snapshot.record
+        self.adapted, self.components = snapshot.adapted, components or {}
+        self._snapshot, self._seed, self._rng = snapshot, seed, np.random.default_rng(seed)
+
+    def predict(
+        self, obs: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
+    ) -> tuple[np.ndarray, Any]:
+        """The action for one observation or a batch, in the environment's own units.
+
+        The signature is that of Stable-Baselines3. The second result is a recurrent policy's
+        next `state`, and None for any other. `episode_start` clears the state where it is true;
+        for RL², that is where a new task begins.
+        """
+        obs = self._checked(obs)
+        rows = np.atleast_2d(obs)
+        memory = self.policy.first_state(self.params, rows)
+        if memory is not None and state is not None:
+            if np.shape(state) != memory.shape:
+                raise UserError(f"the state must have shape {memory.shape}, not {np.shape(state)}")
+            fresh = np.reshape(False if episode_start is None else episode_start, (-1, 1))
+            memory = np.where(fresh, memory, np.asarray(state, np.float32))
+        features, next_state = self.policy.remember(self.params, rows, memory)
+        noise = self.policy.noise((len(rows),), None if deterministic else self._rng)
+        actions, _ = self.policy.act(self.params, features, noise)
+        spec = self.policy.spec
+        if spec.discrete or spec.action_shape is not None:
+            actions = actions.reshape(len(rows), *spec.action_shape or ())
+        return actions if obs.ndim == 2 else actions[0], next_state
+
+    def save(self, path: PathLike) -> Path:
+        """Write the policy alone to a `.npz` snapshot, which `load_policy` opens."""
+        check_policy_file(Path(path))
+        write_snapshot(Path(path), dataclasses.replace(self._snapshot, resumable=False))
+        return Path(path)
+
+    def adapted_to(self, task: Any, steps: int, params: Params) -> "TrainedPolicy":
+        """The same policy with the parameters that adapting gave it."""
+        changes: dict[str, Any] = {
+            "arrays": {"policy": params},
+            "adapted": {"task": as_json(task), "steps": steps},
+        }
+        snapshot = dataclasses.replace(self._snapshot, **changes)
+        return TrainedPolicy(self.policy, snapshot, self.components, self._seed)
+
+    def within(self, spec: EnvSpec) -> "TrainedPolicy":
+        """The same policy. A planner then plans with the rules of this environment."""
+        if (policy := self.policy.within(spec)) is self.policy:
+            return self
+        return TrainedPolicy(policy, self._snapshot, self.components, self._seed)
+
+    def _checked(self, obs: Any) -> np.ndarray:
+        try:
+            obs = self.policy.spec.flatten(obs).astype(np.float32)
+        except ValueError as error:
+            is_rl2 = "trials" in self.record.settings
+            raise UserError(
+                f"{error}{'; wrap the environment in meta_mb.RL2Inputs' * is_rl2}"
+            ) from None
+        if obs.ndim > 2:
+            raise UserError(f"a batch of observations must have one axis, not {obs.ndim - 1}")
+        if not np.isfinite(obs).all():
+            raise UserError("the observation holds NaN or infinity")
+        return obs
+
+
+def check_policy_file(path: Path) -> None:
+    """Refuse to write a lone policy over anything but another one."""
+    check_output(path, (".npz",))
+    if path.exists():
+        try:
+            is_policy = "executor" not in read_snapshot(path).arrays
+        except UserError:
+            is_policy = False
+        if not is_policy:
+            raise UserError(f"{path} holds something else than a saved policy; choose another name")

@@ -1,0 +1,120 @@
+"""Reading JSON and YAML as plain data. No file can run code or cost more than its limits."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from meta_mb.core import UserError
+from meta_mb.core.settings.schema import TRUTHS
+from meta_mb.runs.files import read_text
+
+MOST_BYTES, MOST_DEPTH, MOST_VALUES = 1_000_000, 20, 100_000
+
+_WHOLE = re.compile(r"[-+]?(0|[1-9]\d*(_\d+)*)")
+_FRACTION = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def read_json(path: Path) -> Any:
+    """JSON in which no key stands twice."""
+    try:
+        return json.loads(read_text(path), object_pairs_hook=lambda pairs: _unique(pairs, path))
+    except RecursionError:
+        raise _too_deep(path) from None
+    except UserError:
+        raise
+    except ValueError as error:
+        raise UserError(f"{path} is not valid JSON: {error}") from error
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """A `.json` file of settings, or a YAML one under any other name."""
+    if path.is_file() and path.stat().st_size > MOST_BYTES:
+        raise UserError(f"{path} is larger than a settings file may be, {MOST_BYTES:,} bytes")
+    data = read_json(path) if path.suffix.lower() == ".json" else _YAML(path).read()
+    if not isinstance(data, dict):
+        raise UserError(f"{path} must hold settings by name, such as seed: 1")
+    level: list[Any] = [data]
+    for _ in range(MOST_DEPTH):
+        inner = (x.values() if isinstance(x, dict) else x for x in level)
+        level = [x for values in inner for x in values if isinstance(x, dict | list)]
+    if level:
+        raise _too_deep(path)
+    return data
+
+
+def _unique(pairs: Iterable[tuple[str, Any]], where: object) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise UserError(f"{where} gives {key} twice")
+        found[key] = value
+    return found
+
+
+def _too_deep(path: Path) -> UserError:
+    return UserError(f"{path} is nested more than {MOST_DEPTH} levels deep")
+
+
+class _YAML:
+    """Leaves values as text, for each setting to read as it reads its flag.
+
+    YAML's own guesses would make `1e-3` text, `010` eight and `1:30` ninety. Only the
+    environment's arguments have no declared types, so theirs are told from their form.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._values = path, 0
+
+    def read(self) -> Any:
+        try:
+            root = yaml.compose(read_text(self._path), yaml.BaseLoader)
+            return {} if root is None else self._value(root, typed=False)
+        except RecursionError:
+            raise _too_deep(self._path) from None
+        except yaml.MarkedYAMLError as error:
+            line = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
+            cause = ", ".join(filter(None, (error.context, error.problem)))
+            raise UserError(f"{self._path}{line} is not valid YAML: {cause}") from error
+        except yaml.YAMLError as error:
+            raise UserError(f"{self._path} is not YAML: {str(error).splitlines()[0]}") from error
+
+    def _value(self, node: yaml.Node, typed: bool) -> Any:
+        self._values += 1
+        if self._values > MOST_VALUES:
+            raise UserError(f"{self._path} unfolds to more than {MOST_VALUES:,} values")
+        if node.tag.removeprefix("tag:yaml.org,2002:") not in ("str", "seq", "map"):
+            raise UserError(f"{self._at(node)}: settings are plain values; remove {node.tag}")
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(item, typed) for item in node.value]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, typed)
+        if getattr(node, "style", None):  # quoted
+            return node.value
+        if node.value.lower() in ("", "~", "null"):
+            return None
+        return _typed(node.value) if typed else node.value
+
+    def _mapping(self, node: yaml.MappingNode, typed: bool) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(name := key.value, str):
+                raise UserError(f"{self._at(key)}: a key must be a name")
+            if name in found:
+                raise UserError(f"{self._at(key)} gives {name} twice")
+            found[name] = self._value(value, typed or bool(re.match("env[-_]kwargs", name)))
+        return found.pop("<<") | found if isinstance(found.get("<<"), Mapping) else found
+
+    def _at(self, node: yaml.Node) -> str:
+        return f"{self._path}, line {node.start_mark.line + 1}"
+
+
+def _typed(text: str) -> Any:
+    if len(text) < 100 and _WHOLE.fullmatch(text):
+        return int(text)
+    if not text.isdecimal() and _FRACTION.fullmatch(text):
+        return float(text)
+    return TRUTHS.get(text.lower(), text)

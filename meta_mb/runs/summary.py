@@ -1,0 +1,56 @@
+"""The summary of a sweep: a row for each run on disk, and one for each group on the terminal."""
+
+import csv
+import io
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from meta_mb.runs.files import replacing
+
+Row = Mapping[str, Any]
+
+
+def write_summary(path: Path, rows: Sequence[Row]) -> None:
+    text = io.StringIO()
+    lines = [list(rows[0]), *(row.values() for row in rows)]
+    csv.writer(text).writerows([_inert(cell) for cell in line] for line in lines)
+    with replacing(path) as file:
+        file.write(text.getvalue().encode())
+
+
+def summary_table(rows: Sequence[Row], keys: Sequence[str]) -> str:
+    """The scores of the rows that agree in `keys`, as aligned text."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[key] for key in keys)].append(row)
+    lines = [[*keys, "finished", "score ± deviation"]]
+    for values, group in groups.items():
+        finished = sum(row["status"] == "finished" for row in group)
+        scores = [row["score"] for row in group if row["score"] is not None]
+        lines.append([*values, f"{finished} of {len(group)}", mean_and_deviation(scores)])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def mean_and_deviation(scores: Sequence[float]) -> str:
+    if len(scores) < 2:
+        return "".join(map(rounded, scores))
+    return f"{rounded(statistics.fmean(scores))} ± {rounded(statistics.stdev(scores))}"
+
+
+def rounded(score: float) -> str:
+    return f"{score:.1f}" if abs(score) >= 10 else f"{score:.3g}"
+
+
+def _inert(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    if not isinstance(cell, str) or not cell.lstrip().startswith(("=", "+", "-", "@")):
+        return cell
+    try:
+        float(cell)
+    except ValueError:
+        return f"'{cell}"
+    return cell
