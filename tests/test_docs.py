@@ -1,0 +1,121 @@
+"""The manual's examples, links and generated page."""
+
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+
+import meta_mb
+from meta_mb.api import sweeping, training
+from meta_mb.api.requests import Request
+from meta_mb.cli import main
+from support import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"(?s)(?:as\s`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```")
+# These pages are followed from top to bottom, with real runs.
+FOLLOWED = ("tutorial", "extending", "usage", "architecture", "meta-testing", "methods/rl2")
+
+
+def page_named(name):
+    return ROOT / "docs" / f"{name}.md"
+
+
+def lines_of(script):
+    return [shlex.split(line, comments=True) for line in script.replace("\\\n", " ").splitlines()]
+
+
+def follow(page):
+    for file, language, text in BLOCK.findall(page.read_text()):
+        if file:
+            Path(file).write_text(text)
+        elif language == "python":
+            exec(text, {"__name__": "example"})
+        else:
+            for program, *words in lines_of(text):
+                if program == "echo":
+                    Path(words[-1]).write_text(words[0])
+                else:
+                    assert program == "meta-mb"
+                    assert main(words) == 0
+
+
+@pytest.fixture(autouse=True)
+def _forget_examples(monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    before = set(gym.registry)
+    yield
+    for name in {"Cart-v0", "Wind-v0"} - before:
+        gym.registry.pop(name, None)
+    for name in ("cart", "wind", "awr"):
+        sys.modules.pop(name, None)
+
+
+@pytest.fixture
+def _briefly(monkeypatch):
+    """Runs end after one iteration, and a sweep trains its last run alone."""
+    resolved, runs = Request.resolved, sweeping._runs
+
+    def shortened(request, spec):
+        preset, settings = resolved(request, spec)
+        return preset, settings.merged({"total_steps": 1})
+
+    monkeypatch.setattr(Request, "resolved", shortened)
+    monkeypatch.setattr(sweeping, "_runs", lambda *a: runs(*a[:2], {"total_steps": 1})[-1:])
+
+
+@pytest.mark.usefixtures("_briefly")
+@pytest.mark.parametrize("name", [x for x in FOLLOWED if x != "extending"])
+def test_a_page_can_be_followed(name):
+    follow(page_named(name))
+    assert list(Path().rglob("final.json"))
+
+
+def test_the_added_method_is_short_and_learns():
+    follow(page_named("extending"))
+    assert len(Path("awr.py").read_text().splitlines()) < 100
+    assert meta_mb.evaluate("runs/awr", 20)["mean_return"] > 150  # untrained, it is under 60
+
+
+def test_the_example_family_passes_the_check():
+    Path("wind.py").write_text(BLOCK.search(page_named("families").read_text())[3])
+    result = meta_mb.check_env("wind:Wind-v0")
+    assert {finding["level"] for finding in result["findings"]} == {"ok"}
+    assert "promp" in result["methods"]
+
+
+def test_the_other_pages_commands_resolve_to_settings(monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        training, "_opened", lambda _, settings, rules: asked.append(settings) or 1 / 0
+    )
+    monkeypatch.setattr(sweeping, "_results", lambda runs, *_: asked.append(runs) or 1 / 0)
+    pages = set(PAGES) - set(map(page_named, FOLLOWED))
+    scripts = [x[2] for page in pages for x in BLOCK.findall(page.read_text()) if x[1] == "sh"]
+    starts = ["meta-mb", "train"], ["meta-mb", "sweep"]
+    commands = [
+        words[1:] for script in scripts for words in lines_of(script) if words[:2] in starts
+    ]
+    for words in commands:
+        with pytest.raises(ZeroDivisionError):
+            main(words)
+    assert len(asked) == len(commands) > 5
+
+
+def test_the_settings_reference_is_up_to_date():
+    script = runpy.run_path(str(ROOT / "docs/write_settings.py"))
+    assert script["PAGE"].read_text() == script["text"](), "run make docs"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
