@@ -49,7 +49,8 @@ def benchmarks() -> Iterator[tuple[str, str, Benchmark]]:
     for method in _BUDGETS:
         for task in SMALL + LARGE if method in _ON_ALL_TASKS else _FOR_THE_OTHERS:
             scores = {"score": "--horizon 1000" if task in LARGE else ""}
-            seeds = range(3 if task in (*SMALL, "HalfCheetah") else 1)
+            first = int(task == "Walker2d")  # its seed 0 was seen before its preset was final
+            seeds = range(first, first + (3 if task in (*SMALL, "HalfCheetah") else 1))
             yield method, task, Benchmark(arguments(method, task), scores, seeds)
 
 
@@ -62,8 +63,9 @@ def arguments(method: str, task: str) -> str:
         words.append(f"--preset {preset}")
     if preset != "settling":  # which has more steps of its own
         words.append(budget.flags)
-    if task in LARGE and preset != "recovering":
-        words.append(f"--horizon {(horizon := 200)}")
+    if task in LARGE:
+        horizon = 500 if preset == "recovering" else 200
+        words.append(f"--horizon {horizon}")
     if budget.round_steps:
         words.append(f"--collect.episodes {budget.round_steps // horizon}")
     return " ".join(filter(None, words))

@@ -41,7 +41,10 @@ MODEL_BASED_TRPO: Presets = {
         "improve": {"rivals": 0},
         "advantages": {"discount": 0.997, "gae_lambda": 0.98},
     },
-    "recovering": {"improve": {"horizon": 200, "recent_start_share": 0.75}},
+    "recovering": {
+        "policy": {"init_log_std": -1.2, "min_log_std": -2},
+        "improve": {"horizon": 250, "recent_start_share": 0.5},
+    },
 }
 _SMALL_MODEL = {"model": {"hidden_sizes": (64, 64)}}
 MB_ARS: Presets = {
