@@ -82,7 +82,7 @@ assert "tensorflow" not in sys.modules
     ("command", "message"),
     [
         ("trian", "Did you mean train?"),
-        ("train mbpmo --env Pendulum-v1", "Did you mean mbmpo?"),
+        ("train mbmpoo --env Pendulum-v1", "Did you mean mbmpo?"),
         ("train mbmpo", "--env"),
         ("train mbmpo --env Pendulum-v9", "Did you mean Pendulum-v1?"),
         ("train mbmpo --env Pendulum-v1 --sede 1", "Did you mean --seed?"),

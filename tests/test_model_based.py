@@ -123,15 +123,16 @@ def test_a_rival_takes_over_only_if_it_imagines_more():
     assert meta_mb.load_policy(run).params["b1"] == -1
 
 
-def test_a_model_that_always_diverges_is_counted_and_never_moves_the_policy():
+@pytest.mark.parametrize(("method", "rollouts"), [("metrpo", 12), ("mbmpo", 32)])
+def test_a_model_that_always_diverges_is_counted_and_never_moves_the_policy(method, rollouts):
     class Undefined(Slider):
         def reward(self, obs, action, next_obs, xp):
             return xp.log(-next_obs[..., 1])
 
     settings = TINY | {"improve": {"steps": 2, "tasks": 2, "rollouts": 3}, "total_steps": 200}
     with pytest.warns((UserWarning, RuntimeWarning)):
-        run = meta_mb.train("metrpo", Undefined, horizon=20, quiet=True, **settings)
-    assert [row["DivergedRollouts"] for row in read_progress(run)] == [12, 24]
+        run = meta_mb.train(method, Undefined, horizon=20, quiet=True, **settings)
+    assert [row["DivergedRollouts"] for row in read_progress(run)] == [rollouts, 2 * rollouts]
     assert not meta_mb.load_policy(run).params["b1"].any()
 
 

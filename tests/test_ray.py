@@ -28,6 +28,7 @@ RAY = {"executor": "ray", "quiet": True}
 def _offline():
     with offline(), pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(ROOT / "tests"))
+        patch.delenv("XLA_FLAGS")  # these runs are long enough to gain from optimised code
         yield
 
 

@@ -58,9 +58,14 @@ def test_failures_stop_nothing_and_a_second_sweep_does_only_what_is_left(capsys)
     assert int(summary()["null"]["n_timesteps"]) >= 800
 
 
+def hear_ctrl_c():
+    """A shell has its background jobs ignore that signal, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_ctrl_c_saves_the_runs_and_leaves_no_process():
     flags = "--method ars --env toy_envs:Slider-v0 --seeds 0 1 --jobs 1 --total-steps 1e9 --out all"
-    process = python("-m", "meta_mb", "sweep", *flags.split())
+    process = python("-m", "meta_mb", "sweep", *flags.split(), preexec_fn=hear_ctrl_c)
     while not list(Path().glob("all/*/snapshots/latest.npz")):
         assert process.poll() is None
         time.sleep(0.1)

@@ -100,12 +100,12 @@ class TRPO(SurrogateAlgo):
             return batch
         valid = np.asarray(batch.valid).reshape(len(batch.valid), -1)
         count = -(-self.settings.fisher_samples // len(valid))
-        spots = [np.flatnonzero(row) for row in valid]
+        spots = [np.flatnonzero(row) if row.any() else np.zeros(1, int) for row in valid]
         spots = [steps[np.linspace(0, len(steps) - 1, count).astype(int)] for steps in spots]
         obs = tf.reshape(batch.observations, [*valid.shape, -1])
         obs = tf.gather(obs, np.stack(spots)[:, None], batch_dims=1)
-        everywhere = tf.ones(obs.shape[:-1], tf.bool)
-        return _States(obs, everywhere)
+        has_steps = valid.any(axis=1)  # a task's model may have diverged at once in every rollout
+        return _States(obs, tf.broadcast_to(has_steps[:, None, None], obs.shape[:-1]))
 
 
 def _ravel(params: Params, like: Params) -> np.ndarray:
