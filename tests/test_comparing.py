@@ -50,15 +50,27 @@ def test_seeds_are_grouped_and_unequal_grids_aligned(drawn):
     write_run("all/deeper/d", [(0, 8)], algo={"clip": 0.3}, method="trpo")
     write_run("all/e", [(0, 9)], env="B-v0")
     panels = drawn("all")
-    assert list(panels["A-v0"]) == ["ppo (2 runs)", "trpo, algo.clip=0.1", "trpo, algo.clip=0.3"]
+    assert list(panels["A-v0"]) == ["ppo", "trpo, algo.clip=0.1", "trpo, algo.clip=0.3"]
     assert list(panels["B-v0"]) == ["ppo"]
-    x, y, band = panels["A-v0"]["ppo (2 runs)"]
+    x, y, band, _ = panels["A-v0"]["ppo"]
     np.testing.assert_allclose([x, y, *band], [[2, 6, 10], [3, 3, 7], [2, 0, 4], [4, 6, 10]])
     assert drawn("all/a", "time")[""]["ppo"].x.tolist() == [0, 1]
     assert len(drawn("all", group_by="run", split_by="none")[""]) == 5
-    assert drawn(["all/c", "all/deeper"], group_by="method")[""]["trpo (2 runs)"].y == [7.5]
+    assert drawn(["all/c", "all/deeper"], group_by="method")[""]["trpo"].y == [7.5]
     with pytest.raises(UserError, match=r"Did you mean algo\.clip"):
         drawn("all", group_by="algo.clips")
+
+
+def test_runs_that_only_lack_each_others_settings_are_not_seeds(drawn):
+    write_run("all/a", [(0, 1)])
+    write_run("all/b", [(0, 2)], env_kwargs={"g": 3})
+    write_run("all/c", [(0, 3)], components={"reward": "mine.f"})
+    for name in ("all/old", "all/bare/1", "all/bare/2"):
+        write_run(name, [(0, 4)])
+        Path(name, "params.json").unlink()
+    Path("all/old/params.json").write_text('{"n_itr": 5}')
+    assert [line.runs for line in drawn("all")[""].values()] == [1] * 6
+    assert drawn("all", group_by="folder")[""]["all/bare"].runs == 2
 
 
 def test_runs_that_are_still_going_are_drawn_as_far_as_they_are(drawn):
@@ -68,7 +80,7 @@ def test_runs_that_are_still_going_are_drawn_as_far_as_they_are(drawn):
     with Path("all/short/progress.csv").open("a") as file:
         file.write("4,")
     with pytest.warns(UserWarning) as caught:  # noqa: PT030
-        assert drawn("all")[""]["ppo (2 runs)"].y.tolist() == [0, 3]
+        assert drawn("all")[""]["ppo"].y.tolist() == [0, 3]
     assert re.search("all/new has no rows yet.*all/short", " ".join(str(x.message) for x in caught))
 
 
@@ -86,7 +98,7 @@ def test_the_interval_is_about_two_standard_errors(rng):
 
 @given(st.integers(2, 3000), st.floats(-5, 5))
 def test_thinning_keeps_a_straight_line(count, slope):
-    x, y, _ = run_curve(np.arange(count) * 1.0, slope * np.arange(count))
+    x, y, *_ = run_curve(np.arange(count) * 1.0, slope * np.arange(count))
     assert len(x) == min(count, 500)
     np.testing.assert_allclose(y, slope * x, atol=1e-9)
 

@@ -58,14 +58,14 @@ def _forget_examples(monkeypatch):
 @pytest.fixture
 def _briefly(monkeypatch):
     """Runs end after one iteration, and a sweep trains its last run alone."""
-    resolved, runs = Request.resolved, sweeping._runs
+    resolved, runs = Request.resolved, sweeping.study
 
     def shortened(request, spec):
         preset, settings = resolved(request, spec)
         return preset, settings.merged({"total_steps": 1})
 
     monkeypatch.setattr(Request, "resolved", shortened)
-    monkeypatch.setattr(sweeping, "_runs", lambda *a: runs(*a[:2], {"total_steps": 1})[-1:])
+    monkeypatch.setattr(sweeping, "study", lambda *a: runs(*a[:2], {"total_steps": 1})[-1:])
 
 
 @pytest.mark.usefixtures("_briefly")

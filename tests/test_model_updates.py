@@ -61,6 +61,21 @@ def test_svg_replays_the_real_step_and_its_gradient_matches_finite_differences(r
     assert dot(tape.gradient(values, weights), direction) == pytest.approx(wanted, rel=0.02)
 
 
+def test_svg_leaves_out_a_step_whose_reward_is_nan(rng):
+    def root(obs, action, next_obs, xp):
+        return xp.sqrt(obs[..., 0] * (1 + xp.square(action[..., 0])))
+
+    model = DynamicsEnsemble(make_spec(2, 1, reward=root), ModelSettings(members=1))
+    svg, obs = SVG(POLICY, model), np.float32([[1, 0], [-1, 0]])
+    params = tf.nest.map_structure(tf.constant, svg.first_params(rng))
+    batch = {"observations": obs, "next_observations": obs, "samples": obs[:, :1], "discounts": 0.0}
+    with tf.GradientTape() as tape:
+        tape.watch(params)
+        values, sound = svg.one_step_values(params, take(model.init(rng), 0), batch)
+    assert sound.numpy().tolist() == [True, False]
+    assert tape.gradient(values, params["b1"]) > 0
+
+
 def test_svgs_importance_weights_compare_the_policy_with_what_acted(rng):
     settings = SVGRunSettings().merged(
         {"replay": {"warm_up": 0}, "policy": {"observation_scaling": "none"}}

@@ -11,6 +11,7 @@ from meta_mb import Planner, UserError
 from meta_mb.core import METHODS, EnvSpec
 from meta_mb.core.settings import PlannerSettings, RefiningSettings
 from meta_mb.dynamics import DynamicsModel
+from meta_mb.runs import read_progress
 from support import make_spec
 from toy_envs import Slider
 
@@ -64,6 +65,20 @@ def test_it_looks_ahead_and_avoids_a_cliff(ending):
         return tf.where(x > 8.6, 0.0, 20 + action), x > 8.6
 
     assert act(rules, SEARCHES[1], [[0.5]]) < 3.2
+
+
+def test_rollouts_that_diverge_are_counted():
+    known = Known(lambda x, action: (tf.where(action > 4.25, np.nan, x), x > 1e9))
+    planner = Planner(SPEC, known, PlannerSettings(horizon=1, samples=2000, particles=2))
+    features, _ = planner.remember(planner.init(None), np.float32([[0]]), None)
+    assert planner.act({}, features, 0)[1]["diverged"] == pytest.approx([0.25], abs=0.03)
+
+
+def test_a_planner_still_plans_where_a_constant_observation_has_changed(trained):
+    run = trained("pets")
+    policy = meta_mb.load_policy(run, reward=Slider().reward)
+    assert policy.predict([[x, 7.001] for x in (1.2, 1.4, 1.6, 1.8)])[0].max() < 2.8  # hard left
+    assert read_progress(run)[-1]["DivergedShare"] < 0.01
 
 
 def test_random_shooting_takes_discrete_actions():

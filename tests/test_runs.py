@@ -32,7 +32,9 @@ def cells(rows):
     return [{name: x for name, x in row.items() if not math.isnan(x)} for row in rows]
 
 
-@given(st.lists(st.dictionaries(st.sampled_from(["a", "b,c", 'é"']), st.floats()), max_size=6))
+@given(
+    st.lists(st.dictionaries(st.sampled_from(["a", "b,c", 'é"', "100"]), st.floats()), max_size=6)
+)
 def test_the_header_grows_and_every_number_comes_back(values):
     rows = [{"Itr": number, **row} for number, row in enumerate(values)]
     with tempfile.TemporaryDirectory() as folder:

@@ -10,6 +10,7 @@ import pytest
 
 import meta_mb
 from meta_mb import UserError
+from meta_mb.api import sweeping
 from meta_mb.api.grids import axes, points
 from meta_mb.cli import main
 from meta_mb.runs import read_progress
@@ -52,6 +53,9 @@ def test_failures_stop_nothing_and_a_second_sweep_does_only_what_is_left(capsys)
     assert main(command) == 0
     assert main([*command, "--algo.noise", "0.5"]) == 2
     assert "algo.noise (0.5 against" in capsys.readouterr().err
+    Path("less.yaml").write_text(FILE.replace("robot.reconnects: 0", ""))
+    assert main(["sweep", "less.yaml", *command[2:]]) == 2
+    assert "robot.reconnects (not given against 0)" in capsys.readouterr().err
     assert (run / "log.txt").read_text() == log
     assert main([*command, "--total-steps", "800"]) == 0
     assert read_progress(run)[0] == first_rows[0]
@@ -95,6 +99,18 @@ def test_a_runs_name_depends_on_its_values_and_not_on_their_spelling():
     assert all(len(name) < 200 and "/" not in name for name in odd)
 
 
+def test_varied_arguments_are_typed_and_join_the_shared_ones(monkeypatch):
+    runs = []
+    monkeypatch.setattr(sweeping, "_results", lambda waiting, *_: runs.extend(waiting) or 1 / 0)
+    Path("a.yaml").write_text("methods: [ars]\nenv: A-v0")
+    with pytest.raises(ZeroDivisionError):
+        main(
+            ["sweep", "a.yaml", "--env-kwargs", '{"l": 3}', "--grid", "env-kwargs.x", "False", ".5"]
+        )
+    expected = [{"l": 3, "x": False}, {"l": 3, "x": 0.5}]
+    assert [run.request.asked().env_kwargs for run in runs] == expected
+
+
 @pytest.mark.parametrize(
     ("grid", "message"),
     [
@@ -102,6 +118,7 @@ def test_a_runs_name_depends_on_its_values_and_not_on_their_spelling():
         ({"method": ["ppo"], "seed": [1, "1"]}, "twice"),
         ({"method": ["ppo"], "seed": []}, "seed must have 1 to"),
         ({"seed": [1]}, "give --method"),
+        ({"method": ["sac"], "replay.capacity": [1e14]}, "would need at least"),
         (dict.fromkeys(("seed", "horizon", "total_steps"), range(1, 1001)), "1,000,000,000 runs"),
     ],
 )

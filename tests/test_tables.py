@@ -62,6 +62,7 @@ def test_a_last_cell_without_a_line_break_is_not_trusted():
     [
         ("n_timesteps;Time\n1.000;2\n", "line 2: n_timesteps is '1.000', which may be"),
         ("n_timesteps;Time\n1;2,5\n2;1.125\n3;2.5\n", "line 3: Time"),
+        ('n_timesteps,Time\n1,"2,500"\n', "may be a fraction or thousands"),
         ("n_timesteps,Time\n1,2,5\n", "line 2: 3 cells under 2 names"),
         ("n_timesteps,Time\n1\n2,3\n", "line 2: 1 cells"),
         ("n_timesteps,Time\n1,soon\n", "line 2: Time is 'soon'"),

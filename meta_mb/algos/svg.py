@@ -67,7 +67,7 @@ class SVG(ReplayAlgo):
         obs = batch["observations"]
         now = self.policy.distribution(params, obs, xp)
         noise = tf.stop_gradient((batch["samples"] - now["mean"]) * tf.exp(-now["log_std"]))
-        action, _ = self.policy.act(params, obs, noise, xp)
+        action = _with_finite_gradient(self.policy.act(params, obs, noise, xp)[0])
         model_noise = self.model.noise_of(model, obs, action, batch["next_observations"])
         next_obs, reward, _ = self.model.step(model, obs, action, tf.stop_gradient(model_noise))
         sound = is_sound(next_obs, reward)
@@ -114,3 +114,9 @@ class SVG(ReplayAlgo):
 
     def _value_weights(self, params: Params) -> Params:
         return {name: params[name] for name in self._value_network.names}
+
+
+@tf.custom_gradient
+def _with_finite_gradient(x: Array) -> Any:
+    """Masking a row that is NaN leaves its gradient NaN, so that is dropped here."""
+    return x, lambda slope: tf.where(tf.math.is_finite(slope), slope, 0.0)

@@ -38,7 +38,12 @@ def check_env(
         if any(x.topic == "steps" and x.level == "problem" for x in findings):
             return _result(findings, dict.fromkeys(METHODS, "see steps"))
         findings += _compiling(environment)
-        return _result(findings, dict(_refusals(environment)))
+        refused = dict(_refusals(environment))
+    for topic in (x.topic for x in findings if x.level == "problem"):
+        if topic in ("reward", "terminated"):
+            misled = [name for name, x in METHODS.items() if hasattr(x.settings(), "model")]
+            refused |= dict.fromkeys(misled, f"see {topic}; or give --model.{topic} learned")
+    return _result(findings, refused)
 
 
 def _result(findings: list[Finding], refused: dict[str, str]) -> dict[str, Any]:

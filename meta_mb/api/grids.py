@@ -9,11 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from meta_mb.api.requests import Request, layered
+from meta_mb.api.requests import Request, layered, read_config
 from meta_mb.core import UserError
-from meta_mb.core.settings.schema import dotted, nested
+from meta_mb.core.settings import RunSettings
+from meta_mb.core.settings.footprint import check_memory
+from meta_mb.core.settings.schema import dotted, nested, unique
 from meta_mb.environments import EnvFactory
+from meta_mb.runs.files import PathLike
 from meta_mb.runs.groups import shown
+from meta_mb.runs.record import settings_of
 
 MOST_RUNS = 10_000
 _PLURALS = {"methods": "method", "envs": "env", "seeds": "seed", "presets": "preset"}
@@ -29,6 +33,32 @@ class Point(NamedTuple):
     request: Request
 
 
+def study(grid: Any, config: PathLike | None, settings: Mapping[str, Any]) -> list[Point]:
+    """The runs of a file and of arguments, which replace the file's values or lists."""
+    stored = read_config(config)
+    lists, shared = _separated(stored.pop("grid", None), stored)
+    more_lists, given = _separated(grid, settings)
+    lists = {name: x for name, x in lists.items() if name not in dotted(given)} | more_lists
+    if "format_version" in stored:
+        for name in ("env", "preset"):
+            if lists.get(name, [given.get(name, stored.get(name))]) != [stored.get(name)]:
+                raise UserError(
+                    f"{config} fixes every setting for its own {name}; to sweep over another, "
+                    "write a file with only the settings that you choose"
+                )
+    return points(lists, layered(shared, given))
+
+
+def _separated(grid: Any, values: Mapping[str, Any]) -> tuple[dict[str, list[Any]], dict[str, Any]]:
+    """The lists, and the single values. Seeds and the like need no `grid` above them."""
+    kept = settings_of(values) | {x: values[x] for x in ("method", "preset") if x in values}
+    is_list = {
+        x for x in (*_PLURALS, *_PLURALS.values()) if isinstance(kept.get(x), list | tuple | range)
+    }
+    loose, lists = axes({x: kept.pop(x) for x in list(kept) if x in is_list}), axes(grid or {})
+    return unique([*loose.items(), *lists.items()], "the grid"), nested(kept)
+
+
 def axes(grid: Any) -> dict[str, list[Any]]:
     """A grid's lists of values by dotted name, however its names were nested or spelt."""
     if not isinstance(grid, Mapping):
@@ -39,6 +69,10 @@ def axes(grid: Any) -> dict[str, list[Any]]:
             values = [values]
         if not 0 < len(values) <= MOST_RUNS:
             raise UserError(f"the grid's {path} must have 1 to {MOST_RUNS:,} values")
+        if path.count(".") > 1:
+            raise UserError(
+                f"the grid cannot vary {path}; list whole values for {path.rpartition('.')[0]}"
+            )
         if (name := _PLURALS.get(path, path)) in found:
             raise UserError(f"the grid gives {name} twice")
         found[name] = values.tolist() if isinstance(values, np.ndarray) else list(values)
@@ -66,16 +100,20 @@ def _choices(grid: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
 
 def _point(choice: dict[str, Any], shared: Mapping[str, Any]) -> Point:
     changes = layered(shared, varied := nested(choice))
-    if isinstance(shared.get("env_kwargs"), dict) and isinstance(varied.get("env_kwargs"), dict):
-        changes["env_kwargs"] = shared["env_kwargs"] | varied["env_kwargs"]
+    if any(name.startswith("env_kwargs.") for name in choice):
+        common = RunSettings().merged({"env_kwargs": shared.get("env_kwargs")}).env_kwargs
+        changes["env_kwargs"] = common | varied["env_kwargs"]
     method, env, preset = (changes.pop(name, None) for name in ("method", "env", "preset"))
     if not isinstance(method, str) or not (isinstance(env, str) or callable(env)):
         raise UserError("a sweep needs methods and environments; give --method and --env")
     request = Request(method, preset, changes)
     try:
-        settings = request.asked().to_json()
+        if "env_kwargs" in changes:  # text becomes a dict, so that sweeps can be compared
+            changes["env_kwargs"] = request.asked().env_kwargs
+        check_memory(asked := request.asked())
     except UserError as error:
         raise UserError(f"{method}: {error}") from error
+    settings = asked.to_json()
     known = settings | dotted(settings) | {"preset": preset}
     others = sorted(choice.keys() - {"method", "env", "seed"})
     values = {"method": method, "env": env if isinstance(env, str) else _name_of(env)}

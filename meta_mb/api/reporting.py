@@ -43,7 +43,10 @@ def report(
         videos: How many groups get a video of their first run. Filming builds its environment.
     """
     count, found = _Options().merged({"videos": videos}).videos, find_runs(runs)
-    groups = grouped(found, [group_by] if isinstance(group_by, str) else group_by)
+    by = [group_by] if isinstance(group_by, str) else group_by
+    if by and "env" in differing(found) and not {"env", "run"} & set(by):
+        by = [*by, "env"]  # scores on different environments have no mean
+    groups = grouped(found, by)
     check_output(Path(out), (".html", ".htm"))
     with tempfile.TemporaryDirectory() as scratch:
         parts = [

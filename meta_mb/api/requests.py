@@ -1,11 +1,12 @@
 """From what the user asked for to a run's settings: the preset, then a file, then arguments."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from meta_mb.core import EnvSpec, UserError
+from meta_mb.core.errors import suggest
 from meta_mb.core.registry import find_method
 from meta_mb.core.settings import RunSettings
 from meta_mb.core.settings.presets import situational, suited_preset
@@ -15,6 +16,7 @@ from meta_mb.runs.documents import read_settings
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.record import settings_of
 
+_BESIDE_SETTINGS = ("method", "preset", "grid")
 # The settings that give stored weights their meaning.
 _LAYERS = {
     "policy": "hidden_sizes activation cell cell_size std std_transform squash",
@@ -38,9 +40,12 @@ class Request:
         preset: str | None,
         config: PathLike | None,
         settings: Mapping[str, Any],
+        passed: Iterable[str] = (),
     ) -> Self:
-        """Lay `settings` over the file `config`."""
-        stored = {} if config is None else read_settings(Path(config))
+        """Lay `settings` over the file `config`. `passed` names the user's functions."""
+        stored = read_config(config, passed)
+        if "grid" in stored:
+            raise UserError(f"{config} has a grid; `meta-mb sweep` takes such a file")
         if stored.get("method", method) != method:
             raise UserError(f"{config} holds settings for {stored['method']}, not for {method}")
         lower = nested(settings_of(stored))
@@ -64,6 +69,21 @@ class Request:
         for changes in (*situational(asked), _layers_of(asked)):
             defaults = defaults.merged(changes)
         return preset, defaults.merged(self.changes)
+
+
+def read_config(config: PathLike | None, passed: Iterable[str] = ()) -> dict[str, Any]:
+    """A settings file. A run's record is refused if that run had objects that are not `passed`."""
+    stored = {} if config is None else read_settings(Path(config))
+    for key in stored.keys() - {*_BESIDE_SETTINGS, "methods", "presets"}:
+        if hint := suggest(key, _BESIDE_SETTINGS, cutoff=0.75):
+            raise UserError(f"there is no setting {key}.{hint}")
+    own = stored.get("components")
+    if isinstance(own, dict) and (missing := sorted(own.keys() - {"env", *passed})):
+        raise UserError(
+            f"{config} is from a run with its own {missing[0]}, which is not stored. Pass it "
+            "again from Python, or take it out of the file's components"
+        )
+    return stored
 
 
 def layered(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Training a grid of runs, each in a process of its own."""
 
 import contextlib
+import json
 import os
 import threading
 from collections.abc import Iterator, Mapping
@@ -11,8 +12,8 @@ from typing import Any, Literal
 
 import joblib
 
-from meta_mb.api.grids import Point, axes, points
-from meta_mb.api.requests import Request, layered
+from meta_mb.api.grids import Point, study
+from meta_mb.api.requests import Request
 from meta_mb.api.training import resume, train
 from meta_mb.core import MetaMBError, RunError, UserError
 from meta_mb.core.children import Child, thread_variables
@@ -20,13 +21,12 @@ from meta_mb.core.errors import describe
 from meta_mb.core.registry import find_method
 from meta_mb.core.remote import Launch, Remote
 from meta_mb.core.settings import Section, setting
-from meta_mb.core.settings.schema import dotted, nested
+from meta_mb.core.settings.schema import dotted
 from meta_mb.environments.portable import Portable
 from meta_mb.runs import RunRecord
-from meta_mb.runs.documents import read_settings
-from meta_mb.runs.files import PathLike
+from meta_mb.runs.documents import read_json, read_settings
+from meta_mb.runs.files import PathLike, check_output, replacing
 from meta_mb.runs.outcome import Outcome, read_outcome
-from meta_mb.runs.record import settings_of
 from meta_mb.runs.summary import summary_table, write_summary
 from meta_mb_envs import usable_cores
 
@@ -67,17 +67,13 @@ def sweep(
     options = _Options().merged({"jobs": jobs, "backend": backend, "ray_address": ray_address})
     if ray_address and backend != "ray":
         raise UserError("--ray-address needs --backend ray")
-    runs, out = _runs(grid or {}, config, settings), Path(out)
+    runs, out = study(grid, config, settings), Path(out)
     if (out / "params.json").exists():
         raise UserError(f"{out} holds a run; give the sweep a folder of its own with --out")
-    outcomes: dict[str, Outcome | str | None] = {x.name: _finished(x, out / x.name) for x in runs}
+    outcomes = _earlier(runs, out)
     waiting = [point for point in runs if outcomes[point.name] is None]
     say = (lambda message: None) if quiet else partial(print, flush=True)
     say(f"{len(runs)} runs in {out}, of which {len(waiting)} are still to do")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"cannot make the folder {out}: {error.strerror}") from error
     with contextlib.closing(_results(waiting, out, options)) as results:
         for done, (name, outcome) in enumerate(results, start=1):
             outcomes[name] = outcome
@@ -90,25 +86,34 @@ def sweep(
     return rows
 
 
-def _runs(grid: Any, config: PathLike | None, settings: Mapping[str, Any]) -> list[Point]:
-    """What the arguments give, as one value or as several, replaces what the file does."""
-    stored = {} if config is None else read_settings(Path(config))
-    lists, given = axes(stored.pop("grid", None) or {}), nested(settings)
-    lists = {name: x for name, x in lists.items() if name not in dotted(given)} | axes(grid)
-    kept = {name: stored[name] for name in ("method", "preset") if name in stored}
-    return points(lists, layered(nested(settings_of(stored) | kept), given))
+def _earlier(runs: list[Point], out: Path) -> dict[str, Outcome | str | None]:
+    """The outcomes of the runs that are finished, and None for the others."""
+    path = out / "sweep.json"  # the settings that were named for each run
+    named = read_json(path) if path.exists() else {}
+    outcomes: dict[str, Outcome | str | None] = {}
+    for point in runs:
+        request, folder = point.request, out / point.name
+        now = [*dotted(request.changes), *["preset"] * bool(request.preset)]
+        has_begun = (folder / "params.json").exists()
+        dropped = set(named.get(point.name, ())) - set(now)
+        outcomes[point.name] = _finished(request, folder, dropped) if has_begun else None
+        named[point.name] = now
+    check_output(path, (".json",))
+    with replacing(path) as file:
+        file.write(json.dumps(named, indent=1).encode())
+    return outcomes
 
 
-def _finished(point: Point, folder: Path) -> Outcome | None:
+def _finished(request: Request, folder: Path, dropped: set[str]) -> Outcome | None:
     """How an earlier sweep's run ended, if nothing is left to do. Other settings are refused."""
-    if not (params := folder / "params.json").exists():
-        return None
-    record, request = RunRecord.from_json(read_settings(params), params), point.request
-    wanted = find_method(request.method).settings().merged(record.settings).merged(request.changes)
-    differences = RunRecord(request.method, wanted.to_json()).differences(record)
-    if request.preset not in (None, record.preset):
-        differences.append(f"preset ({request.preset} against {record.preset})")
-    if differences:
+    record = RunRecord.from_json(read_settings(folder / "params.json"), folder)
+    stored = find_method(request.method).settings().merged(record.settings)
+    wanted = stored.merged(request.changes)
+    old = dotted(stored.to_json()) | {"preset": record.preset}
+    new = dotted(wanted.to_json()) | {"preset": request.preset or record.preset}
+    new |= dict.fromkeys(dropped, "not given")
+    names = [x for x in old | new if old.get(x) != new.get(x) and x != "total_steps"]
+    if differences := [f"{x} ({new.get(x)} against {old.get(x)})" for x in names]:
         raise UserError(
             f"this sweep and the run in {folder} differ in {', '.join(differences)}; "
             "choose another --out"

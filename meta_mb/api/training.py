@@ -1,10 +1,12 @@
 """Starting and resuming runs."""
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from meta_mb.api.requests import Request
 from meta_mb.core import UserError
@@ -19,8 +21,8 @@ from meta_mb.runs.record import component_names
 from meta_mb.runs.signals import StopRequest
 from meta_mb.workers import Crew
 
-Callback = Callable[[Any], object]
-"""It takes a `meta_mb.Progress`."""
+if TYPE_CHECKING:
+    from meta_mb.trainers.callbacks import Callback
 
 _RULES = ("reward", "terminated")
 
@@ -52,13 +54,14 @@ def train(
         quiet: Print nothing.
         settings: Laid over both, nested as in `params.json`: `policy={"hidden_sizes": [32]}`.
     """
-    request, listeners = Request.of(method, env, preset, config, settings), _checked(callbacks)
+    rules, listeners = passed_rules(reward, terminated), _checked(callbacks)
+    request = Request.of(method, env, preset, config, settings, rules)
     asked = request.asked()  # mistakes show here, before the environment is built
     if (source := asked.env if env is None else env) is None:
         raise UserError("name an environment with --env; `meta-mb list` shows ours")
     if asked.data and not Path(asked.data).exists():
         raise UserError(f"cannot read {asked.data}: there is no such file or folder")
-    if (rules := passed_rules(reward, terminated)) and not hasattr(asked, "model"):
+    if rules and not hasattr(asked, "model"):
         raise UserError(f"{method} has no model, so it takes no {' or '.join(rules)} function")
     with _opened(source, asked, rules) as (environment, crew):
         preset, resolved = request.resolved(environment.spec)

@@ -59,6 +59,7 @@ def plot(parser: Parser, arguments: list[str]) -> None:
     parser.add_argument(
         "--statistic", metavar="mean|iqm", help="iqm is the interquartile mean (default: mean)"
     )
+    parser.add_argument("--log-x", action="store_true", help="give x a logarithmic axis")
     parser.add_argument("--smooth", metavar="N", help="rows in a moving average (default: 1)")
     print(f"Plot: {meta_mb.plot(**parser.parse(arguments))}")
 
@@ -79,7 +80,7 @@ def _add_runs(parser: Parser) -> None:
         "--group-by",
         metavar="SETTING",
         nargs="+",
-        help="such as method; `run` groups nothing (default: all settings but the seed)",
+        help="such as method, or folder; `run` groups nothing (default: all settings but the seed)",
     )
     parser.add_argument("--title", metavar="TEXT")
 
@@ -99,8 +100,9 @@ def _grid(flags: dict[str, Any]) -> dict[str, list[Any]]:
 
 
 def _argument(text: str) -> Any:
-    """An environment's argument has no declared type, so it is JSON, or else text."""
+    from meta_mb.runs.documents import argument
+
     try:
         return json.loads(text)
     except ValueError:
-        return text
+        return argument(text)

@@ -1,12 +1,14 @@
 """How much memory this machine has."""
 
 import contextlib
+import functools
 import os
 from pathlib import Path
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
+@functools.cache
 def machine_memory() -> int:
     """In bytes: all that is installed, or a container's limit if that is lower."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]

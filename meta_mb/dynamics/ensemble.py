@@ -113,7 +113,9 @@ class DynamicsEnsemble(DynamicsModel):
         mean, deviation = self._outcome(params, obs, features)
         drawn = mean + deviation * self._before(noise, xp)
         low, high = per_row(params["low"]), per_row(params["high"])
-        outcome = xp.clip(drawn, low, high)
+        # What no step has changed, such as a goal, may have a new value in a new episode.
+        is_still = (per_row(params["delta_scale"]) == 0) & (per_row(params["delta_mean"]) == 0)
+        outcome = xp.where(is_still, drawn, xp.clip(drawn, low, high))
         next_obs = outcome[..., :size]
         reward = self._reward(obs, action, next_obs) if self._reward else outcome[..., size]
         if self._endings:

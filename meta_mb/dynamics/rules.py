@@ -57,12 +57,11 @@ def _rule(name: str, function: TransitionFunction, dtype: Any, spec: EnvSpec) ->
             if frame.filename == file:
                 cause = f"{describe(error).splitlines()[0]}, in `{frame.line}`"
         raise UserError(
-            f"the environment's {name}(obs, action, next_obs, xp) cannot be compiled "
-            f"({cause}). {advice}"
+            f"the function {name}(obs, action, next_obs, xp) cannot be compiled ({cause}). {advice}"
         ) from error
     if traced.output_shapes != rows:
         raise UserError(
-            f"the environment's {name}() must give one value for each transition, but for "
+            f"the function {name}() must give one value for each transition, but for "
             f"a batch of shape {tuple(rows)} it gave shape {traced.output_shapes}. {advice}"
         )
     return rule

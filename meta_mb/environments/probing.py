@@ -135,13 +135,19 @@ def _rule(name: str, episodes: list[_Episode], spec: EnvSpec) -> Finding:
     if (rule := getattr(spec, name)) is None:
         return Finding(name, "ok", f"no {name}(obs, action, next_obs, xp); a model will learn it")
     parts = [(x.observations[:-1], x.actions, x.observations[1:]) for x in episodes]
-    stated = np.asarray(rule(*map(np.concatenate, zip(*parts, strict=True)), np))
+    try:
+        stated = np.asarray(rule(*map(np.concatenate, zip(*parts, strict=True)), np))
+    except Exception as error:
+        return Finding(name, "problem", f"{name}() failed on a batch: {describe(error)}")
     real = np.concatenate([x.rewards if name == "reward" else x.terminated for x in episodes])
     if stated.shape != real.shape:
         shapes = f"for {len(real)} transitions it gave shape {stated.shape}"
         return Finding(name, "problem", f"{name}() must give one value for each, but {shapes}")
     if np.allclose(stated, real, rtol=1e-4, atol=1e-4 * np.abs(real).max()):
-        return Finding(name, "ok", f"{name}() agrees with step() on {len(real)} transitions")
+        untried = ", but no episode ended" * (name == "terminated" and not real.any())
+        return Finding(
+            name, "ok", f"{name}() agrees with step() on {len(real)} transitions{untried}"
+        )
     worst = np.argmax(np.abs(stated.astype(float) - real))
     values = f"it gave {stated[worst]:.4g} where step() gave {real[worst]:.4g}"
     if name == "reward" and not rewards_disagree(stated, real):

@@ -60,7 +60,7 @@ class Planner(Policy):
     def remember(
         self, params: Params, obs: Array, state: Array | None, xp: Any = np
     ) -> tuple[Array, Array]:
-        """The action, and the next state."""
+        """The action with the share of rollouts that diverged after it, and the next state."""
         state = self.first_state(params, obs) if state is None else state
         if obs.ndim == 3:
             results = [self.remember(take(params, i), obs[i], state[i]) for i in range(len(obs))]
@@ -78,7 +78,8 @@ class Planner(Policy):
     def act(
         self, params: Params, obs: Array, noise: Array, xp: Any = np
     ) -> tuple[Array, dict[str, Array]]:
-        return obs.astype(int) if self.spec.discrete else obs, {}
+        actions = obs[..., :-1]
+        return actions.astype(int) if self.spec.discrete else actions, {"diverged": obs[..., -1]}
 
     def _keys(self, obs: np.ndarray, state: np.ndarray) -> np.ndarray:
         """For each round: one for the candidates, and one for each particle."""
@@ -92,12 +93,17 @@ class Planner(Policy):
         memories = tf.reshape(memories, [self.model.members, self.model.memory_size])[:count]
         starts = tf.concat([tf.tile(obs[None], [count, 1]), memories], -1)
         belief = self.search.begin(tf.reshape(plan, [horizon, size]))
-        for each in tf.unstack(keys):
+        shares, particles = [], self.settings.particles
+        for turn, each in enumerate(tf.unstack(keys)):
             candidates = self._propose(belief, each[0])
-            particles = {"member": tf.range(self.settings.particles) % count, "key": each[1:]}
-            returns = self._returns(particles, params, starts, candidates)
+            members = (turn * particles + tf.range(particles)) % count
+            returns = self._returns(
+                {"member": members, "key": each[1:]}, params, starts, candidates
+            )
+            shares.append(tf.reduce_mean(tf.cast(returns < _DIVERGED_REWARD / 2, tf.float32)))
             belief = self._refine(belief, candidates, tf.reduce_mean(returns, axis=0))
         action, kept = self._conclude(params, starts, belief.plan)
+        action = tf.concat([action, [tf.reduce_mean(shares)]], 0)
         return action, tf.pad(kept, [[0, state.shape[0] - kept.shape[0]]])
 
     def _particle_returns(

@@ -36,6 +36,7 @@ def plot(
     split_by: str | Sequence[str] | None = None,
     statistic: str = "mean",
     smooth: int = 1,
+    log_x: bool = False,
     title: str = "",
 ) -> Path:
     """Draw columns of some runs' logs, with a line and a 95% interval for each group of runs.
@@ -45,11 +46,13 @@ def plot(
         x: A column, or `steps` or `time`.
         y: Columns, which each get a panel.
         out: A `.png`, `.svg` or `.pdf` file.
-        group_by: Settings whose values name a group; `run` gives each run its own line. By
-            default, runs that differ only in seed or length form a group.
+        group_by: Settings whose values name a group; `run` gives each run its own line, and
+            `folder` joins those in one folder. By default,
+            runs that differ only in seed or length form a group.
         split_by: Settings whose values each get a panel; by default `env`. `none` splits nothing.
         statistic: `mean`, or `iqm` for the interquartile mean.
         smooth: Rows in each run's centred moving average.
+        log_x: Give x a logarithmic axis.
     """
     options = _Options().merged({"statistic": statistic, "smooth": smooth})
     found, x, columns = find_runs(runs), _SHORT_NAMES.get(x, x), _listed(y) or ["AverageReturn"]
@@ -70,7 +73,7 @@ def plot(
             for label, group in grouped(part, by).items():
                 lines |= _lines(label, group, curves[column], x, options.statistic)
             panels.append(Panel(column, lines, heading))
-    draw_curves(Path(out), x, panels, title, columns=min(len(parts), 3))
+    draw_curves(Path(out), x, panels, title, min(len(parts), 3), log_x)
     return Path(out)
 
 
@@ -126,4 +129,4 @@ def _lines(
             f"{min(ends, key=ends.__getitem__)}",
             stacklevel=1,
         )
-    return {f"{label} ({len(own)} runs)": line}
+    return {label: line}

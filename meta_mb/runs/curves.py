@@ -9,11 +9,12 @@ _MOST_POINTS, _GRID_POINTS, _RESAMPLES = 500, 200, 1000
 
 
 class Curve(NamedTuple):
-    """Values against x, and the two edges of their interval if they have one."""
+    """Values against x, and for several `runs` the two edges of their interval."""
 
     x: np.ndarray
     y: np.ndarray
     band: np.ndarray | None = None
+    runs: int = 1
 
 
 def interquartile_mean(values: np.ndarray) -> np.ndarray:
@@ -58,10 +59,10 @@ def combined(curves: Sequence[Curve], statistic: Statistic) -> Curve:
     values = np.array(
         [
             np.interp(grid, x[order], y[order])
-            for (x, y, _), order in zip(curves, orders, strict=True)
+            for (x, y, *_), order in zip(curves, orders, strict=True)
         ]
     ).T
-    return Curve(grid, statistic(values), intervals(values, statistic))
+    return Curve(grid, statistic(values), intervals(values, statistic), len(curves))
 
 
 def intervals(values: np.ndarray, statistic: Statistic) -> np.ndarray:

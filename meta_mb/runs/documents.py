@@ -2,14 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from meta_mb.core import UserError
-from meta_mb.core.settings.schema import TRUTHS
+from meta_mb.core.settings.schema import TRUTHS, unique
 from meta_mb.runs.files import read_text
 
 MOST_BYTES, MOST_DEPTH, MOST_VALUES = 1_000_000, 20, 100_000
@@ -21,7 +23,7 @@ _FRACTION = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?")
 def read_json(path: Path) -> Any:
     """JSON in which no key stands twice."""
     try:
-        return json.loads(read_text(path), object_pairs_hook=lambda pairs: _unique(pairs, path))
+        return json.loads(read_text(path), object_pairs_hook=partial(unique, where=path))
     except RecursionError:
         raise _too_deep(path) from None
     except UserError:
@@ -44,15 +46,6 @@ def read_settings(path: Path) -> dict[str, Any]:
     if level:
         raise _too_deep(path)
     return data
-
-
-def _unique(pairs: Iterable[tuple[str, Any]], where: object) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in found:
-            raise UserError(f"{where} gives {key} twice")
-        found[key] = value
-    return found
 
 
 def _too_deep(path: Path) -> UserError:
@@ -89,6 +82,7 @@ class _YAML:
         if node.tag.removeprefix("tag:yaml.org,2002:") not in ("str", "seq", "map"):
             raise UserError(f"{self._at(node)}: settings are plain values; remove {node.tag}")
         if isinstance(node, yaml.SequenceNode):
+            self._check_commas(node.value)
             return [self._value(item, typed) for item in node.value]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, typed)
@@ -96,7 +90,22 @@ class _YAML:
             return node.value
         if node.value.lower() in ("", "~", "null"):
             return None
-        return _typed(node.value) if typed else node.value
+        try:
+            return argument(node.value) if typed else node.value
+        except UserError as error:
+            raise UserError(f"{self._at(node)}: {error}") from None
+
+    def _check_commas(self, items: list[yaml.Node]) -> None:
+        """In `[1,5, 2,7]`, some commas belong to the numbers."""
+        tight = {
+            b.start_mark.index - a.end_mark.index == 1 and str(b.value)[:1].isdecimal()
+            for a, b in pairwise(items)
+        }
+        if len(tight) == 2 and all(_FRACTION.fullmatch(str(item.value)) for item in items):
+            raise UserError(
+                f"{self._at(items[0])}: write numbers with a point and no separators of thousands, "
+                "and a space after each comma of a list"
+            )
 
     def _mapping(self, node: yaml.MappingNode, typed: bool) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -112,9 +121,16 @@ class _YAML:
         return f"{self._path}, line {node.start_mark.line + 1}"
 
 
-def _typed(text: str) -> Any:
+def argument(text: str) -> Any:
+    """An environment's argument has no declared type, so that is told from its unquoted text."""
+    if re.fullmatch(r"[-+]?[\d.]+(,\d+)+", text):
+        raise UserError(
+            f"{text} may be a fraction, thousands or a list; use a point, brackets or quotes"
+        )
     if len(text) < 100 and _WHOLE.fullmatch(text):
         return int(text)
-    if not text.isdecimal() and _FRACTION.fullmatch(text):
+    if not text.lstrip("+-").isdecimal() and _FRACTION.fullmatch(text):
         return float(text)
-    return TRUTHS.get(text.lower(), text)
+    if re.fullmatch(r"[-+]?\.?inf", text, re.IGNORECASE):
+        return float(text.replace(".", ""))
+    return None if text in ("None", "null") else TRUTHS.get(text.lower(), text)

@@ -1,10 +1,10 @@
 """Finding runs, and telling them apart by their settings."""
 
-import contextlib
 import json
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,11 +15,12 @@ from meta_mb.runs.documents import read_settings
 from meta_mb.runs.files import PathLike
 
 _INCIDENTAL = ("seed", "total_steps", "final_episodes", "snapshots", "evaluation", "ray_address")
-_NOT_SETTINGS = ("format_version", "versions", "components")
+_NOT_SETTINGS = ("format_version", "versions")
+_PLACES = ("run", "folder")
 
 
 class Run(NamedTuple):
-    """A log, and the settings beside it by their dotted names. `run` is its own name."""
+    """A log, and the settings beside it by their dotted names, with its `run` and `folder`."""
 
     name: str
     log: Path
@@ -41,26 +42,26 @@ def find_runs(paths: PathLike | Iterable[PathLike]) -> list[Run]:
 
 
 def differing(runs: Sequence[Run]) -> list[str]:
-    """The settings that are not the same in all the runs that have them."""
-    values = defaultdict(set)
-    for run in runs:
-        for name, value in run.settings.items():
+    """The settings whose values differ, or that only some runs of one method have."""
+    values, holders = defaultdict(set), Counter[tuple[str, str]]()
+    methods = [shown(run.settings.get("method")) for run in runs]
+    for run, method in zip(runs, methods, strict=True):
+        for name, value in ({"method": None} | run.settings).items():
             values[name].add(shown(value))
-    return [name for name, seen in values.items() if len(seen) > 1 and name != "run"]
+            holders[name, method] += 1
+    sizes = Counter(methods)
+    patchy = {name for (name, method), count in holders.items() if count < sizes[method]}
+    return [x for x, seen in values.items() if (len(seen) > 1 or x in patchy) and x not in _PLACES]
 
 
 def grouped(runs: Sequence[Run], by: Sequence[str] | None = None) -> dict[str, list[Run]]:
     """The runs by label: by the named settings, or else so that a group's differ only in seed."""
-    if by is None:
-        names = [x for x in differing(runs) if x.split(".")[0] not in _INCIDENTAL]
-        bare = {run.name: [run] for run in runs if len(run.settings) == 1}
-        rest = [run for run in runs if run.name not in bare]
-        names = _telling(rest, names)
-        if not names and all("method" in run.settings for run in rest):
-            names = ["method"]
-        return _split(rest, lambda run: _label(run, names) or rest[0].name) | bare
-    names = [setting_named(runs, name) for name in by]
-    return _split(runs, lambda run: _label(run, names) or run.name)
+    if by is not None:
+        names = [setting_named(runs, name) for name in by]
+        return _split(runs, lambda run: _label(run, names) or run.name)
+    bare = {run.name: [run] for run in runs if run.settings.keys() == set(_PLACES)}
+    rest = [run for run in runs if run.name not in bare]
+    return dict(_seed_groups(rest, ["method"])) | bare
 
 
 def setting_named(runs: Sequence[Run], name: str) -> str:
@@ -84,30 +85,33 @@ def _logs_in(folder: Path) -> list[Path]:
 
 
 def _run(log: Path) -> Run:
-    name, stored = str(log.parent if log.name == "progress.csv" else log), {}
-    for file in ("variant.json", "params.json") * (log.name == "progress.csv"):
-        with contextlib.suppress(UserError):  # a log can be drawn without its settings
-            stored = read_settings(log.with_name(file))
-    if "format_version" in stored:
-        stored["env"] = stored.get("env") or stored.get("components", {}).get("env")
+    is_named, stored = log.name != "progress.csv", {}
+    for path in map(log.with_name, () if is_named else ("variant.json", "params.json")):
+        try:
+            stored = read_settings(path) if path.exists() else stored
+        except UserError as error:
+            warnings.warn(f"{error}; the run is shown without its settings", stacklevel=1)
     settings = dotted({key: x for key, x in stored.items() if key not in _NOT_SETTINGS})
-    return Run(name, log, settings | {"run": name})
+    if factory := settings.pop("components.env", None):
+        settings["env"] = factory
+    place = log if is_named else log.parent
+    return Run(str(place), log, settings | {"run": str(place), "folder": str(place.parent)})
 
 
-def _telling(runs: Sequence[Run], names: Sequence[str]) -> list[str]:
-    """Few of the names, which still tell apart all that they do together."""
-    chosen: list[str] = []
-    labels, first = [""] * len(runs), ("method", "env", "preset")
-    for name in sorted(names, key=lambda x: first.index(x) if x in first else len(first)):
-        finer = [f"{x}|{_label(run, [name])}" for x, run in zip(labels, runs, strict=True)]
-        if len(set(finer)) > len(set(labels)):
-            chosen, labels = [*chosen, name], finer
-    return chosen
+def _seed_groups(runs: Sequence[Run], names: list[str]) -> Iterator[tuple[str, list[Run]]]:
+    """Split by `names`, and each part by one more setting at a time, so that labels stay short."""
+    for label, part in _split(runs, lambda run: _label(run, names)).items():
+        left = [x for x in differing(part) if x.split(".")[0] not in _INCIDENTAL and x not in names]
+        if left:
+            first = next((name for name in ("env", "preset") if name in left), left[0])
+            yield from _seed_groups(part, [*names, first])
+        else:
+            yield label or part[0].name, part
 
 
 def _label(run: Run, names: Sequence[str]) -> str:
     return ", ".join(
-        f"{name}=" * (name not in ("method", "env", "run")) + shown(run.settings[name])
+        f"{name}=" * (name not in ("method", "env", *_PLACES)) + shown(run.settings[name])
         for name in names
         if name in run.settings
     )

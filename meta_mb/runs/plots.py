@@ -31,7 +31,12 @@ class Panel(NamedTuple):
 
 
 def draw_curves(
-    path: Path, x: str, panels: Sequence[Panel], title: str = "", columns: int = 1
+    path: Path,
+    x: str,
+    panels: Sequence[Panel],
+    title: str = "",
+    columns: int = 1,
+    log_x: bool = False,
 ) -> None:
     """Draw panels of curves into a file. A label has the same colour in all."""
     numbers: dict[str, int] = {}
@@ -39,15 +44,23 @@ def draw_curves(
         for axes, panel in zip(grid, panels, strict=True):
             for label, curve in panel.lines.items():
                 _draw_line(axes, curve, numbers.setdefault(label, len(numbers)))
-            labels = [_shortened(label) for label in panel.lines][:_MOST_LABELS]
+            labels = [
+                _shortened(label) + f" ({curve.runs} runs)" * (curve.runs > 1)
+                for label, curve in panel.lines.items()
+            ][:_MOST_LABELS]
             more = len(panel.lines) - len(labels)
             heading = f"the first {len(labels)} of {len(panel.lines)}" if more else None
             if labels:
                 place = "lower right" if more else "best"  # the search is slow among many lines
                 lines = axes.lines[: len(labels)]
-                axes.legend(lines, labels, fontsize="small", title=heading, loc=place)
+                axes.legend(
+                    lines, labels, fontsize="small", title=heading, loc=place, framealpha=0.6
+                )
             axes.set(ylabel=panel.label, title=_shortened(panel.heading))
-            axes.ticklabel_format(axis="x", scilimits=(-4, 5))
+            if log_x:
+                axes.set_xscale("log")
+            elif x == "n_timesteps":
+                axes.xaxis.set_major_formatter(lambda steps, _: _in_thousands(steps))
         for axes in grid[-columns:]:
             axes.set_xlabel(_AXIS_LABELS.get(x, x))
         if title:
@@ -86,9 +99,19 @@ def draw_predictions(
 
 def _draw_line(axes: Any, curve: Curve, number: int) -> None:
     colour, dashes = f"C{number % 10}", ("-", "--", ":")[number // 10 % 3]
-    axes.plot(curve.x, curve.y, dashes, color=colour, marker="." * (len(curve.x) < 30))
+    axes.plot(curve.x, curve.y, dashes, color=colour, marker="." * (len(curve.x) <= 3))
     if curve.band is not None:
         axes.fill_between(curve.x, *curve.band, color=colour, alpha=0.2, linewidth=0)
+
+
+def _in_thousands(steps: float) -> str:
+    return (
+        f"{steps / 1e6:g}M"
+        if steps >= 1e6
+        else f"{steps / 1e3:g}k"
+        if steps >= 1e3
+        else f"{steps:g}"
+    )
 
 
 def _shortened(label: str) -> str:

@@ -2,11 +2,12 @@
 
 import csv
 import io
-import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from meta_mb.runs.files import replacing
 
@@ -38,7 +39,7 @@ def summary_table(rows: Sequence[Row], keys: Sequence[str]) -> str:
 def mean_and_deviation(scores: Sequence[float]) -> str:
     if len(scores) < 2:
         return "".join(map(rounded, scores))
-    return f"{rounded(statistics.fmean(scores))} ± {rounded(statistics.stdev(scores))}"
+    return f"{rounded(float(np.mean(scores)))} ± {rounded(float(np.std(scores, ddof=1)))}"
 
 
 def rounded(score: float) -> str:

@@ -106,14 +106,15 @@ class Table:
             for x in numbers
             if (mark := max(".,", key=x.rfind)) in x and not _GROUPED[mark].fullmatch(x)
         }
-        return "".join(last) or "." * (self._separator == ",")
+        return "".join(last)
 
     def _number(self, cell: str, line: int, name: str) -> float:
         text, marks = cell.strip().replace("−", "-"), self._decimal_marks
         if text.lower() in _EMPTY:
             return math.nan
         where = f"{self.path}, line {line}: {name} is {cell!r}"
-        if len(marks) != 1 and any(x.fullmatch(text) for x in _GROUPED.values()):
+        doubtful = "," if self._separator == "," and not marks else ".,"
+        if len(marks) != 1 and any(_GROUPED[x].fullmatch(text) for x in doubtful):
             raise UserError(
                 f"{where}, which may be a fraction or thousands; save the file with commas "
                 "between cells and points in numbers"
@@ -140,8 +141,7 @@ def _find_header(lines: list[str], expected: frozenset[str]) -> tuple[int, str]:
     def merit(choice: tuple[int, str]) -> tuple[int, int]:
         line = lines[choice[0]][: csv.field_size_limit()]
         cells = [cell.strip() for cell in next(_reader(line, choice[1]), [])]
-        if any(map(_NUMBER.fullmatch, cells)) or line.startswith("sep="):
-            return 0, 0
-        return len(expected.intersection(cells)), sum(map(bool, cells))
+        has_names = not (any(map(_NUMBER.fullmatch, cells)) or line.startswith("sep="))
+        return len(expected.intersection(cells)), has_names * sum(map(bool, cells))
 
     return max(itertools.product(range(len(lines)), _SEPARATORS), key=merit)

@@ -104,10 +104,12 @@ def _check_rules(spec: EnvSpec, batch: Trajectories) -> None:
     if spec.terminated is not None and np.any(
         spec.terminated(*transitions) != batch.terminated[batch.valid]
     ):
-        warnings.warn("the environment's terminated() disagrees with its step()", stacklevel=1)
+        warnings.warn(
+            "the function terminated() disagrees with the environment's step()", stacklevel=1
+        )
     if spec.reward and rewards_disagree(spec.reward(*transitions), batch.rewards[batch.valid]):
         warnings.warn(
-            "the environment's reward() disagrees with the rewards of its step(); the "
-            "policy learns from reward(), and a wrapper's changes do not reach it",
+            "the function reward() disagrees with the rewards of the environment's step(). "
+            "Imagined steps use the function, and a wrapper's changes do not reach it",
             stacklevel=1,
         )

@@ -9,7 +9,10 @@ from meta_mb.samplers.streams import Experience
 def episode_samples(experience: Experience) -> dict[str, np.ndarray]:
     """The returns and lengths of the episodes that ended, and the `info` of all steps."""
     batch, returns, lengths = experience
-    return {"AverageReturn": returns, "EpisodeLength": lengths, **info_samples(batch)}
+    samples = {"AverageReturn": returns, "EpisodeLength": lengths, **info_samples(batch)}
+    if "diverged" in batch.extras:  # a planner acted
+        samples["DivergedShare"] = batch.extras["diverged"][batch.valid]
+    return samples
 
 
 def info_samples(batch: Trajectories) -> dict[str, np.ndarray]:

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from meta_mb.core.errors import UserError
 from meta_mb.core.memory import gigabytes, machine_memory
 from meta_mb.core.settings.runs import RunSettings
@@ -37,10 +39,11 @@ _STEPS = (
     "evaluation.episodes",
 )
 _BYTES_A_WEIGHT = 12  # itself and Adam's two moments
+_SMALLEST = EnvSpec(1, np.zeros(1), np.ones(1), 1)
 
 
-def check_memory(settings: RunSettings, spec: EnvSpec) -> None:
-    """Raise a `UserError` that names the settings which ask for too much."""
+def check_memory(settings: RunSettings, spec: EnvSpec = _SMALLEST) -> None:
+    """Raise a `UserError` that names the settings which ask for too much in an environment."""
     if settings.ray_address:  # other machines do the work
         return
     values = {leaf.path: leaf.value for leaf in leaves(settings)}

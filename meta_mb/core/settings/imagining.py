@@ -57,13 +57,13 @@ class BranchingSettings(Section):
 
     rollouts: int = setting(20, "new rollouts for each update", least=1)
     length: int = setting(1, "steps in a rollout at first", least=1)
-    final_length: int | None = setting(5, "if set, that moves linearly to this", least=1)
+    final_length: int | None = setting(5, "if larger, that rises linearly to this", least=1)
     ramp_steps: int = setting(10_000, "real steps that it takes to reach final_length", least=1)
     capacity: int = setting(200_000, "newest imagined steps that are kept", least=1)
     real_share: float = setting(0.05, "share of a minibatch that is real", least=0, most=1)
 
     def length_at(self, real_steps: int) -> int:
-        return _ramp(self.length, self.final_length, real_steps / self.ramp_steps)
+        return max(self.length, _ramp(self.length, self.final_length, real_steps / self.ramp_steps))
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class ModelSettings(Section):
     """The dynamics ensemble and its fitting."""
 
     members: int = setting(5, "networks in the ensemble", least=1)
-    elites: int | None = setting(None, "imagine with only so many best ones; none: all", least=1)
+    elites: int | None = setting(None, "imagine with at most so many best ones; none: all", least=1)
     hidden_sizes: tuple[int, ...] = setting((128, 128, 128), "widths of the hidden layers", least=1)
     activation: Activation = setting("silu", "activation of the hidden layers")
     cell: Literal["none", "lstm", "gru"] = setting("none", "a recurrent layer beside the inputs")

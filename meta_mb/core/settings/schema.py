@@ -13,7 +13,7 @@ import os
 import re
 import types
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple, Self
 
 from meta_mb.core.errors import UserError, suggest
@@ -140,6 +140,16 @@ def nested(changes: Mapping[str, Any]) -> dict[str, Any]:
     return tree
 
 
+def unique(pairs: Iterable[tuple[str, Any]], where: object) -> dict[str, Any]:
+    """The pairs as a dict, if no key stands twice."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise UserError(f"{where} gives {key} twice")
+        found[key] = value
+    return found
+
+
 def _checked(path: str, value: Any, kind: Any, field: dataclasses.Field[Any]) -> Any:
     try:
         converted = _convert(value, kind)
@@ -193,16 +203,20 @@ def _convert(value: Any, kind: Any) -> Any:
 
 def _items(value: Any) -> list[Any]:
     if isinstance(value, str):
-        if re.search(r",0\d", value):
-            raise _ExpectedError("numbers without separators of thousands")
-        return value.strip("[]() ").replace(",", " ").split()
-    return list(value) if isinstance(value, list | tuple) else [value]
+        value = value.strip("[]() ").replace(",", " ").split()
+    items = list(value) if isinstance(value, list | tuple) else [value]
+    if any(isinstance(item, str) and re.match(r"0\d", item) for item in items):
+        raise _ExpectedError("numbers without separators of thousands")
+    return items
 
 
 def _json_object(value: Any) -> dict[str, Any]:
     try:
-        parsed = json.loads(value if isinstance(value, str) else json.dumps(value))
-    except (TypeError, ValueError):
+        text = value if isinstance(value, str) else json.dumps({} if value is None else value)
+        parsed = json.loads(text, object_pairs_hook=functools.partial(unique, where=text))
+    except UserError:
+        raise
+    except (RecursionError, TypeError, ValueError):
         parsed = None
     if not isinstance(parsed, dict):
         raise _ExpectedError('a JSON object such as {"g": 9.81}')
