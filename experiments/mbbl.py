@@ -35,6 +35,7 @@ _BUDGETS |= {"svg": Budget(50_000), "mbpo": Budget(5000), "rs": _PLANNING, "pets
 _LARGE_BUDGET = Budget(80_000, 4000, "--improve.steps 20")
 _ON_ALL_TASKS = ("mbmpo", "metrpo")
 _FOR_THE_OTHERS = ("Pendulum", "CartPole", "Reacher")
+_SWINGING = ("Pendulum", "Acrobot")  # a swing takes more steps than the default plan has
 _PRESETS = {
     **dict.fromkeys(("Pendulum", "InvertedPendulum"), "settling"),
     **dict.fromkeys(("Reacher", "Ant", "SlimHumanoid"), "precise"),
@@ -47,7 +48,8 @@ _CURVE_POINTS = 25
 def benchmarks() -> Iterator[tuple[str, str, Benchmark]]:
     """Each method, task and what to run."""
     for method in _BUDGETS:
-        for task in SMALL + LARGE if method in _ON_ALL_TASKS else _FOR_THE_OTHERS:
+        tasks = _FOR_THE_OTHERS + ("Acrobot",) * (method == "pets")
+        for task in SMALL + LARGE if method in _ON_ALL_TASKS else tasks:
             scores = {"score": "--horizon 1000" if task in LARGE else ""}
             first = int(task == "Walker2d")  # its seed 0 was seen before its preset was final
             seeds = range(first, first + (3 if task in (*SMALL, "HalfCheetah") else 1))
@@ -63,6 +65,8 @@ def arguments(method: str, task: str) -> str:
         words.append(f"--preset {preset}")
     if preset != "settling":  # which has more steps of its own
         words.append(budget.flags)
+    if method == "pets" and task in _SWINGING:
+        words.append("--preset default --planner.horizon 30")
     if task in LARGE:
         horizon = 500 if preset == "recovering" else 200
         words.append(f"--horizon {horizon}")
