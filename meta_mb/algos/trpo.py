@@ -104,8 +104,9 @@ class TRPO(SurrogateAlgo):
         spots = [steps[np.linspace(0, len(steps) - 1, count).astype(int)] for steps in spots]
         obs = tf.reshape(batch.observations, [*valid.shape, -1])
         obs = tf.gather(obs, np.stack(spots)[:, None], batch_dims=1)
-        has_steps = valid.any(axis=1)  # a task's model may have diverged at once in every rollout
-        return _States(obs, tf.broadcast_to(has_steps[:, None, None], obs.shape[:-1]))
+        # A task's model may have diverged at once in every rollout.
+        has_steps = np.reshape(valid.any(axis=1), (-1, 1, 1))
+        return _States(obs, tf.broadcast_to(has_steps, obs.shape[:-1]))
 
 
 def _ravel(params: Params, like: Params) -> np.ndarray:

@@ -40,7 +40,8 @@ def run_curve(x: np.ndarray, y: np.ndarray, window: int = 1) -> Curve:
     if len(x) <= _MOST_POINTS:
         return Curve(x, y)
     edges = np.linspace(0, len(x), _MOST_POINTS + 1).astype(int)
-    return Curve(*(np.add.reduceat(each, edges[:-1]) / np.diff(edges) for each in (x, y)))
+    x, y = (np.add.reduceat(each, edges[:-1]) / np.diff(edges) for each in (x, y))
+    return Curve(x, y)
 
 
 def combined(curves: Sequence[Curve], statistic: Statistic) -> Curve:

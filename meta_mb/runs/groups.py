@@ -85,7 +85,7 @@ def _logs_in(folder: Path) -> list[Path]:
 
 
 def _run(log: Path) -> Run:
-    is_named, stored = log.name != "progress.csv", {}
+    is_named, stored = log.name != "progress.csv", dict[str, Any]()
     for path in map(log.with_name, () if is_named else ("variant.json", "params.json")):
         try:
             stored = read_settings(path) if path.exists() else stored
