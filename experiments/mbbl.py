@@ -29,10 +29,16 @@ class Budget(NamedTuple):
     flags: str = ""
 
 
-_IMAGINING, _PLANNING = Budget(50_000, 5000, "--improve.steps 30"), Budget(5000, 200)
-_BUDGETS = dict.fromkeys(("mbmpo", "metrpo", "mb-ars"), _IMAGINING)
-_BUDGETS |= {"svg": Budget(50_000), "mbpo": Budget(5000), "rs": _PLANNING, "pets": _PLANNING}
-_LARGE_BUDGET = Budget(80_000, 4000, "--improve.steps 20")
+_BUDGETS = {
+    **dict.fromkeys(("mbmpo", "metrpo"), Budget(50_000, 2000)),
+    **dict.fromkeys(("rs", "pets"), Budget(5000, 200)),
+    "mb-ars": Budget(50_000, 5000, "--improve.steps 30"),
+    "svg": Budget(50_000),
+    "mbpo": Budget(5000),
+}
+_LARGE_BUDGET = Budget(60_000, 2000)
+_SETTLING_BUDGET = Budget(50_000, 5000)
+_REACHING_BUDGET = Budget(50_000, 2000, "--improve.steps 30")
 _ON_ALL_TASKS = ("mbmpo", "metrpo")
 _FOR_THE_OTHERS = ("Pendulum", "CartPole", "Reacher")
 _SWINGING = ("Pendulum", "Acrobot")  # a swing takes more steps than the default plan has
@@ -51,20 +57,33 @@ def benchmarks() -> Iterator[tuple[str, str, Benchmark]]:
         tasks = _FOR_THE_OTHERS + ("Acrobot",) * (method == "pets")
         for task in SMALL + LARGE if method in _ON_ALL_TASKS else tasks:
             scores = {"score": "--horizon 1000" if task in LARGE else ""}
-            first = int(task == "Walker2d")  # its seed 0 was seen before its preset was final
+            # Where a budget was changed after seeds 0 to 2 had been seen, later ones are reported.
+            first = 3 * (method in _ON_ALL_TASKS and _PRESETS.get(task) != "settling")
             seeds = range(first, first + (3 if task in (*SMALL, "HalfCheetah") else 1))
             yield method, task, Benchmark(arguments(method, task), scores, seeds)
 
 
+def budget_of(method: str, task: str) -> Budget:
+    if method not in _ON_ALL_TASKS:
+        return _BUDGETS[method]
+    if _PRESETS.get(task) == "settling":
+        return _SETTLING_BUDGET
+    return (
+        _LARGE_BUDGET
+        if task in LARGE
+        else _REACHING_BUDGET
+        if task == "Reacher"
+        else _BUDGETS[method]
+    )
+
+
 def arguments(method: str, task: str) -> str:
     """Those of `meta-mb train`."""
-    env, budget = f"MetaMB/{task}-v0", _LARGE_BUDGET if task in LARGE else _BUDGETS[method]
-    words = [method, f"--env {env} --total-steps {budget.steps} --final-episodes 0"]
+    env, budget = f"MetaMB/{task}-v0", budget_of(method, task)
+    words = [method, f"--env {env} --total-steps {budget.steps} --final-episodes 0", budget.flags]
     horizon = gym.spec(env).max_episode_steps or 0
     if preset := method in _ON_ALL_TASKS and _PRESETS.get(task):
         words.append(f"--preset {preset}")
-    if preset != "settling":  # which has more steps of its own
-        words.append(budget.flags)
     if method == "pets" and task in _SWINGING:
         words.append("--preset default --planner.horizon 30")
     if task in LARGE:
@@ -101,14 +120,15 @@ def run(flags: argparse.Namespace) -> None:
         if not read_rows(results, "zero", task):
             row = {"seed": 1, "score": round(zero_action(task), 1), "commit": commit()}
             keep(row, results / f"zero-{task}.csv", lock)
-    for seed in range(3):  # so that the table fills in early
+    for turn in range(3):  # so that the table fills in early
         for method, task, benchmark in benchmarks():
             if (
                 method not in flags.methods
                 or task not in flags.tasks
-                or seed not in benchmark.seeds
+                or turn >= len(benchmark.seeds)
             ):
                 continue
+            seed = benchmark.seeds[turn]
             folder = flags.runs / f"{method}-{task}-{commit()}-seed{seed}"
             with contextlib.suppress(filelock.Timeout), filelock.FileLock(f"{folder}.lock", 0):
                 if all(row["seed"] != str(seed) for row in read_rows(results, method, task)):
