@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from meta_mb.baselines import NeuralBaseline
     from meta_mb.core import Interrupted, MetaMBError, Method, RunError, Trajectories, UserError
     from meta_mb.dynamics import DynamicsEnsemble, RecurrentEnsemble
-    from meta_mb.environments import Environment, RL2Inputs
+    from meta_mb.environments import Advised, Environment, RL2Inputs, Teacher
     from meta_mb.meta_algos import EMAML, TRPOMAML, VPGMAML, Adaptation, ProMP
     from meta_mb.planners import Planner
     from meta_mb.policies import CategoricalMLPPolicy, GaussianMLPPolicy, RecurrentPolicy
@@ -38,9 +38,11 @@ if TYPE_CHECKING:
     from meta_mb.trainers import (
         A2CTrainer,
         ARSTrainer,
+        CurriculumTrainer,
         DiCEMAMLTrainer,
         EMAMLTrainer,
         ESTrainer,
+        GAILTrainer,
         MAMLTrainer,
         MBARSTrainer,
         MBMPOTrainer,
@@ -75,12 +77,15 @@ __all__ = [
     "A2CTrainer",
     "ARSTrainer",
     "Adaptation",
+    "Advised",
     "CategoricalMLPPolicy",
+    "CurriculumTrainer",
     "DiCEMAMLTrainer",
     "DynamicsEnsemble",
     "EMAMLTrainer",
     "ESTrainer",
     "Environment",
+    "GAILTrainer",
     "GaussianMLPPolicy",
     "Interrupted",
     "MAMLTrainer",
@@ -110,6 +115,7 @@ __all__ = [
     "SampleProcessor",
     "Sampler",
     "TRPOTrainer",
+    "Teacher",
     "TrainedPolicy",
     "Trainer",
     "Trajectories",
@@ -145,7 +151,7 @@ __getattr__ = lazy_exports(
         "api.playback": ["play"],
         "runs": ["plot"],
         "core": ["Interrupted", "Method", "MetaMBError", "RunError", "Trajectories", "UserError"],
-        "environments": ["Environment", "RL2Inputs"],
+        "environments": ["Advised", "Environment", "RL2Inputs", "Teacher"],
         "policies": ["CategoricalMLPPolicy", "GaussianMLPPolicy", "RecurrentPolicy"],
         "baselines": ["NeuralBaseline"],
         "dynamics": ["DynamicsEnsemble", "RecurrentEnsemble"],
@@ -167,6 +173,8 @@ __getattr__ = lazy_exports(
             "TRPOTrainer",
             "VPGTrainer",
             "DiCEMAMLTrainer",
+            "CurriculumTrainer",
+            "GAILTrainer",
             "EMAMLTrainer",
             "MAMLTrainer",
             "MBMPOTrainer",

@@ -11,6 +11,8 @@ import tensorflow as tf
 from meta_mb.core import METHODS, EnvSpec, Trajectories
 from meta_mb.core.arrays import flatten
 from meta_mb.core.settings import (
+    CurriculumSettings,
+    GAILSettings,
     MAMLSettings,
     MBARSSettings,
     ModelBasedSettings,
@@ -25,6 +27,7 @@ from meta_mb.core.settings import (
     VPGMAMLSettings,
 )
 from meta_mb.runs import read_progress, read_snapshot
+from toy_lessons import demos_file
 
 ROOT = Path(__file__).parent.parent
 TINY = {
@@ -97,9 +100,28 @@ TINY_MB_ARS = {
     "improve": {"steps": 8},
     "algo": {"directions": 2, "step_size": 0.1},
 }
+TINY_CURRICULUM = {
+    "env": "toy_lessons:Corridor-v0",
+    "total_steps": 4000,
+    "final_episodes": 2,
+    "evaluation": {"every": 1000},
+    "policy": {"hidden_sizes": [], "cell_size": 8},
+    "encoder": {"size": 16, "reward_input": "predicted", "predictor_size": 4},
+    "sampling": {"copies": 16, "segment": 7},
+    "curriculum": {"episodes": 50, "test_episodes": 10, "success": 0.9, "student_success": 0.9},
+    "algo": {"learning_rate": 0.01, "minibatch_size": 56},
+    "distillation": {"learning_rate": 0.01, "minibatch_size": 56, "replays": 2, "capacity": 700},
+}
+TINY_GAIL = TINY_GRADIENT | {
+    "demos": demos_file(),
+    "algo": {"learning_rate": 0.01},
+    "discriminator": {"hidden_sizes": [16], "learning_rate": 0.01, "minibatch_size": 64},
+}
 
 # By kind of settings: a quick run, and a noisy return that the untrained policy is far from.
 TRIALS = {
+    CurriculumSettings: (TINY_CURRICULUM, 0.8),
+    GAILSettings: (TINY_GAIL, -12),
     RSSettings: (TINY_PLANNER, -15),
     ModelReplaySettings: (TINY_MODEL_REPLAY, -12),
     MBARSSettings: (TINY_MB_ARS, -12),
@@ -117,6 +139,13 @@ TRIALS = {
 
 def trial(method):
     return next(x for kind, x in TRIALS.items() if issubclass(METHODS[method].settings, kind))
+
+
+def example_of(layout):
+    """An observation of plain lists, for a layout of arrays."""
+    if "parts" in layout:
+        return {key: example_of(part) for key, part in layout["parts"]}
+    return np.linspace(-1, 1, np.prod(layout["box"])).reshape(layout["box"]).tolist()
 
 
 def python(*arguments, variables=None, **options):

@@ -12,6 +12,7 @@ from meta_mb.core.arrays import flatten
 from meta_mb.runs import read_snapshot
 from support import (
     assert_same_run,
+    example_of,
     finish,
     python,
     repeatable_rows,
@@ -57,7 +58,8 @@ def test_every_weight_trains_and_is_saved(run):
 
 def test_a_fresh_process_acts_alike_and_only_a_planner_loads_tensorflow(run):
     policy = meta_mb.load_policy(run, reward=Slider().reward)
-    obs = np.linspace(-1, 1, policy.policy.spec.observation_size).tolist()
+    spec = policy.policy.spec
+    obs = example_of(spec.layout or {"box": [spec.observation_size]})
     plans = "planner" in policy.record.settings
     code = f"""
 import sys, meta_mb, toy_envs

@@ -12,7 +12,7 @@ from meta_mb_envs.task import Step, Task
 __all__ = [
     "ENV_IDS",
     "FAMILY_IDS",
-    "MEMORY_ID",
+    "OTHER_IDS",
     "STOCK_IDS",
     "Family",
     "FamilyEnv",
@@ -54,8 +54,13 @@ ENV_IDS = tuple(
         robots.SlimHumanoid,
     )
 )
-MEMORY_ID = "MetaMB/CartPoleNoVelocity-v0"
-gym.register(MEMORY_ID, "meta_mb_envs.stock:cartpole_without_velocities", max_episode_steps=500)
+_OTHERS = {
+    "MetaMB/CartPoleNoVelocity-v0": ("stock:cartpole_without_velocities", 500),
+    "MetaMB/BabyAI-v0": ("babyai:BabyAI", 576),
+}
+for _id, (_entry_point, _limit) in _OTHERS.items():
+    gym.register(_id, f"meta_mb_envs.{_entry_point}", max_episode_steps=_limit)
+OTHER_IDS = tuple(_OTHERS)
 FAMILY_IDS = tuple(
     _register(family)
     for family in (

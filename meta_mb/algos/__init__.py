@@ -2,6 +2,8 @@
 
 from meta_mb.algos.actor_critic import ActorCritic
 from meta_mb.algos.algo import Algo, Update
+from meta_mb.algos.cloning import Cloning
+from meta_mb.algos.discriminator import Discriminator
 from meta_mb.algos.gradient import PPO, VPG
 from meta_mb.algos.sac import SAC
 from meta_mb.algos.search import ARS, ES, RandomSearch
@@ -19,6 +21,8 @@ __all__ = [
     "VPG",
     "ActorCritic",
     "Algo",
+    "Cloning",
+    "Discriminator",
     "RandomSearch",
     "SurrogateAlgo",
     "Update",

@@ -4,9 +4,10 @@ from meta_mb.core import Params, Trajectories
 from meta_mb.core.arrays import Array
 from meta_mb.ops import distributions, xp
 from meta_mb.ops.distributions import Distribution
+from meta_mb.ops.gradients import Objective
 from meta_mb.ops.masked import masked, masked_mean
 from meta_mb.policies import Policy
-from meta_mb.policies.unrolled import remembered
+from meta_mb.policies.unrolled import network_input, remembered
 
 
 def action_distribution(policy: Policy, params: Params, batch: Trajectories) -> Distribution:
@@ -34,6 +35,14 @@ def mean_kl(distribution: Distribution, batch: Trajectories) -> Array:
     """The mean of KL(π_old ‖ π)."""
     old = _as_drawn(distribution, batch)
     return masked_mean(distributions.kl_divergence(old, distribution), batch.valid)
+
+
+def own_loss(policy: Policy, params: Params, features: Array, batch: Trajectories) -> Objective:
+    """The mean of `policy.own_loss`, which joins whatever loss trains the policy."""
+    errors = policy.own_loss(network_input(batch.observations, batch.valid, params), features, xp)
+    if errors is None:
+        return 0.0, {}
+    return (loss := masked_mean(errors, batch.valid)), {"PredictorLoss": loss}
 
 
 def _as_drawn(like: Distribution, batch: Trajectories) -> Distribution:

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from meta_mb.algos.algo import Algo
-from meta_mb.algos.objectives import advantages, log_ratios, mean_kl
+from meta_mb.algos.objectives import advantages, log_ratios, mean_kl, own_loss
 from meta_mb.core import Metrics, Params, Trajectories, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import SurrogateSettings
@@ -37,7 +37,8 @@ class SurrogateAlgo(Algo):
         distribution = self.policy.distribution(params, features, xp)
         gains = self.gains(tf.exp(log_ratios(distribution, batch)), advantages(batch))
         loss, values = self.further_loss(features, batch, params)
-        loss -= masked_mean(gains, batch.valid)
+        own, own_values = own_loss(self.policy, params, features, batch)
+        loss, values = loss + own - masked_mean(gains, batch.valid), values | own_values
         if weight := self.settings.entropy_weight:
             loss -= weight * masked_mean(distributions.entropy(distribution), batch.valid)
         return loss, values | {

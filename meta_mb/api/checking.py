@@ -6,7 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from meta_mb.core import METHODS, UserError
+from meta_mb.core import METHODS, Method, UserError
 from meta_mb.core.registry import import_object
 from meta_mb.core.settings import RunSettings
 from meta_mb.environments import EnvFactory, Environment
@@ -86,6 +86,12 @@ def _refusals(env: Environment) -> Iterator[tuple[str, str]]:
     for name, method in METHODS.items():
         try:
             with warnings.catch_warnings(action="ignore"):
-                import_object(method.trainer)(env).stages()
+                import_object(method.trainer)(_as_for(method, env)).stages()
         except UserError as error:
             yield name, str(error)
+
+
+def _as_for(method: Method, env: Environment) -> Environment:
+    """The one copy, in whatever the method wraps around it."""
+    changes = {"horizon": env.spec.horizon, "env_instances": 1}
+    return Environment.of(env.source, method.settings().merged(changes))

@@ -37,8 +37,11 @@ def collect(
     check_output(path, (".npz",))
     if path.exists():
         raise UserError(f"{path} exists already; choose another name")
-    if tryout.remembers:
-        raise UserError("an rl2 policy acts on more than observations, so it cannot collect")
+    if tryout.remembers or "advice" in tryout.trained.record.settings:
+        method = tryout.trained.record.method
+        raise UserError(
+            f"a policy of {method} acts on more than observations, so it cannot collect"
+        )
     parts: list[Steps] = []
     returns: list[float] = []
     try:

@@ -28,6 +28,9 @@ def evaluate(
     tasks: PathLike | Sequence[Any] | None = None,
     clear_state: bool = False,
     save_adapted: PathLike | None = None,
+    level: str | None = None,
+    student: bool = False,
+    advice: bool | None = None,
 ) -> dict[str, Any]:
     """Run a policy, and return `mean_return` and the list of `returns`.
 
@@ -49,8 +52,13 @@ def evaluate(
         tasks: A list of tasks, or a JSON file that holds one, in place of new ones.
         clear_state: Make RL² forget after each episode.
         save_adapted: A `.npz` file for the policy as adapted to the first task.
+        level: Of a curriculum, by default its last.
+        student: Score a curriculum's student.
+        advice: Whether its teacher speaks. By default it does, except to the student.
     """
-    options = Options(episodes, seed, stochastic, adapt_steps, adapt_episodes, clear_state)
+    options = Options(
+        episodes, seed, stochastic, adapt_steps, adapt_episodes, clear_state, level, student, advice
+    )
     tryout = Tryout(snapshot, options, env, env_kwargs, horizon)
     if save_adapted is not None:
         if not tryout.steps:

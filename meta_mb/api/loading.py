@@ -3,9 +3,9 @@
 from typing import Any
 
 from meta_mb.core import UserError
-from meta_mb.core.settings import PolicySettings
+from meta_mb.core.settings import CurriculumSettings, PolicySettings
 from meta_mb.core.spec import TransitionFunction, passed_rules
-from meta_mb.policies import Policy, build_policy
+from meta_mb.policies import AdvisedPolicy, Policy, build_policy
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.snapshots import read_snapshot
@@ -40,6 +40,9 @@ def load_policy(
             from meta_mb.api.stored_model import StoredPlanner  # this loads Gymnasium
 
             policy = StoredPlanner(loaded, passed_rules(reward, terminated))
+        elif "advice" in stored:
+            settings = CurriculumSettings().merged(stored)
+            policy = AdvisedPolicy(loaded.spec, settings.policy, settings.encoder)
         else:
             policy = build_policy(loaded.spec, PolicySettings().merged(stored["policy"]))
     return TrainedPolicy(policy, loaded, {"processor": processor, "adaptation": adaptation}, seed)

@@ -31,6 +31,9 @@ def play(
     adapt_steps: int | None = None,
     adapt_episodes: int | None = None,
     tasks: PathLike | Sequence[Any] | None = None,
+    level: str | None = None,
+    student: bool = False,
+    advice: bool | None = None,
 ) -> dict[str, Any]:
     """Show episodes in a window, or write them to the file `video`, and give their `returns`.
 
@@ -38,7 +41,9 @@ def play(
     one. The result then also has `returns_before` and the `task`. The other arguments are those
     of `evaluate`. The environment is built with a `render_mode`.
     """
-    options = Options(episodes, seed, stochastic, adapt_steps, adapt_episodes)
+    options = Options(
+        episodes, seed, stochastic, adapt_steps, adapt_episodes, False, level, student, advice
+    )
     tryout = Tryout(snapshot, options, env, env_kwargs, horizon)
     if video is not None:
         check_output(Path(video), VIDEO_FORMATS)

@@ -20,6 +20,7 @@ _BESIDE_SETTINGS = ("method", "preset", "grid")
 # The settings that give stored weights their meaning.
 _LAYERS = {
     "policy": "hidden_sizes activation cell cell_size std std_transform squash",
+    "encoder": "size cell_features cell_outputs reward_input predictor_size",
     "model": "members hidden_sizes activation probabilistic cell cell_size reward terminated",
 }
 

@@ -59,8 +59,9 @@ def train(
     asked = request.asked()  # mistakes show here, before the environment is built
     if (source := asked.env if env is None else env) is None:
         raise UserError("name an environment with --env; `meta-mb list` shows ours")
-    if asked.data and not Path(asked.data).exists():
-        raise UserError(f"cannot read {asked.data}: there is no such file or folder")
+    for name in asked.input_files():
+        if not Path(name).exists():
+            raise UserError(f"cannot read {name}: there is no such file or folder")
     if rules and not hasattr(asked, "model"):
         raise UserError(f"{method} has no model, so it takes no {' or '.join(rules)} function")
     with _opened(source, asked, rules) as (environment, crew):

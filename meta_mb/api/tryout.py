@@ -14,12 +14,14 @@ from meta_mb.core.seeds import stream
 from meta_mb.core.settings import (
     AdaptationSettings,
     AdvantageSettings,
+    CurriculumSettings,
     RunSettings,
     Section,
     setting,
 )
 from meta_mb.environments import EnvFactory, Environment, Trials
 from meta_mb.environments.family import is_family
+from meta_mb.environments.levels import Course
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs.documents import read_json
 from meta_mb.runs.files import PathLike
@@ -37,6 +39,9 @@ class Options(Section):
     adapt_steps: int | None = setting(None, "steps of adaptation", least=0)
     adapt_episodes: int | None = setting(None, "episodes for each gradient step", least=1)
     clear_state: bool = setting(False, "make RL² forget after each episode")
+    level: str | None = setting(None, "a curriculum's level; none: its last")
+    student: bool = setting(False, "try a curriculum's student")
+    advice: bool | None = setting(None, "let the teacher speak; none: except to the student")
     steps: int = setting(50, "steps that a model predicts ahead", least=1)
 
 
@@ -72,6 +77,21 @@ class Tryout:
             raise UserError(f"{method} takes no gradient steps; leave out --adapt-episodes")
         if options.clear_state and not self.remembers:
             raise UserError(f"--clear-state is for rl2, and this policy was trained by {method}")
+        if "advice" in stored:
+            self._enrol(env in (None, stored["env"]) or stored["env"] is None)
+        elif options.level or options.student or options.advice is not None:
+            raise UserError(f"levels, a student and advice are for curriculum, not for {method}")
+
+    def _enrol(self, is_same_env: bool) -> None:
+        """Put the levels and their teacher in the environment's place."""
+        options, run = self.options, CurriculumSettings().merged(self._stored)
+        levels = run.curriculum
+        if not is_same_env or "level" in self.settings.env_kwargs:
+            levels = levels.merged({"levels": ()})
+        advice = not options.student if options.advice is None else options.advice
+        horizon = self.settings.horizon
+        self.source = Course(self.source, levels, run.advice, horizon, options.level, advice)
+        self.trained = self.trained.student() if options.student else self.trained
 
     @property
     def steps(self) -> int | None:

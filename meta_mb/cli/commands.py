@@ -68,12 +68,12 @@ def list_all(parser: Parser, arguments: list[str]) -> None:
     """Show the methods and the tasks."""
     parser.add_argument("--json", action="store_true", help="print lists of methods and envs")
     as_json = parser.parse(arguments).get("json")
-    from meta_mb_envs import ENV_IDS, FAMILY_IDS, MEMORY_ID, STOCK_IDS
+    from meta_mb_envs import ENV_IDS, FAMILY_IDS, OTHER_IDS, STOCK_IDS
 
-    tasks = (*ENV_IDS, MEMORY_ID, *STOCK_IDS)
+    tasks = (*ENV_IDS, *OTHER_IDS, *STOCK_IDS)
     if as_json:
         print(json.dumps({"methods": [*METHODS], "envs": [*tasks, *FAMILY_IDS]}))
         return
-    print("Methods", *(f"  {name:<11}{m.summary}" for name, m in METHODS.items()), sep="\n")
+    print("Methods", *(f"  {name:<15}{m.summary}" for name, m in METHODS.items()), sep="\n")
     print("Tasks", *(f"  {name}" for name in tasks), sep="\n")
     print("Task families", *(f"  {name}" for name in FAMILY_IDS), sep="\n")

@@ -14,6 +14,9 @@ _NAMES = {
     "model.reward": {"metavar": "auto|learned|MODULE:NAME"},
     "model.terminated": {"metavar": "auto|learned|MODULE:NAME"},
     "data": {"metavar": "RUN|FILE"},
+    "demos": {"metavar": "FILE"},
+    "curriculum.levels": {"metavar": "LEVEL"},
+    "advice.teacher": {"metavar": "auto|none|MODULE:NAME"},
     "init_from": {"metavar": "SNAPSHOT"},
     "ray_address": {"metavar": "HOST:PORT"},
 }

@@ -1,5 +1,6 @@
 """The commands that try a trained policy out."""
 
+import argparse
 import json
 import statistics
 import sys
@@ -18,6 +19,7 @@ def evaluate(parser: Parser, arguments: list[str]) -> None:
     """Score a snapshot on fresh episodes; a meta-learned one after each step of adaptation."""
     _add_shared_flags(parser, episodes="100; 20 for a planner, or of 1000 steps or more")
     meta = _add_adapting_flags(parser)
+    _add_curriculum_flags(parser)
     parser.add_argument("--video", metavar="FILE", help="film one more episode, as .mp4 or .gif")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     meta.add_argument("--clear-state", action="store_true", help="rl2 forgets after each episode")
@@ -48,6 +50,7 @@ def play(parser: Parser, arguments: list[str]) -> None:
     """Show a snapshot's policy in a window or, without a display, as a video."""
     _add_shared_flags(parser, episodes="1")
     _add_adapting_flags(parser)
+    _add_curriculum_flags(parser)
     parser.add_argument("--video", metavar="FILE", help="write this .mp4 or .gif; open no window")
     flags = parser.parse(arguments)
     from meta_mb.environments.rendering import has_display
@@ -69,7 +72,7 @@ def play(parser: Parser, arguments: list[str]) -> None:
 
 
 def collect(parser: Parser, arguments: list[str]) -> None:
-    """Write a snapshot's episodes to a file that `train --data` takes."""
+    """Write a snapshot's episodes to a file that `train` takes as --data or --demos."""
     _add_shared_flags(parser, episodes="10")
     parser.add_argument("--out", metavar="FILE", required=True, help="a new .npz file")
     flags = parser.parse(arguments)
@@ -145,3 +148,14 @@ def _add_adapting_flags(parser: Parser) -> Any:
     meta.add_argument("--adapt-episodes", metavar="N", help="for each gradient step (default: 20)")
     meta.add_argument("--tasks", metavar="FILE", help="a JSON list of tasks (default: new ones)")
     return meta
+
+
+def _add_curriculum_flags(parser: Parser) -> None:
+    group = parser.add_argument_group("curriculum")
+    group.add_argument("--level", metavar="LEVEL", help="a name or an id (default: the last)")
+    group.add_argument("--student", action="store_true", help="the student, not the advised policy")
+    group.add_argument(
+        "--advice",
+        action=argparse.BooleanOptionalAction,
+        help="whether the teacher speaks (default: yes, but not to the student)",
+    )

@@ -3,6 +3,7 @@
 A layout is plain JSON, so that a snapshot can hold it. It is one of:
 
     {"box": shape}                         an array, flattened
+    {"box": shape, "symbols": count}       the same, of bytes from 0 to count − 1
     {"choices": counts, "start": firsts}   a whole number, or an array of them, each one-hot
     {"parts": [[key, layout], ...]}        a dict or, if the keys are positions, a tuple
 """
@@ -21,19 +22,27 @@ def flat_size(layout: Layout) -> int:
     return math.prod(layout["box"]) if "box" in layout else int(np.sum(layout["choices"]))
 
 
+def parts(layout: Layout, start: int = 0) -> dict[Any, tuple[slice, Layout]]:
+    """Where each part lies in a vector in which the layout begins at `start`, and its own."""
+    found = {}
+    for key, part in layout.get("parts", ()):
+        found[key], start = (slice(start, start + flat_size(part)), part), start + flat_size(part)
+    return found
+
+
 def flattened(layout: Layout, obs: Any, name: str = "the observation") -> np.ndarray:
     """An observation, or a batch of them, as new `[..., size]` vectors.
 
     A lone array keeps its type. An observation that does not fit raises a ValueError.
     """
     if "parts" in layout:
-        parts = [
+        pieces = [
             flattened(part, _entry(obs, key, name), f"{name}[{key!r}]")
             for key, part in layout["parts"]
         ]
-        if len({part.shape[:-1] for part in parts}) > 1:
+        if len({piece.shape[:-1] for piece in pieces}) > 1:
             raise ValueError(f"the parts of {name} have different batch sizes")
-        return np.concatenate(parts, axis=-1, dtype=np.float32)
+        return np.concatenate(pieces, axis=-1, dtype=np.float32)
     values = np.array(obs)
     shape = tuple(layout["box"]) if "box" in layout else np.shape(layout["choices"])
     leading = values.shape[: values.ndim - len(shape)]

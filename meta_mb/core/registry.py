@@ -167,6 +167,18 @@ METHODS = {
         settings.ESRunSettings,
         {**presets.ES, "paper": published.ES},
     ),
+    "curriculum": Method(
+        "recurrent PPO over levels, with a teacher's advice and a student that gets none",
+        "meta_mb.trainers:CurriculumTrainer",
+        settings.CurriculumSettings,
+        {"default": {}, "paper": published.CURRICULUM},
+    ),
+    "gail": Method(
+        "imitates demonstrations, with a discriminator's verdict as PPO's reward",
+        "meta_mb.trainers:GAILTrainer",
+        settings.GAILSettings,
+        {"default": {}, "paper": published.GAIL},
+    ),
 }
 
 

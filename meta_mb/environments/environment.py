@@ -1,16 +1,18 @@
 """The user's environment, as the rest of the toolkit sees it."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 import gymnasium as gym
 
 from meta_mb.core import Trajectories, UserError
-from meta_mb.core.settings import RobotSettings, RunSettings
+from meta_mb.core.settings import CurriculumSettings, RobotSettings, RunSettings
 from meta_mb.environments.batches import EnvBatch, TaskBatch
 from meta_mb.environments.family import TaskFamily
 from meta_mb.environments.gym_batch import GymBatch
+from meta_mb.environments.levels import Course
 from meta_mb.environments.making import EnvFactory, make_env, take_time_limit
 from meta_mb.environments.processes import ProcessBatch
 from meta_mb.environments.spaces import describe_env, step_seconds
@@ -30,6 +32,7 @@ class Environment:
         processes: That step the copies, this one included. Our own tasks use threads instead.
         real_time: Slows steps down to this many times real time.
         robot: Time-outs and reconnecting.
+        course: Builds a curriculum's levels from the source, which are then used in its place.
 
     Attributes:
         recorder: Gets the real training steps as soon as their episodes or segments end.
@@ -49,15 +52,19 @@ class Environment:
         *,
         real_time: float | None = None,
         robot: RobotSettings | None = None,
+        course: Course | None = None,
     ) -> None:
         self.source, self.kwargs, self.max_instances = source, dict(kwargs or {}), max_instances
         self.processes, self.real_time, self.robot = processes, real_time, robot or RobotSettings()
+        self.course, source = course, course or source
         first = make_env(source, self.kwargs)
         try:
             own_limit = take_time_limit(source, first)
             if not (horizon := horizon or own_limit):
                 raise UserError("the environment has no time limit; give one with --horizon")
             self.spec = describe_env(first, horizon)
+            if course:  # the levels' functions are for their own observations
+                self.spec = dataclasses.replace(self.spec, reward=None, terminated=None)
             self._pace = step_seconds(first) / real_time if real_time else 0.0
         except BaseException:
             first.close()
@@ -70,6 +77,9 @@ class Environment:
     @classmethod
     def of(cls, source: str | EnvFactory, settings: RunSettings) -> Self:
         """The environment as a run's settings describe it."""
+        course = None
+        if isinstance(settings, CurriculumSettings):
+            course = Course(source, settings.curriculum, settings.advice, settings.horizon)
         return cls(
             source,
             settings.env_kwargs,
@@ -78,6 +88,7 @@ class Environment:
             settings.env_processes,
             real_time=settings.real_time,
             robot=settings.robot,
+            course=course,
         )
 
     @property
@@ -117,7 +128,13 @@ class Environment:
             return self
         if self._spare is None:
             self._spare = Environment(
-                self.source, self.kwargs, self.spec.horizon, None, self.processes, robot=self.robot
+                self.source,
+                self.kwargs,
+                self.spec.horizon,
+                None,
+                self.processes,
+                robot=self.robot,
+                course=self.course,
             )
         return self._spare
 

@@ -31,6 +31,8 @@ def make_env(source: str | EnvFactory, kwargs: Mapping[str, Any]) -> gym.Env[Any
     try:
         with _quiet_mujoco():
             env = build()
+    except UserError:
+        raise
     except Exception as error:
         raise UserError(f"cannot build the environment {source_name}: {describe(error)}") from error
     if not isinstance(env, gym.Env):
@@ -59,7 +61,7 @@ def registered_id(name: str) -> str:
     if module:
         import_module(module)
     if env_id not in gym.registry:
-        ours = (*meta_mb_envs.ENV_IDS, meta_mb_envs.MEMORY_ID, *meta_mb_envs.FAMILY_IDS)
+        ours = (*meta_mb_envs.ENV_IDS, *meta_mb_envs.OTHER_IDS, *meta_mb_envs.FAMILY_IDS)
         meant = f"MetaMB/{env_id}" if f"MetaMB/{env_id}" in ours else env_id
         hint = suggest(meant, ours if "/" in meant else gym.registry)
         raise UserError(

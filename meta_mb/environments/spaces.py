@@ -55,7 +55,10 @@ def step_seconds(env: gym.Env[Any, Any]) -> float:
 
 def _layout(space: Any) -> Layout:
     if isinstance(space, spaces.Box | spaces.MultiBinary):
-        return {"box": [int(size) for size in space.shape]}
+        layout: Layout = {"box": [int(size) for size in space.shape]}
+        if isinstance(space, spaces.Box) and space.dtype == np.uint8:
+            layout["symbols"] = int(space.high.max(initial=0)) + 1
+        return layout
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
         return {"choices": counts.tolist(), "start": space.start.tolist()}

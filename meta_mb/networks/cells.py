@@ -16,7 +16,11 @@ class Cell:
     kind: Literal["lstm", "gru"]
     inputs: int
     size: int
-    names = ("cell_w", "cell_u", "cell_b")
+    prefix: str = ""
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.prefix}cell_{kind}" for kind in "wub"]
 
     @property
     def state_size(self) -> int:
@@ -26,11 +30,12 @@ class Cell:
         """Orthogonal recurrent weights, and a second gate that starts out keeping the state."""
         gates = 4 if self.kind == "lstm" else 3
         turns = np.linalg.qr(rng.standard_normal((gates, self.size, self.size))).Q
-        return {
-            "cell_w": np.hstack([glorot(rng, self.inputs, self.size) for _ in range(gates)]),
-            "cell_u": np.hstack(list(turns)).astype(np.float32),
-            "cell_b": np.repeat(np.arange(gates) == 1, self.size).astype(np.float32),
-        }
+        weights = (
+            np.hstack([glorot(rng, self.inputs, self.size) for _ in range(gates)]),
+            np.hstack(list(turns)).astype(np.float32),
+            np.repeat(np.arange(gates) == 1, self.size).astype(np.float32),
+        )
+        return dict(zip(self.names, weights, strict=True))
 
     def __call__(self, params: Params, x: Array, state: Array, xp: Any = np) -> Array:
         """The next state."""
@@ -38,8 +43,9 @@ class Cell:
         def sigmoid(x: Array) -> Array:
             return 0.5 + 0.5 * xp.tanh(0.5 * x)
 
-        outer = xp.matmul(x, params["cell_w"]) + per_row(params["cell_b"])
-        inner = xp.matmul(state[..., : self.size], params["cell_u"])
+        from_input, from_state, bias = (params[name] for name in self.names)
+        outer = xp.matmul(x, from_input) + per_row(bias)
+        inner = xp.matmul(state[..., : self.size], from_state)
         if self.kind == "lstm":
             write, keep, news, show = xp.split(outer + inner, 4, -1)
             memory = sigmoid(keep) * state[..., self.size :] + sigmoid(write) * xp.tanh(news)

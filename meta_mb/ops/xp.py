@@ -31,6 +31,7 @@ min, max, any, all = tf.reduce_min, tf.reduce_max, tf.reduce_any, tf.reduce_all
 zeros_like, ones_like, astype = tf.zeros_like, tf.ones_like, tf.cast
 stack, split, reshape = tf.stack, tf.split, tf.reshape
 mod = remainder = tf.math.floormod
+stop_gradient = tf.stop_gradient
 
 
 class linalg:  # noqa: N801

@@ -64,6 +64,10 @@ class Policy(ABC):
         """The last hidden layer, which a value head reads. It takes what `remember` gives."""
         raise UserError(f"a {type(self).__name__} has no hidden layer for a value head")
 
+    def own_loss(self, obs: Array, features: Array, xp: Any = np) -> Array | None:
+        """By step, the error of a part that learns to predict, given what `remember` gave."""
+        return None
+
     def noise(self, shape: tuple[int, ...], rng: np.random.Generator | None) -> np.ndarray:
         """What `act` needs for observations with these leading axes. Zeros if there is no `rng`."""
         shape = (*shape, self.spec.action_width)

@@ -20,16 +20,19 @@ class RecurrentPolicy(Policy):
 
     The parameter `first_state` is where an episode starts from. Training leaves it at zero; a
     policy that has adapted by remembering keeps its memory there.
+
+    Args:
+        inputs: What the recurrent layer takes, for a subclass that encodes observations first.
     """
 
     recurrent = True
 
-    def __init__(self, spec: EnvSpec, settings: PolicySettings) -> None:
+    def __init__(self, spec: EnvSpec, settings: PolicySettings, inputs: int | None = None) -> None:
         if settings.cell == "none":
             raise UserError("this needs a policy with memory; set policy.cell to lstm or gru")
         super().__init__(spec)
         self.settings, self.stochastic = settings, settings.stochastic
-        self._cell = Cell(settings.cell, spec.observation_size, settings.cell_size)
+        self._cell = Cell(settings.cell, inputs or spec.observation_size, settings.cell_size)
         self._head = mlp_policy(
             dataclasses.replace(spec, observation_size=settings.cell_size), settings
         )
@@ -67,15 +70,15 @@ class RecurrentPolicy(Policy):
         return state[..., : self._cell.size], state
 
     def hidden(self, params: Params, obs: Array, xp: Any = np) -> Array:
-        return self._head.hidden(_unscaled(params, xp), obs, xp)
+        return self._head.hidden(_unscaled(params, xp), obs[..., : self._cell.size], xp)
 
     def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:
-        return self._head.distribution(_unscaled(params, xp), obs, xp)
+        return self._head.distribution(_unscaled(params, xp), obs[..., : self._cell.size], xp)
 
     def act(
         self, params: Params, obs: Array, noise: Array, xp: Any = np
     ) -> tuple[Array, dict[str, Array]]:
-        return self._head.act(_unscaled(params, xp), obs, noise, xp)
+        return self._head.act(_unscaled(params, xp), obs[..., : self._cell.size], noise, xp)
 
 
 def _unscaled(params: Params, xp: Any) -> Params:

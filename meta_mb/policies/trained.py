@@ -8,9 +8,12 @@ import numpy as np
 
 from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import as_json
+from meta_mb.policies.advised import student_of
 from meta_mb.policies.policy import Policy
 from meta_mb.runs.files import PathLike, check_output
 from meta_mb.runs.snapshots import Snapshot, read_snapshot, write_snapshot
+
+_WRAPPERS = {"trials": "RL2Inputs", "advice": "Advised"}  # by a section that the run has
 
 
 class TrainedPolicy:
@@ -72,6 +75,13 @@ class TrainedPolicy:
         snapshot = dataclasses.replace(self._snapshot, **changes)
         return TrainedPolicy(self.policy, snapshot, self.components, self._seed)
 
+    def student(self) -> "TrainedPolicy":
+        """The policy that a `curriculum` run distilled from this one, to act without advice."""
+        if not (params := student_of(self.params)):
+            raise UserError("only a curriculum run with a teacher has a student")
+        snapshot = dataclasses.replace(self._snapshot, arrays={"policy": params})
+        return TrainedPolicy(self.policy, snapshot, self.components, self._seed)
+
     def within(self, spec: EnvSpec) -> "TrainedPolicy":
         """The same policy. A planner then plans with the rules of this environment."""
         if (policy := self.policy.within(spec)) is self.policy:
@@ -82,10 +92,9 @@ class TrainedPolicy:
         try:
             obs = self.policy.spec.flatten(obs).astype(np.float32)
         except ValueError as error:
-            is_rl2 = "trials" in self.record.settings
-            raise UserError(
-                f"{error}{'; wrap the environment in meta_mb.RL2Inputs' * is_rl2}"
-            ) from None
+            wrappers = [name for key, name in _WRAPPERS.items() if key in self.record.settings]
+            cures = (f"; wrap the environment in meta_mb.{name}" for name in wrappers)
+            raise UserError(f"{error}{''.join(cures)}") from None
         if obs.ndim > 2:
             raise UserError(f"a batch of observations must have one axis, not {obs.ndim - 1}")
         if not np.isfinite(obs).all():

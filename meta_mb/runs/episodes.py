@@ -37,6 +37,17 @@ def as_batch(steps: Steps) -> Trajectories:
     return Trajectories(**columns, valid=np.ones_like(columns["terminated"]), extras={})
 
 
+def as_rows(steps: Steps) -> Trajectories:
+    """The steps with each episode in a row of its own."""
+    ends = np.flatnonzero(steps["terminated"] | steps["truncated"])
+    lengths = np.diff(ends, prepend=-1)
+    valid = np.arange(lengths.max()) < lengths[None, :, None]
+    columns = {name: np.zeros((*valid.shape, *x.shape[1:]), x.dtype) for name, x in steps.items()}
+    for name, x in steps.items():
+        columns[name][valid] = x
+    return Trajectories(**columns, valid=valid, extras={})
+
+
 def write_episodes(path: Path, steps: Steps) -> None:
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, format_version=EPISODE_FORMAT_VERSION, **steps)

@@ -1,6 +1,7 @@
 """Episodes that are under way, and that a snapshot can hold."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,11 @@ class RunningEpisodes:
         self._weights = np.random.default_rng(0).uniform(1, 2, spec.observation_size)
         self._copies: EnvBatch | None = None
         self._resets = 0
+        self._tasks: list[Any] | None = None
+
+    def assign(self, task: Any) -> None:
+        """Give up the episodes, and begin all later ones on a task."""
+        self._tasks, self._running = [task], np.zeros_like(self._running)
 
     def begin(self, rng: np.random.Generator) -> np.ndarray:
         """Start an episode on each copy that has none, and return those rows."""
@@ -86,7 +92,7 @@ class RunningEpisodes:
     def _reset(self, row: np.integer, seed: np.integer) -> None:
         self._running = self._intact()
         self._copies = self._env.batch(len(self._rows))
-        [obs] = self._copies.reset(np.random.default_rng(seed), self._rows[[row]])
+        [obs] = self._copies.reset(np.random.default_rng(seed), self._rows[[row]], self._tasks)
         if not self.obs.size:
             self.obs = np.zeros((len(self._rows), *obs.shape), obs.dtype)
         self.obs[row], self._checksums[row, 0] = obs, self._checksum(obs[None])[0]

@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,10 @@ class Stream(ABC):
     def sample(self, params: Params | None, rng: np.random.Generator) -> Experience:
         """The next batch of one policy or, without parameters, of uniformly random actions."""
 
+    @abstractmethod
+    def assign(self, task: Any) -> None:
+        """Begin new episodes, all on a task of the family. This comes before any `restore`."""
+
     def state(self) -> Tree:
         return {}
 
@@ -49,12 +53,16 @@ class EpisodeStream(Stream):
 
     def __init__(self, env: Environment, policy: Policy, episodes: int) -> None:
         self._sampler, self._episodes = Sampler(env, policy), episodes
+        self._tasks: int | list[Any] = 1
+
+    def assign(self, task: Any) -> None:
+        self._tasks = [task]
 
     def sample(self, params: Params | None, rng: np.random.Generator) -> Experience:
         batch = (
             self._sampler.sample_random(self._episodes, rng)
             if params is None
-            else self._sampler.sample(repeat(params, 1), 1, self._episodes, rng)
+            else self._sampler.sample(repeat(params, 1), self._tasks, self._episodes, rng)
         )
         return Experience.of_episodes(batch)
 
@@ -69,6 +77,9 @@ class SegmentStream(Stream):
         self._copies, self._steps, self._turns = copies, steps, turns
         self._episodes = RunningEpisodes(env, copies)
         self._memory: np.ndarray | None = None
+
+    def assign(self, task: Any) -> None:
+        self._episodes.assign(task)
 
     def sample(self, params: Params | None, rng: np.random.Generator) -> Experience:
         episodes, record = self._episodes, Record(1, self._turns * self._copies, self._steps)

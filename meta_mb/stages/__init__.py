@@ -10,7 +10,9 @@ from meta_mb.stages.evaluate import EvaluateStage
 from meta_mb.stages.meta_test import GradientTest, MemoryTest, MetaTest, PlainTest
 
 if TYPE_CHECKING:
+    from meta_mb.stages.curriculum import CurriculumStage
     from meta_mb.stages.fit import FitStage, PlannerFitStage
+    from meta_mb.stages.imitation import ImitationStage
     from meta_mb.stages.improve import (
         GradientImproveStage,
         ImproveStage,
@@ -30,10 +32,12 @@ __all__ = [
     "ActStage",
     "BranchStage",
     "CollectStage",
+    "CurriculumStage",
     "EvaluateStage",
     "FitStage",
     "GradientImproveStage",
     "GradientTest",
+    "ImitationStage",
     "ImproveStage",
     "MAMLStage",
     "MemoryTest",
@@ -54,6 +58,8 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
+        "curriculum": ["CurriculumStage"],
+        "imitation": ["ImitationStage"],
         "fit": ["FitStage", "PlannerFitStage"],
         "improve": [
             "ImproveStage",

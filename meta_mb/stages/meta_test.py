@@ -67,10 +67,10 @@ class MetaTest(ABC):
 
 
 class PlainTest(MetaTest):
-    """The policy does not adapt, so there is only step 0."""
+    """The policy does not adapt, so there is only step 0. `task` stands in if none is named."""
 
-    def __init__(self, env: Environment | Trials, policy: Policy) -> None:
-        self._sampler = Sampler(env, policy, insists=True)
+    def __init__(self, env: Environment | Trials, policy: Policy, task: Any = None) -> None:
+        self._sampler, self._task = Sampler(env, policy, insists=True), task
 
     def _run(
         self,
@@ -81,6 +81,8 @@ class PlainTest(MetaTest):
         rng: np.random.Generator,
         deterministic: bool,
     ) -> Tested:
+        if tasks == 1 and self._task is not None:
+            tasks = [self._task]
         counts = [min(_EPISODES_AT_ONCE, left) for left in range(episodes, 0, -_EPISODES_AT_ONCE)]
         returns = [
             self._sampler.sample(params, tasks, count, rng, deterministic).episode_returns()

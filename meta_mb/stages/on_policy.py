@@ -90,9 +90,17 @@ class PolicyGradientStage(OnPolicyStage):
 
     def gather(self, rng: np.random.Generator) -> Gathered:
         experience = self._stream.sample(self.trainee.params, rng)
-        self.trainee.observe_rewards(experience.batch)
-        data = self._processor.process(experience.batch, self.trainee.params)
-        return Gathered(data, [experience.batch], episode_samples(experience))
+        batch, samples = self.rewarded(experience, rng)
+        self.trainee.observe_rewards(batch)
+        return Gathered(
+            self._processor.process(batch, self.trainee.params), [experience.batch], samples
+        )
+
+    def rewarded(
+        self, experience: Experience, rng: np.random.Generator
+    ) -> tuple[Trajectories, dict[str, Any]]:
+        """The batch with the rewards to learn from, and values to log."""
+        return experience.batch, episode_samples(experience)
 
     def state(self) -> Tree:
         return super().state() | {"stream": self._stream.state()}

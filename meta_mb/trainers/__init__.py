@@ -27,14 +27,17 @@ from meta_mb.trainers.model_free import (
 )
 from meta_mb.trainers.model_replay import MBPOTrainer, SVGTrainer
 from meta_mb.trainers.planning import PETSTrainer, RSTrainer
+from meta_mb.trainers.taught import CurriculumTrainer, GAILTrainer
 from meta_mb.trainers.trainer import Trainer
 
 __all__ = [
     "A2CTrainer",
     "ARSTrainer",
+    "CurriculumTrainer",
     "DiCEMAMLTrainer",
     "EMAMLTrainer",
     "ESTrainer",
+    "GAILTrainer",
     "MAMLTrainer",
     "MBARSTrainer",
     "MBMPOTrainer",

@@ -35,17 +35,18 @@ class SnapshotKeeper:
         with writing(folder.snapshots):
             folder.snapshots.mkdir(exist_ok=True)
 
-    def after(self, iteration: int, is_best: bool, is_last: bool) -> None:
+    def after(self, iteration: int, is_best: bool, is_urgent: bool) -> None:
         mode = self._settings.mode
         if mode == "all" or (mode == "gap" and iteration % self._settings.gap == 0):
-            self._keep(f"itr_{iteration:06d}.npz")
+            self.keep(f"itr_{iteration:06d}.npz")
         elif mode == "best" and is_best:
-            self._keep("best.npz")
-        self._latest.run(force=is_last)
+            self.keep("best.npz")
+        self._latest.run(force=is_urgent)
 
     def save(self) -> None:
         self._latest.run(force=True)
 
-    def _keep(self, name: str) -> None:
+    def keep(self, name: str) -> None:
+        """Write a snapshot without buffers."""
         light = dataclasses.replace(self._take(), resumable=False)
         write_snapshot(self._folder.snapshots / name, light)

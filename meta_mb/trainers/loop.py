@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 import psutil
 
-from meta_mb.core import MetaMBError, Metrics, RunError, UserError
+from meta_mb.core import MetaMBError, Metrics, RunError, Tree, UserError
 from meta_mb.core.seeds import stream
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs import RunFolder, Snapshot, TabularLogger, read_snapshot
@@ -44,6 +44,8 @@ class Plan(Protocol):
     def schedule(self, iteration: int) -> Iterable[str]: ...
 
     def notes(self) -> list[str]: ...
+
+    def given(self) -> Tree: ...
 
 
 @dataclasses.dataclass
@@ -97,8 +99,11 @@ class Loop:
                 raise
 
     def _begin(self) -> None:
+        legacy = self._plan.given()
         if self._settings.init_from:
-            self._executor.inherit(read_legacy(self._settings.init_from, self._plan.policy.spec))
+            legacy |= read_legacy(self._settings.init_from, self._plan.policy.spec)
+        if legacy:
+            self._executor.inherit(legacy)
         if self._settings.data:
             steps = read_episodes(Path(self._settings.data), self._plan.env.spec)
             self._counters.preloaded_steps = self._give(steps)
@@ -147,7 +152,7 @@ class Loop:
             if stopping and not self._tally.real_steps:  # a row would show nothing new
                 keeper.save()
                 self._end(failure)
-            row = self._close_row(origin, start)
+            milestones, row = self._tally.milestones, self._close_row(origin, start)
             progress = Progress(row, self._folder.path, self._trained_policy)
             if error := self._call_back(progress):
                 failure, stopping = failure or error, True
@@ -157,12 +162,18 @@ class Loop:
             best = -math.inf if counters.best_return is None else counters.best_return
             if is_best := row["AverageReturn"] > best:
                 counters.best_return = row["AverageReturn"]
-            keeper.after(int(row["Itr"]), is_best, stopping or is_last)
+            for milestone in milestones:
+                logger.say(milestone.news)
+                keeper.keep(f"{milestone.name}.npz")
+            keeper.after(int(row["Itr"]), is_best, stopping or is_last or bool(milestones))
             plotter.run(force=stopping)
             if stopping:
                 self._end(failure)
+            scenes = {f"{x.name}_{k}": scene for x in milestones for k, scene in x.scenes.items()}
             if self._settings.evaluation.video and "EvalReturn" in row:
-                videos.start(self._snapshot())
+                scenes[f"step_{counters.n_timesteps:09d}"] = {}
+            if scenes:
+                videos.start(self._snapshot(), scenes)
 
     def _call_back(self, progress: Progress) -> Exception | None:
         """A callback's error is returned, to be raised once the iteration is saved."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from meta_mb.core import Metrics
 from meta_mb.workers import Step
+from meta_mb.workers.stage import Milestone
 
 
 class Tally:
@@ -14,6 +15,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.real_steps = 0
+        self.milestones: list[Milestone] = []
         self._metrics: Metrics = {}
         self._sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
         self._times: Metrics = defaultdict(float)
@@ -22,6 +24,7 @@ class Tally:
         report, kind = step.report, step.stage.partition("-")[0]
         self._times[f"{kind.capitalize()}Time"] += step.seconds
         self.real_steps += report.real_steps
+        self.milestones += [report.milestone] if report.milestone else []
         self._metrics |= report.metrics
         for column, values in report.samples.items():
             self._sums[column] += np.sum(values, dtype=float), np.size(values)

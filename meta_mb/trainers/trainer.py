@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from meta_mb.core import UserError
+from meta_mb.core import Tree, UserError
 from meta_mb.core.registry import find_method
 from meta_mb.core.settings import RunSettings
 from meta_mb.environments import Environment, Trials
@@ -97,6 +97,10 @@ class Trainer(ABC):
     def notes(self) -> list[str]:
         """What to tell the user as the run begins."""
         return []
+
+    def given(self) -> Tree:
+        """What the stages `inherit` as a new run begins, such as data from the user's files."""
+        return {}
 
     def sampled_env(self) -> Environment | Trials:
         """The environment as the policy sees it."""

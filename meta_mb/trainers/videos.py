@@ -2,6 +2,7 @@
 
 import dataclasses
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,14 +27,15 @@ class Videos:
         self._snapshot = folder / ".policy.npz"
         self._child: Child | None = None
 
-    def start(self, snapshot: Snapshot) -> None:
+    def start(self, snapshot: Snapshot, scenes: Mapping[str, Mapping[str, Any]]) -> None:
+        """Film each scene under its name, with its further arguments for `play`."""
         self.finish()
-        video = self._folder / f"step_{snapshot.counters['n_timesteps']:09d}.mp4"
+        videos = {self._folder / f"{name}.mp4": scene for name, scene in scenes.items()}
         try:
             with writing(self._folder):
                 self._folder.mkdir(exist_ok=True)
             write_snapshot(self._snapshot, dataclasses.replace(snapshot, resumable=False))
-            arguments = self._snapshot, video, self._policy, Portable(self._env.source)
+            arguments = self._snapshot, videos, self._policy, Portable(self._env.source)
             self._child = Child("the video's process", _Camera)
             self._child.submit("film", *arguments)
         except MetaMBError as error:
@@ -63,6 +65,7 @@ class Videos:
 class _Camera:
     """The other process uses the package as any user would."""
 
-    def film(self, snapshot: Path, video: Path, policy: Policy, env: Any) -> None:
+    def film(self, snapshot: Path, videos: dict[Path, Any], policy: Policy, env: Any) -> None:
         trained = import_object("meta_mb:load_policy")(snapshot, policy=policy)
-        import_object("meta_mb:play")(trained, video=video, env=env)
+        for video, scene in videos.items():
+            import_object("meta_mb:play")(trained, video=video, env=env, **scene)

@@ -27,6 +27,19 @@ Inbox = Mapping[Channel, Any]
 
 
 @dataclass(frozen=True)
+class Milestone:
+    """A point of a run that gets a snapshot of this name, and a line in the log.
+
+    Attributes:
+        scenes: Videos to make of it: by name, the further arguments of `play`.
+    """
+
+    name: str
+    news: str
+    scenes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Report:
     """What one step of a stage gave.
 
@@ -45,6 +58,7 @@ class Report:
     samples: Mapping[str, Any] = field(default_factory=dict)
     real: Sequence[Trajectories] = ()
     appetite: Appetite = "willing"
+    milestone: Milestone | None = None
 
     @property
     def real_steps(self) -> int:
@@ -62,7 +76,7 @@ class Stage(ABC):
         return {}
 
     def inherit(self, legacy: Tree) -> None:
-        """Begin from another run's `policy`, and its `model` and `moments` if it has them."""
+        """Begin from what a trainer has `given`, or another run's `policy`, `model`, `moments`."""
         return
 
     @abstractmethod

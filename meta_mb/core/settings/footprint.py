@@ -35,6 +35,8 @@ _STEPS = (
     "replay.minibatch_size",
     "branching.capacity",
     "branching.rollouts branching.final_length",
+    "distillation.capacity",
+    "curriculum.test_episodes",
     "final_episodes",
     "evaluation.episodes",
 )

@@ -152,3 +152,21 @@ ES: Changes = {
     "policy": {"hidden_sizes": (64, 64)},
     "algo": {"directions": 500, "noise": 0.02, "step_size": 0.01},
 }
+
+CURRICULUM: Changes = {
+    "total_steps": 100_000_000,
+    "policy": {"cell": "lstm"},
+    "sampling": {"copies": 200, "segment": None, "reward_scaling": False},
+    "advantages": _WHOLE_RETURNS,
+    "curriculum": {"earlier_share": 0.1, "success": 0.9, "agreement": 0, "student_success": 0.9},
+    "advice": {"dropout": 0, "disagreement_cost": 0.001},
+    "distillation": {"target": "policy"},
+}
+GAIL: Changes = {
+    "total_steps": 25_000_000,
+    "policy": _UNIT_NOISE | {"hidden_sizes": (100, 100)},
+    "sampling": {"copies": 50, "segment": 1000, "reward_scaling": False},
+    "advantages": {"discount": 0.995, "gae_lambda": 0.97},
+    "value": {"hidden_sizes": (100, 100)},
+    "discriminator": {"hidden_sizes": (100, 100), "penalty_weight": 0},
+}

@@ -66,6 +66,10 @@ class RunSettings(Section):
         if count > (self.env_instances or count):
             raise UserError(f"{count} data workers need as many copies; raise --env-instances")
 
+    def input_files(self) -> list[str]:
+        """What a new run reads as it begins."""
+        return [self.data] if self.data else []
+
     @property
     def runs_freely(self) -> bool:
         """Whether stages that can work side by side do so."""

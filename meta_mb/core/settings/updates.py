@@ -78,6 +78,14 @@ class AdamSettings(Section):
 
 
 @dataclass(frozen=True)
+class PassSettings(AdamSettings):
+    """Adam on minibatches."""
+
+    epochs: int = setting(1, "passes over each batch", least=1)
+    minibatch_size: int = setting(256, "steps in an Adam step", least=1)
+
+
+@dataclass(frozen=True)
 class VPGSettings(AdamSettings, SurrogateSettings):
     """The plain policy-gradient update."""
 

@@ -1,0 +1,119 @@
+"""Whole runs of `curriculum`: advancing, the student, and scoring both."""
+
+import json
+
+import numpy as np
+import pytest
+
+import meta_mb
+from meta_mb import UserError
+from meta_mb.cli import main
+from meta_mb.core import Trajectories
+from meta_mb.core.settings import LevelSettings
+from meta_mb.runs import read_progress
+from meta_mb.stages.syllabus import Syllabus
+from support import TINY_CURRICULUM, assert_same_run
+from toy_lessons import Corridor
+
+
+@pytest.fixture
+def run(trained):
+    return trained("curriculum")
+
+
+def train(total_steps, **changes):
+    merged = {
+        k: TINY_CURRICULUM.get(k, {}) | x if isinstance(x, dict) else x for k, x in changes.items()
+    }
+    settings = TINY_CURRICULUM | merged | {"total_steps": total_steps}
+    return meta_mb.train("curriculum", quiet=True, **settings)
+
+
+def episodes(levels, successes, agreements):
+    """Episodes of one step."""
+    extras = {"info.level": levels, "info.is_success": successes, "info.agreement": agreements}
+    valid = np.ones(len(levels), bool)
+    return Trajectories(*[valid] * 7, {name: np.array(x, float) for name, x in extras.items()})
+
+
+def test_a_level_is_passed_only_on_enough_of_its_own_episodes_and_both_thresholds():
+    syllabus = Syllabus(3, LevelSettings(success=0.75, agreement=0.5, episodes=4))
+    syllabus.advance()
+    verdicts = []
+    for batch in (
+        ([1, 1, 0, 0], [1, 1, 1, 1], [1, 1, 1, 1]),  # too few
+        ([1, 1], [0, 0], [1, 1]),  # half succeed
+        ([1] * 4, [1] * 4, [1, 0, 0, 0]),  # a quarter agree
+        ([1, 1, 1, 1, 0], [1, 1, 1, 0, 0], [1, 1, 0, 0, 0]),
+    ):
+        row = syllabus.add(episodes(*batch))
+        verdicts.append(syllabus.judge())
+    assert verdicts == [False, False, False, True]
+    assert row == {"Level": 2, "LevelIterations": 4, "Success": 0.75, "Agreement": 0.5}
+
+
+def test_each_advance_is_tested_logged_and_saved(run):
+    rows = read_progress(run)
+    passed = np.array([row["LevelsPassed"] for row in rows])
+    advances = np.flatnonzero(np.diff(passed, prepend=0))
+    assert [rows[i]["Level"] for i in advances] == [1, 2, 3]
+    assert [rows[i + 1]["LevelIterations"] for i in advances[:2]] == [1, 1]
+    for number, i in enumerate(advances, start=1):
+        tests = ("Advised", "Unadvised", "Student", "AdvisedStudent")
+        assert all(0 <= rows[i][f"{name}Success"] <= 1 for name in tests)
+        # The student's exam decided the advance, so its ten episodes are real steps.
+        assert rows[i]["n_timesteps"] - rows[i - 1]["n_timesteps"] == 16 * 7 + 10 * number
+        saved = meta_mb.evaluate(run / f"snapshots/level_{number}.npz", level=str(number))
+        assert saved["mean_return"] > 0.9
+    phases = ("Sample", "Update", "Distil", "Test")
+    assert all(rows[0][x + y] > 0 for x in phases for y in ("Time", "MemoryMB"))
+    assert rows[-1]["PredictorLoss"] < rows[0]["PredictorLoss"]
+
+
+def test_the_student_succeeds_with_no_teacher_at_hand(run, capsys):
+    assert main(["eval", str(run), "--student", "--level", "2", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["mean_return"] == 1
+    student, env = meta_mb.load_policy(run).student(), meta_mb.Advised(Corridor(), "none")
+    for seed in range(4):
+        obs, state = env.reset(seed=seed)[0], None
+        for _ in range(3):
+            action, state = student.predict(obs, state, deterministic=True)
+            obs, reward, *_ = env.step(action)
+        assert reward == 1
+    with pytest.raises(UserError, match=r"wrap the environment in meta_mb\.Advised"):
+        student.predict(obs["observation"])
+
+
+def test_no_level_is_passed_while_the_student_fails():
+    rows = read_progress(train(2500, distillation={"replays": 0}, curriculum={"levels": "3"}))
+    assert rows[-1]["Success"] > 0.9
+    assert rows[-1]["LevelsPassed"] == 0
+
+
+def test_a_teacher_that_fails_within_episodes_is_counted_and_videos_are_made():
+    changes = {"advice": {"teacher": "toy_lessons:Quitter"}, "distillation": {"target": "policy"}}
+    with pytest.warns(UserWarning, match="the teacher failed"):
+        run = train(1500, curriculum={"levels": "2", "videos": True}, **changes)
+    assert read_progress(run)[-1]["Info-teacher_failed"] == pytest.approx(0.25, abs=0.1)
+    videos = sorted(path.name for path in run.glob("videos/*"))
+    assert videos == ["level_1_advised.mp4", "level_1_student.mp4"]
+
+
+def test_a_teacher_that_never_works_is_refused():
+    refusal = pytest.raises(UserError, match="failed at once")
+    with pytest.warns(UserWarning, match="its advice is no action"), refusal:
+        train(100, advice={"teacher": "toy_lessons:Babbler"})
+
+
+def test_continuous_actions_are_taught_and_a_worker_repeats_the_inline_run():
+    changes = {"env": "toy_envs:Slider-v0", "advice": {"teacher": "toy_lessons:Pusher"}}
+    inline = train(2500, **changes)
+    assert meta_mb.evaluate(inline, student=True)["mean_return"] > -8
+    assert_same_run(
+        train(2500, executor="processes", workers={"lockstep": True}, **changes), inline
+    )
+
+
+def test_other_methods_have_no_student(finished_run):
+    with pytest.raises(UserError, match="for curriculum, not for metrpo"):
+        meta_mb.evaluate(finished_run, student=True)
