@@ -12,6 +12,7 @@ BENCHMARKS = (
     "promp-iteration",
     "peers",
     "planner",
+    "search",
     "plot",
     "first-action",
     "async",

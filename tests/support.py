@@ -12,6 +12,8 @@ from meta_mb.core import METHODS, EnvSpec, Trajectories
 from meta_mb.core.arrays import flatten
 from meta_mb.core.settings import (
     CurriculumSettings,
+    DreamerSettings,
+    EfficientZeroSettings,
     GAILSettings,
     MAMLSettings,
     MBARSSettings,
@@ -117,10 +119,27 @@ TINY_GAIL = TINY_GRADIENT | {
     "algo": {"learning_rate": 0.01},
     "discriminator": {"hidden_sizes": [16], "learning_rate": 0.01, "minibatch_size": 64},
 }
+TINY_LATENT = SLIDER | {
+    "total_steps": 1200,
+    "evaluation": {"every": 700, "episodes": 2},
+    "sampling": {"copies": 2, "segment": 13, "rounds": 5},
+    "replay": {"warm_up": 100, "minibatch_size": 16, "capacity": 400, "block": 2},
+}
+TINY_ZERO = TINY_LATENT | {
+    "policy": {"hidden_sizes": [16], "latent_size": 8, "stack": 2, "action_repeat": 2},
+    "search": {"simulations": 6, "candidates": 4},
+    "algo": {"learning_rate": 0.01, "discount": 0.8, "unroll": 2, "n_steps": 2, "reanalysed": 3},
+}
+TINY_DREAMER = TINY_LATENT | {
+    "policy": {"hidden_sizes": [16], "memory_size": 8, "groups": 4, "classes": 4},
+    "algo": {"learning_rate": 0.01, "discount": 0.8, "sequence": 4, "horizon": 4},
+}
 
 # By kind of settings: a quick run, and a noisy return that the untrained policy is far from.
 TRIALS = {
     CurriculumSettings: (TINY_CURRICULUM, 0.8),
+    EfficientZeroSettings: (TINY_ZERO, -12),
+    DreamerSettings: (TINY_DREAMER, -15),
     GAILSettings: (TINY_GAIL, -12),
     RSSettings: (TINY_PLANNER, -15),
     ModelReplaySettings: (TINY_MODEL_REPLAY, -12),

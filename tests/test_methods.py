@@ -49,7 +49,7 @@ def test_every_weight_trains_and_is_saved(run):
     )
     weights = [name for name in first if re.search(r"[/_]([wb]\d+|cell_.|log_std)$", name)]
     policy = meta_mb.load_policy(run).policy
-    if not policy.stochastic or policy.settings.std != "learned":
+    if not policy.stochastic or getattr(policy.settings, "std", None) != "learned":
         weights = [name for name in weights if not name.endswith("log_std")]
     weights = [name for name in weights if "/end_" not in name]  # nothing ends in these tasks
     assert any(name.startswith("policy/") for name in weights)
@@ -60,7 +60,7 @@ def test_a_fresh_process_acts_alike_and_only_a_planner_loads_tensorflow(run):
     policy = meta_mb.load_policy(run, reward=Slider().reward)
     spec = policy.policy.spec
     obs = example_of(spec.layout or {"box": [spec.observation_size]})
-    plans = "planner" in policy.record.settings
+    plans = bool({"planner", "search"} & policy.record.settings.keys())
     code = f"""
 import sys, meta_mb, toy_envs
 rules = {{"reward": toy_envs.Slider().reward}} if {plans} else {{}}

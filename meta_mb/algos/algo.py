@@ -12,13 +12,15 @@ from meta_mb.policies import Policy
 class Update(NamedTuple):
     """The new parameters, the algorithm's new state, and values for the log.
 
-    An algorithm that learns from replay also gives the size of each transition's error.
+    An algorithm that learns from replay also gives the size of each transition's error, and
+    may give new `notes` for the entries that it drew.
     """
 
     params: Params
     state: Tree
     metrics: Metrics
     errors: np.ndarray | None = None
+    notes: Tree | None = None
 
 
 class Algo(ABC):

@@ -3,9 +3,14 @@
 from typing import Any
 
 from meta_mb.core import UserError
-from meta_mb.core.settings import CurriculumSettings, PolicySettings
+from meta_mb.core.settings import (
+    CurriculumSettings,
+    DreamerNetworkSettings,
+    EfficientZeroSettings,
+    PolicySettings,
+)
 from meta_mb.core.spec import TransitionFunction, passed_rules
-from meta_mb.policies import AdvisedPolicy, Policy, build_policy
+from meta_mb.policies import AdvisedPolicy, DreamerPolicy, Policy, build_policy
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.snapshots import read_snapshot
@@ -43,6 +48,13 @@ def load_policy(
         elif "advice" in stored:
             settings = CurriculumSettings().merged(stored)
             policy = AdvisedPolicy(loaded.spec, settings.policy, settings.encoder)
+        elif "search" in stored:
+            from meta_mb.planners import ZeroPolicy  # this loads TensorFlow
+
+            zero = EfficientZeroSettings().merged(stored)
+            policy = ZeroPolicy(loaded.spec, zero.policy, zero.search, zero.algo.discount)
+        elif "memory_size" in stored["policy"]:
+            policy = DreamerPolicy(loaded.spec, DreamerNetworkSettings().merged(stored["policy"]))
         else:
             policy = build_policy(loaded.spec, PolicySettings().merged(stored["policy"]))
     return TrainedPolicy(policy, loaded, {"processor": processor, "adaptation": adaptation}, seed)

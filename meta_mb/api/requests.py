@@ -19,7 +19,8 @@ from meta_mb.runs.record import settings_of
 _BESIDE_SETTINGS = ("method", "preset", "grid")
 # The settings that give stored weights their meaning.
 _LAYERS = {
-    "policy": "hidden_sizes activation cell cell_size std std_transform squash",
+    "policy": "hidden_sizes activation cell cell_size std std_transform squash action_repeat bins "
+    "reward_limit value_limit latent_size stack memory_size groups classes channels",
     "encoder": "size cell_features cell_outputs reward_input predictor_size",
     "model": "members hidden_sizes activation probabilistic cell cell_size reward terminated",
 }
@@ -103,7 +104,11 @@ def _layers_of(settings: RunSettings) -> dict[str, Any]:
         return {}
     stored = read_snapshot(settings.init_from, "policy/").record.settings
     return {
-        section: {name: stored[section][name] for name in names.split()}
+        section: {
+            name: stored[section][name]
+            for name in names.split()
+            if name in stored[section] and hasattr(getattr(settings, section), name)
+        }
         for section, names in _LAYERS.items()
         if section in stored and hasattr(settings, section)
     }

@@ -179,6 +179,18 @@ METHODS = {
         settings.GAILSettings,
         {"default": {}, "paper": published.GAIL},
     ),
+    "efficientzero": Method(
+        "tree search in a latent model, whose results train it",
+        "meta_mb.trainers:EfficientZeroTrainer",
+        settings.EfficientZeroSettings,
+        {**presets.EFFICIENTZERO, "paper": published.EFFICIENTZERO},
+    ),
+    "dreamer": Method(
+        "an actor and a critic inside a recurrent latent model, from states or images",
+        "meta_mb.trainers:DreamerTrainer",
+        settings.DreamerSettings,
+        {**presets.DREAMER, "paper": published.DREAMER},
+    ),
 }
 
 

@@ -73,6 +73,13 @@ class EnvSpec:
         center, radius = self.action_frame()
         return (actions - center) / np.where(radius > 0, radius, 1)
 
+    def decode(self, encoded: np.ndarray) -> np.ndarray:
+        """The inverse of `encode`, within the bounds."""
+        if self.discrete:
+            return encoded.argmax(axis=-1, keepdims=True) + int(self.action_low[0])
+        center, radius = self.action_frame()
+        return np.clip(center + radius * encoded, self.action_low, self.action_high)
+
     def bounded(self) -> np.ndarray:
         """Which actions have both bounds. Some environments write float32's maximum for none."""
         return np.maximum(np.abs(self.action_low), np.abs(self.action_high)) < 1e30

@@ -12,6 +12,7 @@ import meta_mb_envs
 from meta_mb.core import UserError
 from meta_mb.core.errors import describe, suggest
 from meta_mb.core.registry import import_module
+from meta_mb.environments import control_suite
 
 EnvFactory = Callable[..., gym.Env[Any, Any]]
 
@@ -42,7 +43,7 @@ def make_env(source: str | EnvFactory, kwargs: Mapping[str, Any]) -> gym.Env[Any
 
 def take_time_limit(source: str | EnvFactory, env: gym.Env[Any, Any]) -> int | None:
     """The environment's own time limit. A factory's `TimeLimit` wrappers are switched off."""
-    limits = []
+    limits = [inner] if (inner := control_suite.take_step_limit(env)) else []
     if isinstance(source, str) and (
         registered := gym.spec(registered_id(source)).max_episode_steps
     ):
@@ -60,10 +61,12 @@ def registered_id(name: str) -> str:
     module, _, env_id = name.rpartition(":")
     if module:
         import_module(module)
+    if is_suite := env_id.startswith(control_suite.NAMESPACE):
+        control_suite.register()
     if env_id not in gym.registry:
         ours = (*meta_mb_envs.ENV_IDS, *meta_mb_envs.OTHER_IDS, *meta_mb_envs.FAMILY_IDS)
         meant = f"MetaMB/{env_id}" if f"MetaMB/{env_id}" in ours else env_id
-        hint = suggest(meant, ours if "/" in meant else gym.registry)
+        hint = suggest(meant, ours if "/" in meant and not is_suite else gym.registry)
         raise UserError(
             f"there is no environment {env_id}.{hint} `meta-mb list` shows ours; "
             "name your own as module:Name-v0."

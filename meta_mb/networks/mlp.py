@@ -9,11 +9,22 @@ import numpy as np
 
 from meta_mb.core.arrays import Array, Params
 
+
+def silu(x: Array, xp: Any) -> Array:
+    """x·sigmoid(x), in a form that cannot overflow."""
+    return 0.5 * x * (1 + xp.tanh(0.5 * x))
+
+
+def normed(x: Array, xp: Any) -> Array:
+    """Each row divided by its root mean square."""
+    return x / xp.sqrt(xp.mean(x * x, axis=-1, keepdims=True) + 1e-4)
+
+
 _ACTIVATIONS: dict[str, Callable[[Array, Any], Array]] = {
     "tanh": lambda x, xp: xp.tanh(x),
     "relu": lambda x, xp: xp.maximum(x, 0.0),
-    # x·sigmoid(x), in a form that cannot overflow
-    "silu": lambda x, xp: 0.5 * x * (1 + xp.tanh(0.5 * x)),
+    "silu": silu,
+    "normed": lambda x, xp: silu(normed(x, xp), xp),
 }
 
 

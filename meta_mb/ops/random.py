@@ -24,6 +24,10 @@ def uniform_noise(shape: Sequence[int], key: Array) -> Array:
     return tf.reshape(uniform, shape)
 
 
+def gumbel_noise(shape: Sequence[int], key: Array) -> Array:
+    return -tf.math.log(-tf.math.log(0.5 + 0.5 * uniform_noise(shape, key)))
+
+
 def as_gumbel(normal: Array) -> Array:
     """Standard Gumbel numbers of the same ranks."""
     uniform = tf.clip_by_value(tf.math.erfc(-normal / math.sqrt(2)) / 2, 2**-24, 1 - 2**-24)

@@ -15,6 +15,14 @@ def adam_init(params: Params, leading: tuple[int, ...] = ()) -> Tree:
     return {"steps": np.zeros(leading, np.float32), "first": zeros, "second": dict(zeros)}
 
 
+def shortened(gradient: Params, most: float | None) -> Params:
+    """The gradient, scaled down if it is longer than `most`."""
+    if not most:
+        return gradient
+    factor = most / tf.maximum(tf.linalg.global_norm(list(gradient.values())), most)
+    return {name: factor * x for name, x in gradient.items()}
+
+
 def adam_step(
     params: Params, gradients: Params, state: Tree, rate: Array, momentum: float = 0.9
 ) -> tuple[Params, Tree]:

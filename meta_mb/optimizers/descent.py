@@ -11,7 +11,7 @@ from meta_mb.core.arrays import Array, to_numpy
 from meta_mb.core.settings import AdamSettings
 from meta_mb.ops import compile_each
 from meta_mb.ops.gradients import Objective, check_finite, with_gradient
-from meta_mb.optimizers.adam import adam_init, adam_step
+from meta_mb.optimizers.adam import adam_init, adam_step, shortened
 
 
 class Descent:
@@ -117,7 +117,5 @@ class Descent:
         return with_gradient(lambda: self._objective(batch, params), self._trainable(params))[0]
 
     def _step(self, weights: Params, gradient: Params, adam: Tree, rate: Array) -> Any:
-        if most := self._settings.max_gradient_norm:
-            factor = most / tf.maximum(tf.linalg.global_norm(list(gradient.values())), most)
-            gradient = {name: factor * x for name, x in gradient.items()}
+        gradient = shortened(gradient, self._settings.max_gradient_norm)
         return adam_step(weights, gradient, adam, rate, self._settings.momentum)

@@ -2,5 +2,7 @@
 
 from meta_mb.planners.planner import Planner
 from meta_mb.planners.search import CEM, MPPI, RandomShooting, Search
+from meta_mb.planners.tree import GumbelSearch
+from meta_mb.planners.zero import ZeroPolicy
 
-__all__ = ["CEM", "MPPI", "Planner", "RandomShooting", "Search"]
+__all__ = ["CEM", "MPPI", "GumbelSearch", "Planner", "RandomShooting", "Search", "ZeroPolicy"]

@@ -8,6 +8,9 @@ import numpy as np
 from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import Array
 
+Acted = tuple[np.ndarray, dict[str, np.ndarray], np.ndarray | None]
+"""Actions, their extras and the next recurrent state."""
+
 
 class Policy(ABC):
     """A policy holds no weights: each call is given them.
@@ -76,6 +79,13 @@ class Policy(ABC):
         if self.spec.discrete:
             return rng.gumbel(size=shape).astype(np.float32)
         return rng.standard_normal(shape, np.float32)
+
+    def step(
+        self, params: Params, obs: np.ndarray, state: np.ndarray | None, noise: np.ndarray
+    ) -> Acted:
+        """`remember` and `act`, beside the real environment."""
+        features, state = self.remember(params, obs, state)
+        return *self.act(params, features, noise), state
 
     @abstractmethod
     def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:

@@ -52,9 +52,8 @@ class TrainedPolicy:
                 raise UserError(f"the state must have shape {memory.shape}, not {np.shape(state)}")
             fresh = np.reshape(False if episode_start is None else episode_start, (-1, 1))
             memory = np.where(fresh, memory, np.asarray(state, np.float32))
-        features, next_state = self.policy.remember(self.params, rows, memory)
         noise = self.policy.noise((len(rows),), None if deterministic else self._rng)
-        actions, _ = self.policy.act(self.params, features, noise)
+        actions, _, next_state = self.policy.step(self.params, rows, memory, noise)
         spec = self.policy.spec
         if spec.discrete or spec.action_shape is not None:
             actions = actions.reshape(len(rows), *spec.action_shape or ())

@@ -97,6 +97,26 @@ def draw_predictions(
         rest[-1].legend(drawn, ["members' range", "their mean", "real"], fontsize="small")
 
 
+def draw_frames(path: Path, real: np.ndarray, imagined: np.ndarray, seen: int) -> None:
+    """Draw `[episode, time]` images over those imagined for all but the first `seen`."""
+    times = np.unique(np.linspace(seen, real.shape[1] - 1, 9).round().astype(int))
+    columns = 1 + len(times)
+    with _panels(path, 2 * len(real) * columns, columns, width=1.4) as panels:
+        for (row, column), axes in np.ndenumerate(panels.reshape(-1, columns)):
+            (episode, is_imagined), time = divmod(row, 2), [seen - 1, *times][column]
+            axes.set(
+                xticks=[], yticks=[], ylabel="" if column else ("real", "imagined")[is_imagined]
+            )
+            axes.set_frame_on(False)
+            if not row:
+                axes.set_title(f"{time - seen + 1} ahead" if column else "last seen", size="small")
+            if column or not is_imagined:
+                image = imagined[episode, time - seen] if is_imagined else real[episode, time]
+                axes.imshow(
+                    image if image.shape[-1] == 3 else image[..., -1], "gray", vmin=0, vmax=255
+                )
+
+
 def _draw_line(axes: Any, curve: Curve, number: int) -> None:
     colour, dashes = f"C{number % 10}", ("-", "--", ":")[number // 10 % 3]
     axes.plot(curve.x, curve.y, dashes, color=colour, marker="." * (len(curve.x) <= 3))

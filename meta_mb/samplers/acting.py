@@ -10,10 +10,10 @@ from threadpoolctl import ThreadpoolController
 
 from meta_mb.core import EnvSpec, Params, RunError
 from meta_mb.policies import Policy
+from meta_mb.policies.policy import Acted
 
-Acted = tuple[np.ndarray, dict[str, np.ndarray], np.ndarray | None]
 Actor = Callable[[np.ndarray, np.ndarray | None], Acted]
-"""From observations and the recurrent state to actions, extras and the next state."""
+"""It takes observations and the recurrent state."""
 
 _thread_pools = functools.cache(ThreadpoolController)
 
@@ -32,12 +32,11 @@ def policy_actor(
     """Acts deterministically without an `rng`. `Sampler.sample` explains `noisy_shares`."""
 
     def act(obs: np.ndarray, state: np.ndarray | None) -> Acted:
-        features, state = policy.remember(params, obs.astype(np.float32), state)
         noise, marks = policy.noise(obs.shape[:-1], rng), {}
         if noisy_shares is not None and rng is not None:
             marks["explored"] = rng.random(obs.shape[:-1]) < noisy_shares[:, None]
             noise *= marks["explored"][..., None]
-        actions, extras = policy.act(params, features, noise)
+        actions, extras, state = policy.step(params, obs.astype(np.float32), state, noise)
         if not np.isfinite(actions).all():
             raise RunError("the policy chose a NaN or infinite action")
         return actions, extras | marks, state

@@ -8,7 +8,7 @@ import numpy as np
 
 from meta_mb.core import Params, Trajectories, Tree
 from meta_mb.core.arrays import repeat
-from meta_mb.core.settings import SamplingSettings
+from meta_mb.core.settings import SegmentSettings
 from meta_mb.environments import Environment
 from meta_mb.policies import Policy
 from meta_mb.samplers.acting import one_blas_thread, policy_actor, random_actor
@@ -126,7 +126,7 @@ class SegmentStream(Stream):
             self._memory = np.where(begins, fresh, fresh if self._memory is None else self._memory)
 
 
-def build_stream(env: Environment, policy: Policy, settings: SamplingSettings) -> Stream:
+def build_stream(env: Environment, policy: Policy, settings: SegmentSettings) -> Stream:
     """The stream that the settings describe. If fewer copies are allowed, they take turns."""
     if settings.segment is None:
         return EpisodeStream(env, policy, settings.copies)

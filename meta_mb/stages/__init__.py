@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from meta_mb.core.lazy import lazy_exports
-from meta_mb.stages.act import ActStage, TracedActStage
+from meta_mb.stages.act import ActStage, SelfPlayStage, TracedActStage
 from meta_mb.stages.channels import ADAPTED, EPISODES, MODEL, POLICY
 from meta_mb.stages.collect import CollectStage, MetaCollectStage
 from meta_mb.stages.evaluate import EvaluateStage
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from meta_mb.stages.model_replay import BranchStage, ValueGradientStage
     from meta_mb.stages.off_policy import ReplayStage
     from meta_mb.stages.on_policy import OnPolicyStage, PolicyGradientStage, SearchStage
+    from meta_mb.stages.sequences import SequenceStage
 
 __all__ = [
     "ADAPTED",
@@ -52,6 +53,8 @@ __all__ = [
     "ReplayStage",
     "SearchImproveStage",
     "SearchStage",
+    "SelfPlayStage",
+    "SequenceStage",
     "TracedActStage",
     "ValueGradientStage",
 ]
@@ -59,6 +62,7 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "curriculum": ["CurriculumStage"],
+        "sequences": ["SequenceStage"],
         "imitation": ["ImitationStage"],
         "fit": ["FitStage", "PlannerFitStage"],
         "improve": [

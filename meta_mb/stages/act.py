@@ -44,9 +44,7 @@ class ActStage(Stage):
         experience = self._stream.sample(params if is_warm else None, rng)
         batch = experience.batch._replace(extras={})
         self._steps, self._batches = self._steps + int(batch.valid.sum()), self._batches + 1
-        extras = {name: x for name, x in experience.batch.extras.items() if name in self.sends}
-        if settings.runs_freely and settings.replay.priority_power:
-            extras["errors"] = self._errors(batch, params)
+        extras = self._extras(experience.batch, params)
         messages = {EPISODES: batch._replace(extras=extras).to_tree()} if batch.valid.any() else {}
         return Report(messages, samples=episode_samples(experience), real=[batch])
 
@@ -56,6 +54,12 @@ class ActStage(Stage):
     def restore(self, state: Tree) -> None:
         self._steps, self._batches = int(state["steps"]), int(state["batches"])
         self._stream.restore(state.get("stream", {}))
+
+    def _extras(self, batch: Trajectories, params: Params) -> dict[str, np.ndarray]:
+        extras = {name: x for name, x in batch.extras.items() if name in self.sends}
+        if self._settings.runs_freely and self._settings.replay.priority_power:
+            extras["errors"] = self._errors(batch, params)
+        return extras
 
     def _errors(self, batch: Trajectories, params: Params) -> np.ndarray:
         """The critics' n-step errors, against their own value of the policy's likeliest action."""
@@ -76,3 +80,35 @@ class TracedActStage(ActStage):
     """Also sends each sample and its distribution, for importance weights."""
 
     sends = ("sample", "mean", "log_std")
+
+
+class SelfPlayStage(ActStage):
+    """Sends a `LatentPolicy`'s notes, and takes new weights only at an interval.
+
+    The untrained policy explores during the warm-up, as it alone knows to repeat its actions.
+    """
+
+    def __init__(self, env: Environment, policy: Policy, settings: Any, number: int = 0) -> None:
+        super().__init__(env, policy, settings, number)
+        self._warm_up, self._held = 0, Params()
+        self._lanes = min(settings.sampling.copies, env.max_instances or settings.sampling.copies)
+
+    def step(self, inbox: Inbox) -> Report:
+        newest, interval = inbox[POLICY], self._settings.replay.refresh_every
+        if not self._held or newest["updates"] - self._held["updates"] >= interval:
+            self._held = newest
+        return super().step({POLICY: self._held})
+
+    def state(self) -> Tree:
+        return super().state() | {"held": self._held}
+
+    def restore(self, state: Tree) -> None:
+        super().restore(state)
+        self._held = state.get("held", {})
+
+    def _extras(self, batch: Trajectories, params: Params) -> dict[str, np.ndarray]:
+        notes = {
+            k: x for k, x in batch.extras.items() if not k.startswith(("info.", "first_state"))
+        }
+        lanes = np.arange(batch.valid.shape[1])[None] % self._lanes
+        return notes | {"lane": lanes * self._settings.workers.data_workers + self._number}

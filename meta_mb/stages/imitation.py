@@ -61,7 +61,7 @@ class ImitationStage(PolicyGradientStage):
         self, experience: Experience, rng: np.random.Generator
     ) -> tuple[Trajectories, dict[str, Any]]:
         inputs, valid = self._inputs(experience.batch), experience.batch.valid
-        self._params, self._adam, metrics, _ = self._discriminator.update(
+        self._params, self._adam, metrics, *_ = self._discriminator.update(
             self._params, self._adam, inputs, valid, self._expert, rng
         )
         rewards = self._discriminator.rewards(self._params, inputs) * valid

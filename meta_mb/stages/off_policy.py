@@ -19,8 +19,6 @@ from meta_mb.stages.trainee import Trainee
 from meta_mb.workers import Channel, Inbox, Report, Stage
 from meta_mb.workers.stage import Appetite
 
-_MOST_UPDATES_A_CALL = 64  # bounds the memory, and the age of priorities
-
 
 class ReplayStage(Stage):
     """A step stores the new transitions, and makes the updates that they have earned.
@@ -31,6 +29,7 @@ class ReplayStage(Stage):
 
     inputs: tuple[Channel, ...] = (EPISODES,)
     outputs = (POLICY,)
+    most_updates_a_call = 64  # bounds the memory, and the age of priorities
 
     def __init__(self, algo: Algo, settings: Any) -> None:
         replay, sampling = settings.replay, settings.sampling
@@ -38,11 +37,12 @@ class ReplayStage(Stage):
         self._runs_freely = settings.runs_freely
         self._workers = settings.workers if settings.runs_freely else WorkerSettings()
         self._discount = settings.algo.discount
+        scales_rewards = getattr(sampling, "reward_scaling", False)
         self._trainee = Trainee(
             algo,
             settings.policy.observation_scaling,
             stream(self._seed, "policy"),
-            rewards=RewardScale(self._discount) if sampling.reward_scaling else None,
+            rewards=RewardScale(self._discount) if scales_rewards else None,
         )
         self._replay = (
             PrioritisedReplay(replay.capacity, replay.priority_power, replay.correction_power)
@@ -52,7 +52,7 @@ class ReplayStage(Stage):
         earned = (
             sampling.copies * (sampling.segment or self._spec.horizon) * replay.updates_per_step
         )
-        self._updates_a_call = int(np.clip(earned, 1, _MOST_UPDATES_A_CALL))
+        self._updates_a_call = int(np.clip(earned, 1, self.most_updates_a_call))
         self._steps = self._updates = 0
 
     def opening(self) -> Mapping[Channel, Tree]:

@@ -41,7 +41,7 @@ class Student:
         drawn = Trajectories(
             obs, unused, unused, unused, ends, ends, rows["valid"], {"sample": rows["sample"]}
         )
-        self.params, self._adam, metrics, _ = self._cloning.update(
+        self.params, self._adam, metrics, *_ = self._cloning.update(
             self.params, self._adam, drawn, rng
         )
         return metrics

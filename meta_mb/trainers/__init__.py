@@ -1,5 +1,6 @@
 """The one training loop, and the trainers that compose components into its stages."""
 
+from meta_mb.trainers.latent import DreamerTrainer, EfficientZeroTrainer
 from meta_mb.trainers.meta import (
     DiCEMAMLTrainer,
     EMAMLTrainer,
@@ -35,8 +36,10 @@ __all__ = [
     "ARSTrainer",
     "CurriculumTrainer",
     "DiCEMAMLTrainer",
+    "DreamerTrainer",
     "EMAMLTrainer",
     "ESTrainer",
+    "EfficientZeroTrainer",
     "GAILTrainer",
     "MAMLTrainer",
     "MBARSTrainer",

@@ -9,12 +9,19 @@ from meta_mb.core.registry import import_object
 from meta_mb.core.settings import RunSettings
 from meta_mb.environments import Environment
 from meta_mb.meta_algos import Adaptation
-from meta_mb.policies import AdvisedPolicy, CategoricalMLPPolicy, GaussianMLPPolicy, RecurrentPolicy
+from meta_mb.policies import (
+    AdvisedPolicy,
+    CategoricalMLPPolicy,
+    DreamerPolicy,
+    GaussianMLPPolicy,
+    RecurrentPolicy,
+)
 from meta_mb.runs.record import component_names
 
 _SECTIONS = {"processor": "advantages"}  # the other parts are named as their sections
 _DESCRIBED_BY_SETTINGS = (
     AdvisedPolicy,
+    DreamerPolicy,
     GaussianMLPPolicy,
     CategoricalMLPPolicy,
     RecurrentPolicy,

@@ -89,20 +89,25 @@ class PPOTrainer(VPGTrainer):
     method, algo_class = "ppo", PPO
 
 
-class SACTrainer(_OneAlgoTrainer):
+class ReplayTrainer(_OneAlgoTrainer):
     """Acts and learns from replay in turn."""
 
-    method, algo_class = "sac", SAC
     source = "collect"
+    act_stage: ClassVar[type[ActStage]] = ActStage
+    learn_stage: ClassVar[Any] = ReplayStage
 
     def stages(self) -> Mapping[str, StageFactory]:
         return {
-            **self.each_source(partial(ActStage, self.env, self.policy, self.settings)),
-            "learn": partial(ReplayStage, self.algo, self.settings),
+            **self.each_source(partial(self.act_stage, self.env, self.policy, self.settings)),
+            "learn": partial(self.learn_stage, self.algo, self.settings),
         }
 
     def schedule(self, iteration: int) -> Iterable[str]:
         return ["collect", "learn"] * self.settings.sampling.rounds
+
+
+class SACTrainer(ReplayTrainer):
+    method, algo_class = "sac", SAC
 
 
 class ARSTrainer(_OneAlgoTrainer):

@@ -33,6 +33,9 @@ _STEPS = (
     "model.members model.epoch_steps model.batch_size",
     "replay.capacity",
     "replay.minibatch_size",
+    "replay.minibatch_size algo.sequence algo.horizon",
+    "replay.minibatch_size algo.unroll",
+    "replay.minibatch_size algo.n_steps",
     "branching.capacity",
     "branching.rollouts branching.final_length",
     "distillation.capacity",
@@ -73,5 +76,5 @@ def _needs(values: Mapping[str, Any], spec: EnvSpec) -> Iterator[tuple[list[str]
         if field == "hidden_sizes":
             sizes = spec.observation_size, *values[name], spec.action_width
             yield names, _BYTES_A_WEIGHT * members * sum(a * b for a, b in pairwise(sizes))
-        elif field == "cell_size" and values[f"{section}.cell"] != "none":
+        elif field in ("cell_size", "memory_size") and values.get(f"{section}.cell") != "none":
             yield names, _BYTES_A_WEIGHT * members * 3 * values[name] ** 2

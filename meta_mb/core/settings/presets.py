@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from meta_mb.core.layout import image_of
 from meta_mb.core.settings.model_based import ModelBasedSettings
+from meta_mb.core.settings.model_free import SACRunSettings
 from meta_mb.core.settings.runs import RunSettings
 from meta_mb.core.spec import EnvSpec
 
@@ -128,6 +130,15 @@ ARS: Presets = {
 }
 ES: Presets = {"default": {}, "small": _SMALL_SEARCH | {"algo": {"directions": 4, "noise": 0.1}}}
 
+EFFICIENTZERO: Presets = {"default": {}}
+DREAMER: Presets = {
+    "default": {},
+    "images": {
+        "policy": {"observation_scaling": "none"},
+        "replay": {"capacity": 50_000, "updates_per_step": 0.2},
+    },
+}
+
 
 def situational(settings: RunSettings) -> Iterator[Mapping[str, Any]]:
     """Changes to a preset that suit other settings. The user's own settings still win."""
@@ -135,14 +146,16 @@ def situational(settings: RunSettings) -> Iterator[Mapping[str, Any]]:
         yield {"workers": {"least_learning": 0, "queue_size": 256}}  # a robot does not wait
     if settings.env_instances == 1 and hasattr(settings, "sampling"):
         yield {"sampling": {"segment": None, "rounds": 1}}  # and never pauses within an episode
-    if settings.runs_freely and hasattr(settings, "replay") and not hasattr(settings, "model"):
+    if settings.runs_freely and isinstance(settings, SACRunSettings):
         yield {"replay": {"priority_power": 0.6, "n_steps": 3}}  # as in Ape-X
     if isinstance(settings, ModelBasedSettings) and settings.model.cell != "none":
         yield {"improve": {"recent_start_share": 0}}  # a rollout begins with an empty memory
 
 
 def suited_preset(presets: Presets, spec: EnvSpec) -> str:
-    """The preset for a run that names none, chosen by the number of observations."""
+    """The preset for a run that names none, chosen by the kind and number of observations."""
+    if "images" in presets and image_of(spec.layout):
+        return "images"
     size = spec.observation_size
     name = "small" if size <= _SMALL_OBSERVATION else "large" if size >= _LARGE_OBSERVATION else ""
     return name if name in presets else "default"

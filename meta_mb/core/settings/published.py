@@ -170,3 +170,59 @@ GAIL: Changes = {
     "value": {"hidden_sizes": (100, 100)},
     "discriminator": {"hidden_sizes": (100, 100), "penalty_weight": 0},
 }
+
+EFFICIENTZERO: Changes = {
+    "total_steps": 200_000,
+    "policy": {
+        "action_repeat": 2,
+        "hidden_sizes": (256, 256),
+        "latent_size": 128,
+        "bins": 51,
+        "reward_limit": 2,
+    },
+    "search": {"candidates": 16, "wide_share": 0.75, "temperature_steps": 200_000},
+    "replay": {
+        "warm_up": 4000,
+        "updates_per_step": 0.5,
+        "minibatch_size": 256,
+        "priority_power": 1,
+        "correction_power": 1,
+        "refresh_every": 100,
+    },
+    "algo": _CONSTANT_RATE
+    | {
+        "learning_rate": 3e-4,
+        "discount": 0.994,
+        "reward_scaling": False,
+        "target_every": 200,
+        "reanalysed": 256 * 6,
+        "search_values_after": 40_000,
+        "entropy_weight": 0.05,
+    },
+}
+DREAMER: Changes = {
+    "total_steps": 500_000,
+    "policy": {
+        "action_repeat": 2,
+        "hidden_sizes": (512, 512),
+        "memory_size": 512,
+        "groups": 32,
+        "classes": 32,
+        "channels": (64, 128, 256),
+        "bins": 255,
+        "reward_limit": 4.85e8,
+        "value_limit": 4.85e8,
+        "observation_scaling": "none",
+    },
+    "replay": {"capacity": 500_000, "updates_per_step": 0.25, "block": 256},
+    "algo": _CONSTANT_RATE
+    | {
+        "learning_rate": 1e-4,
+        "actor_rate_share": 0.3,
+        "discount": 0.997,
+        "reward_scaling": False,
+        "sequence": 63,
+        "reconstruction_weight": 1,
+        "start_every": 1,
+    },
+}

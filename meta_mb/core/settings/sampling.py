@@ -58,33 +58,51 @@ class TrialSettings(Section):
 
 
 @dataclass(frozen=True)
-class SamplingSettings(Section):
-    """The real steps of a model-free method."""
+class SegmentSettings(Section):
+    """Real steps, taken a few at a time."""
 
     copies: int = setting(16, "copies of the environment that run side by side", least=1)
     segment: int | None = setting(
         128, "steps of each copy between updates; none: one whole episode", least=1
     )
     rounds: int = setting(1, "such batches in an iteration", least=1)
+
+
+@dataclass(frozen=True)
+class SamplingSettings(SegmentSettings):
+    """The real steps of a model-free method."""
+
     reward_scaling: bool = setting(
         True, "learn from rewards divided by the running deviation of discounted returns"
     )
 
 
 @dataclass(frozen=True)
-class ReplaySettings(Section):
-    """The replay buffer, and how often it is drawn from."""
+class BufferSettings(Section):
+    """A replay buffer, and how often it is drawn from."""
 
     capacity: int = setting(1_000_000, "newest transitions that are kept", least=1)
-    warm_up: int = setting(
-        1000, "first real steps, which act at random and update nothing", least=0
-    )
+    warm_up: int = setting(1000, "first real steps, which explore and update nothing", least=0)
     updates_per_step: float = setting(1.0, "updates for each later real step", above=0)
-    minibatch_size: int = setting(256, "transitions in an update", least=1)
-    n_steps: int = setting(1, "rewards that are summed before bootstrapping", least=1)
+    minibatch_size: int = setting(256, "transitions, or sequences, in an update", least=1)
     priority_power: float = setting(
         0.0, "a transition's chance grows with this power of its error; 0: uniform", least=0, most=1
     )
     correction_power: float = setting(
         0.4, "power of the importance weights that undo those chances", least=0, most=1
     )
+
+
+@dataclass(frozen=True)
+class ReplaySettings(BufferSettings):
+    """Replay of single transitions."""
+
+    n_steps: int = setting(1, "rewards that are summed before bootstrapping", least=1)
+
+
+@dataclass(frozen=True)
+class SequenceReplaySettings(BufferSettings):
+    """Replay of sequences."""
+
+    block: int = setting(50, "new transitions at which a running episode is stored", least=1)
+    refresh_every: int = setting(1, "updates after which an actor takes new weights", least=1)

@@ -1,0 +1,183 @@
+"""EfficientZero's agent: its networks, and the search in them."""
+
+import statistics
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from meta_mb.core import EnvSpec, Params
+from meta_mb.core.arrays import Array, to_numpy
+from meta_mb.core.settings import TreeSettings, ZeroNetworkSettings
+from meta_mb.networks.mlp import MLP, normed
+from meta_mb.networks.scaling import scaled
+from meta_mb.networks.squashing import TwoHot
+from meta_mb.ops import xp as compiled
+from meta_mb.planners.tree import GumbelSearch, Node
+from meta_mb.policies.latent import LatentPolicy, Notes
+
+_BATCH_SIZES = (4, 32, 256)  # a search is compiled for these alone
+_LARGEST_SAMPLE = 3.8  # whose tanh is 0.999
+_WIDENING, _LEAST_STD = 3.0, 0.1
+
+
+class ZeroPolicy(LatentPolicy):
+    """Takes the action that a Gumbel search finds. Its memory is the last observations.
+
+    A decision's notes are the network's `value`, the `search_value`, the policy's `target`, and
+    when it was `searched`: after how many updates, plus 1. A discrete target is the improved
+    policy. A continuous one is that policy's mean and variance before tanh, then the best sample.
+    """
+
+    settings: ZeroNetworkSettings
+
+    def __init__(
+        self,
+        spec: EnvSpec,
+        settings: ZeroNetworkSettings | None = None,
+        search: TreeSettings | None = None,
+        discount: float = 0.99,
+    ) -> None:
+        super().__init__(spec, settings := settings or ZeroNetworkSettings())
+        self.tree, self.discount = search or TreeSettings(), discount
+        size, hidden, width = settings.latent_size, settings.hidden_sizes, spec.action_width
+        self._represent = MLP(
+            (settings.stack * spec.observation_size, *hidden, size), "normed", "represent_"
+        )
+        self._dynamics = MLP((size + width, *hidden, size), "normed", "dynamics_")
+        self.reward = MLP((size, *hidden[:1], settings.bins), "normed", "reward_")
+        self.value = MLP((size, *hidden[:1], settings.bins), "normed", "value_")
+        self._prior = MLP((size, *hidden[:1], width * (2 - spec.discrete)), "normed", "prior_")
+        self.rewards = TwoHot.quadratic(settings.bins, settings.reward_limit)
+        self.values = TwoHot.quadratic(settings.bins, settings.value_limit)
+        self.silent = [self.reward, self.value, self._prior]
+        self.networks = [self._represent, self._dynamics, *self.silent]
+        self._candidates, self.branches = (
+            (width, width) if spec.discrete else (self.tree.candidates, self.tree.branches)
+        )
+        self._compiled = tf.function(self._search, jit_compile=True, autograph=False)
+
+    def represent(self, params: Params, frames: Array) -> Array:
+        """The latent states of stacked observations."""
+        obs = tf.reshape(frames, [-1, self.spec.observation_size])
+        obs = scaled(params, obs, self.settings.observation_scaling, compiled)
+        return normed(self._represent(params, tf.reshape(obs, frames.shape), compiled), compiled)
+
+    def advance(self, params: Params, state: Array, action: Array) -> Array:
+        """The next latent state. The action is enlarged, lest the state drown it out."""
+        inputs = tf.concat([state, state.shape[-1] ** 0.5 / 2 * action], -1)
+        return normed(state + self._dynamics(params, inputs, compiled), compiled)
+
+    def distribution(self, params: Params, obs: Array, xp: Any = compiled) -> dict[str, Array]:
+        """The search's prior, given latent states. A continuous action is a sample's tanh."""
+        output = self._prior(params, obs, xp)
+        if self.spec.discrete:
+            return {"logits": output}
+        mean, spread = xp.split(output, 2, -1)
+        std = xp.logaddexp(spread, xp.zeros_like(spread)) + _LEAST_STD
+        return {"mean": 5 * xp.tanh(mean / 5), "log_std": xp.log(std)}
+
+    def expand(self, params: Params, state: Array, action: Array, noise: Array) -> Node:
+        """The node that an action leads to. Continuous actions are samples here."""
+        state = self.advance(params, state, action if self.spec.discrete else tf.tanh(action))
+        reward = self.rewards.mean(self.reward(params, state, compiled), compiled)
+        return self._node(params, state, reward, noise)
+
+    def first_memory(self, obs: np.ndarray) -> np.ndarray:
+        return np.tile(np.float32(obs), self.settings.stack - 1)
+
+    def stacked(self, memory: np.ndarray, obs: np.ndarray) -> np.ndarray:
+        """Sequences of observations, each behind those before it. `memory` is the first's."""
+        stack, (*leading, length, size) = self.settings.stack, obs.shape
+        frames = np.concatenate([memory.reshape(*leading, stack - 1, size), obs], axis=-2)
+        parts = [frames[..., i : i + length, :] for i in range(stack)]
+        return np.concatenate(parts, axis=-1, dtype=np.float32)
+
+    def blank_notes(self, obs: np.ndarray) -> Notes:
+        frames = self.stacked(self.first_memory(obs[0]), obs)
+        width = self.spec.action_width * (1 if self.spec.discrete else 3)
+        return {
+            "memory": frames[:, : -obs.shape[-1]],
+            "target": np.zeros((len(obs), width), np.float32),
+            **{name: np.zeros(len(obs), np.float32) for name in ("value", "search_value")},
+            "searched": np.zeros(len(obs), np.int64),
+        }
+
+    def noise(self, shape: tuple[int, ...], rng: np.random.Generator | None) -> np.ndarray:
+        """Gumbel noise, then for continuous actions the normal noise of candidates and branches.
+
+        Without an `rng` the former is zero, and the latter a fixed set of quantiles.
+        """
+        count, width = self._candidates, 0 if self.spec.discrete else self.spec.action_size
+        if rng is None:
+            fixed = [np.zeros(count), *(_quantiles(n, width) for n in (count, self.branches))]
+            return np.tile(np.concatenate(fixed, axis=None, dtype=np.float32), (*shape, 1))
+        normal = rng.standard_normal((*shape, (count + self.branches) * width))
+        return np.concatenate([rng.gumbel(size=(*shape, count)), normal], -1, dtype=np.float32)
+
+    def decide(
+        self, params: Params, obs: np.ndarray, memory: np.ndarray, noise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, Notes]:
+        frames, noise = np.concatenate([memory, obs], axis=-1), noise.copy()
+        noise[:, : self._candidates] *= self.tree.temperature_at(int(params["steps"][0]))
+        notes = self.search(params, frames, noise)
+        return notes.pop("action"), frames[:, obs.shape[-1] :], notes
+
+    def reanalyse(self, params: Params, frames: np.ndarray, rng: np.random.Generator) -> Notes:
+        """New notes for stacked observations."""
+        noise = self.noise((len(frames),), rng)
+        return {k: x for k, x in self.search(params, frames, noise).items() if k != "action"}
+
+    def search(self, params: Params, frames: np.ndarray, noise: np.ndarray) -> Notes:
+        """The encoded `action` and the notes for any number of stacked observations."""
+        count, weights = len(frames), {k: x for k, x in params.items() if x.dtype.kind == "f"}
+        size = next((x for x in _BATCH_SIZES if x >= count), _BATCH_SIZES[-1])
+        rows = np.minimum(np.arange(-(-count // size) * size), count - 1).reshape(-1, size)
+        parts = [to_numpy(self._compiled(weights, frames[x], noise[x])) for x in rows]
+        found = {name: np.concatenate([x[name] for x in parts])[:count] for name in parts[0]}
+        return found | {"searched": np.full(count, params["updates"][0] + 1)}
+
+    def _search(self, params: Params, frames: Array, noise: Array) -> dict[str, Array]:
+        count, size = self._candidates, frames.shape[0]
+        normal = tf.reshape(
+            noise[:, count:], [size, count + self.branches, -1 if noise.shape[1] > count else 0]
+        )
+        is_wide = np.arange(count) >= count * (1 - self.tree.wide_share)
+        widths = np.float32(np.where(is_wide, _WIDENING, 1))[:, None]
+        root = self._node(params, self.represent(params, frames), 0.0, normal[:, :count] * widths)
+        found = GumbelSearch(
+            lambda state, action: self.expand(params, state, action, normal[:, count:]),
+            self.branches,
+            self.tree,
+            self.discount,
+        )(root, noise[:, :count])
+        action, target = tf.gather(root.actions, found.choice, batch_dims=1), found.policy
+        if not self.spec.discrete:
+            weights = found.policy[..., None]
+            mean = tf.reduce_sum(weights * root.actions, 1)
+            variance = tf.reduce_sum(weights * tf.square(root.actions - mean[:, None]), 1)
+            action, target = tf.tanh(action), tf.concat([mean, variance, action], -1)
+        return {
+            "action": action,
+            "target": target,
+            "value": root.value,
+            "search_value": found.value,
+        }
+
+    def _node(self, params: Params, state: Array, reward: Array, noise: Array) -> Node:
+        """Drawn actions have equal priors. The first of them is always the mean."""
+        value = self.values.mean(self.value(params, state, compiled), compiled)
+        prior = self.distribution(params, state)
+        if self.spec.discrete:
+            choices = tf.eye(self.spec.action_width, batch_shape=[state.shape[0]])
+            return Node(state, reward, value, prior["logits"], choices)
+        noise = tf.concat([tf.zeros_like(noise[:, :1]), noise[:, 1:]], 1)
+        samples = prior["mean"][:, None] + tf.exp(prior["log_std"])[:, None] * noise
+        samples = tf.clip_by_value(samples, -_LARGEST_SAMPLE, _LARGEST_SAMPLE)
+        return Node(state, reward, value, tf.zeros(noise.shape[:2]), samples)
+
+
+def _quantiles(count: int, width: int) -> np.ndarray:
+    """`[count, width]` numbers whose columns each spread over the standard normal, shuffled."""
+    spread = [statistics.NormalDist().inv_cdf((i + 0.5) / count) for i in range(count)]
+    return np.random.default_rng(0).permuted(np.tile(spread, (width, 1)), axis=1).T

@@ -1,0 +1,102 @@
+"""What agents with a latent model share: repeated actions, and notes for replay."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from meta_mb.core import EnvSpec, Params, UserError
+from meta_mb.core.arrays import Array, take
+from meta_mb.core.settings import LatentSettings
+from meta_mb.networks.scaling import scaling
+from meta_mb.policies.policy import Acted, Policy
+
+Notes = dict[str, np.ndarray]
+"""What replay keeps of each decision. `memory` is that with which its observation was met."""
+
+
+class LatentPolicy(Policy):
+    """Its parameters hold a model too. It `decide`s on every `action_repeat`-th step.
+
+    Its recurrent state is the episode's age, the action that is being held, and a memory. So it
+    repeats actions by itself, in any environment. It acts only beside the real one.
+
+    Attributes:
+        networks: All that have weights.
+        silent: Those whose outputs begin at zero.
+    """
+
+    recurrent = True
+    networks: list[Any]
+    silent: list[Any]
+
+    def __init__(self, spec: EnvSpec, settings: LatentSettings) -> None:
+        if not spec.bounded().all():
+            raise UserError("this method needs finite bounds on the actions; give the space some")
+        super().__init__(spec)
+        self.settings: Any = settings
+
+    @abstractmethod
+    def blank_notes(self, obs: np.ndarray) -> Notes:
+        """The notes of an episode, given its observations, in which somebody else acted."""
+
+    @abstractmethod
+    def decide(
+        self, params: Params, obs: np.ndarray, memory: np.ndarray, noise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, Notes]:
+        """Encoded actions, the next memory, and any notes but `memory`. All are `[row, ...]`."""
+
+    @abstractmethod
+    def first_memory(self, obs: np.ndarray) -> np.ndarray:
+        """The memory of an episode that begins with each of these observations."""
+
+    def init(self, rng: np.random.Generator) -> Params:
+        """`steps` and `updates` count the training so far; rewards are in `reward_scale`s."""
+        size = self.spec.observation_size
+        params = scaling(np.zeros(size), np.ones(size))
+        for network in self.networks:
+            params |= network.init(rng, 0) if network in self.silent else network.init(rng)
+        counts = {name: np.zeros(1, np.int64) for name in ("steps", "updates")}
+        return params | counts | {"reward_scale": np.zeros(1, np.float32)}
+
+    def trainable(self, params: Params) -> Params:
+        return {name: params[name] for network in self.networks for name in network.names}
+
+    def with_scaling(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
+        return params | scaling(mean, scale)
+
+    def first_state(self, params: Params, obs: Array, xp: Any = np) -> Array:
+        held = np.zeros((*obs.shape[:-1], 1 + self.spec.action_width))
+        return np.concatenate([held, self.first_memory(obs)], axis=-1, dtype=np.float32)
+
+    def step(
+        self, params: Params, obs: np.ndarray, state: np.ndarray | None, noise: np.ndarray
+    ) -> Acted:
+        """The extras are the `age` and the notes, which count only where a decision was due."""
+        state = self.first_state(params, obs) if state is None else state
+        if obs.ndim == 3:
+            each = [self.step(take(params, i), obs[i], state[i], noise[i]) for i in range(len(obs))]
+            return (
+                np.stack([x[0] for x in each]),
+                _stacked([x[1] for x in each]),
+                np.stack([np.asarray(x[2]) for x in each]),
+            )
+        age, actions, memory = np.split(state.copy(), [1, 1 + self.spec.action_width], axis=-1)
+        notes = self.blank_notes(obs) | {"memory": memory.copy()}
+        if (due := age[:, 0] % self.settings.action_repeat == 0).any():
+            actions[due], memory[due], found = self.decide(
+                params, obs[due], memory[due], noise[due]
+            )
+            for name, x in found.items():
+                notes[name][due] = x
+        state = np.concatenate([age + 1, actions, memory], axis=-1)
+        return self.spec.decode(actions), notes | {"age": age[:, 0].astype(int)}, state
+
+    def act(
+        self, params: Params, obs: Array, noise: Array, xp: Any = np
+    ) -> tuple[Array, dict[str, Array]]:
+        raise UserError(f"only its own method can train a {type(self).__name__}")
+
+
+def _stacked(notes: list[Notes]) -> Notes:
+    return {name: np.stack([x[name] for x in notes]) for name in notes[0]}
