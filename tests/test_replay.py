@@ -70,7 +70,7 @@ def test_sac_finds_a_bandits_best_action_at_the_target_entropy(rng):
     params = algo.first_params(rng)
     state = algo.init(params)
     for _ in range(8):
-        params, state, metrics, errors = algo.update(params, state, batch, rng)
+        params, state, metrics, errors, _ = algo.update(params, state, batch, rng)
     assert policy.act(params, obs[0, :1], 0)[0][0, 0] == pytest.approx(0.4, abs=0.1)
     assert metrics["Entropy"] == pytest.approx(-1, abs=0.25)
     assert errors[:, 1::2].mean() < 0.2 < 2 < errors[:, ::2].mean()

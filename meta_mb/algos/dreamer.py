@@ -79,7 +79,7 @@ class Dreamer(SequenceAlgo):
     def world_objective(self, params: Params, batch: Tree, key: Array) -> tuple[Array, Any]:
         """The loss; values for the log, each sequence's loss, and the features."""
         policy, settings, xp = self.policy, self.settings, self._xp
-        parts = {name: _by_time(batch[name]) for name in ("vector", "image") if name in batch}
+        parts: Tree = {name: _by_time(batch[name]) for name in ("vector", "image") if name in batch}
         memory, code, posterior = self._observe(params, parts, batch, key)
         features = tf.concat([memory, code], -1)
         # An entry's reward is that of the action before it.

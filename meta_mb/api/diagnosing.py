@@ -107,7 +107,8 @@ def _diagnose_dreamer(
         return _drawn(out, batch, predicted, ahead)
     shown = batch.valid[0, :_FILMED].sum(axis=-1).min()
     real = np.concatenate([obs[:, :seen], batch.next_observations[0, :, :shown]], axis=1)
-    draw_frames(out, *(policy.senses.images(x[:_FILMED]) for x in (real, predicted[0])), seen)
+    real, imagined = (policy.senses.images(x[:_FILMED]) for x in (real, predicted[0]))
+    draw_frames(out, real, imagined, seen)
     return _by_horizon(batch, predicted, ahead, batch.next_observations[batch.valid].std() or 1)
 
 

@@ -47,7 +47,7 @@ class BlockCutter:
 
     def cut(self, batch: Trajectories) -> list[Block]:
         """The blocks that a batch completes."""
-        extras, blocks = dict(batch.extras), []
+        extras, blocks = dict(batch.extras), list[Block]()
         lanes = extras.pop("lane", None)
         columns = {name: getattr(batch, name) for name in _STEP} | extras
         for row in np.ndindex(batch.valid.shape[:2]):
@@ -107,7 +107,7 @@ class BlockCutter:
         kept = (notes or self._blank_notes(obs)) | {"actions": steps["actions"][firsts]}
         return {name: np.concatenate([x, x[-1:]]) for name, x in kept.items()} | {
             "observations": np.concatenate([obs, steps["next_observations"][-1:]]),
-            "rewards": np.float32([*np.add.reduceat(steps["rewards"], firsts), 0]),
+            "rewards": np.array([*np.add.reduceat(steps["rewards"], firsts), 0], np.float32),
             "ends": (ahead == 0) & steps["terminated"][-1],
             "ahead": ahead,
         }

@@ -36,7 +36,7 @@ class ProMP(MetaAlgo, PPO):
     ) -> Update:
         weight, target = np.asarray(state["weight"]), self.settings.inner_kl_target
         # The weight travels with the parameters, so that a new one needs no new compilation.
-        moved, descent, metrics, _ = super().update(
+        moved, descent, metrics, *_ = super().update(
             params | {"inner_kl_weight": weight}, state["descent"], batch, rng
         )
         del moved["inner_kl_weight"]

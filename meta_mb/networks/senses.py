@@ -22,7 +22,8 @@ class Senses:
 
     def __init__(self, spec: EnvSpec, settings: DreamerNetworkSettings, features: int) -> None:
         self._scaling, hidden = settings.observation_scaling, settings.hidden_sizes
-        self._image, self.shape = image_of(spec.layout) or (np.s_[:0], None)
+        image = image_of(spec.layout)
+        self._image, self.shape = (image[0], image[1]) if image else (slice(0), None)
         self._vector = np.delete(np.arange(spec.observation_size), self._image)
         self._observation_size, self.size = spec.observation_size, 0
         self._pictures = self.shape and Pictures(self.shape, settings.channels)
@@ -43,7 +44,7 @@ class Senses:
         if len(self._vector):
             own = {name: params[name][self._vector] for name in ("obs_mean", "obs_scale")}
             vector = scaled(own, obs[..., self._vector], self._scaling, np)
-            parts["vector"] = np.float32(symlog(vector))
+            parts["vector"] = symlog(vector).astype(np.float32)
         if self._pictures:
             parts["image"] = self._pictures.arranged(obs[..., self._image].astype(np.uint8))
         return parts

@@ -30,7 +30,7 @@ class TwoHot:
     """
 
     def __init__(self, bins: np.ndarray) -> None:
-        self.bins = np.float32(bins)
+        self.bins = bins.astype(np.float32)
         gaps = np.diff(self.bins)
         self._below, self._above = np.append(gaps[0], gaps), np.append(gaps, gaps[-1])
 

@@ -54,7 +54,7 @@ def halving_schedule(actions: int, simulations: int) -> list[int]:
 
     Each phase shares its part of the simulations among the better half of the last's actions.
     """
-    phases, schedule, done = max(1, math.ceil(math.log2(actions))), [], 0
+    phases, schedule, done = max(1, math.ceil(math.log2(actions))), list[int](), 0
     while len(schedule) < simulations:
         for _ in range(max(1, simulations // (phases * actions))):
             schedule, done = schedule + [done] * actions, done + 1

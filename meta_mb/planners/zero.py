@@ -143,7 +143,7 @@ class ZeroPolicy(LatentPolicy):
             noise[:, count:], [size, count + self.branches, -1 if noise.shape[1] > count else 0]
         )
         is_wide = np.arange(count) >= count * (1 - self.tree.wide_share)
-        widths = np.float32(np.where(is_wide, _WIDENING, 1))[:, None]
+        widths = np.where(is_wide, _WIDENING, 1).astype(np.float32)[:, None]
         root = self._node(params, self.represent(params, frames), 0.0, normal[:, :count] * widths)
         found = GumbelSearch(
             lambda state, action: self.expand(params, state, action, normal[:, count:]),

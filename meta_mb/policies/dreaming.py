@@ -90,7 +90,7 @@ class DreamerPolicy(LatentPolicy):
         """
         memory, imagined = self.first_memory(seen[:, 0]), []
         for time in range(actions.shape[1] + 1):
-            noise = np.float32(rng.gumbel(size=(len(seen), self.code_size)))
+            noise = rng.gumbel(size=(len(seen), self.code_size)).astype(np.float32)
             if time < seen.shape[1]:
                 code = self._code(params, seen[:, time], memory, noise)
             else:
