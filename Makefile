@@ -9,7 +9,7 @@ run: install
 	$(BIN)/python experiments/mbmpo_run.py $(ARGS)
 
 test: .venv/.dev-installed
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .

@@ -1,16 +1,20 @@
-import functools
 import os
+import shutil
+import tempfile
 
+import filelock
 import hypothesis
 import numpy as np
 import pytest
 
-# Tests spend more time compiling than computing. This must be set before TensorFlow loads.
+# Tests spend more time compiling than computing. These must be set before TensorFlow loads.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+_compiled = tempfile.TemporaryDirectory()  # new processes load what an equal one has compiled
+os.environ.setdefault("TF_XLA_FLAGS", f"--tf_xla_persistent_cache_directory={_compiled.name}")
 
-import meta_mb
-import toy_envs  # noqa: F401
-from support import TINY, trial
+import meta_mb  # noqa: E402
+import toy_envs  # noqa: E402, F401
+from support import TINY, trial  # noqa: E402
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, database=None
@@ -30,20 +34,30 @@ def rng():
 
 
 @pytest.fixture(scope="session")
-def finished_run(tmp_path_factory):
-    """A short run that tests may read. One that changes it must copy it first."""
-    out = tmp_path_factory.mktemp("finished") / "run"
-    settings = TINY | {"snapshots": {"mode": "gap", "gap": 2}}
-    return meta_mb.train("metrpo", "Slider-v0", out=out, quiet=True, total_steps=400, **settings)
+def once(tmp_path_factory):
+    """Gives a named run, which the first test to ask for it trains, in whichever worker."""
+    shared = tmp_path_factory.getbasetemp()
+    shared = shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared
+
+    def run(name, method, **settings):
+        out = shared / name / "run"
+        with filelock.FileLock(shared / f"{name}.lock"):
+            if not (out / "final.json").exists():
+                shutil.rmtree(out, ignore_errors=True)
+                meta_mb.train(method, out=out, quiet=True, **settings)
+        return out
+
+    return run
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory):
-    """Gives a method's run on its toy environment, training it on first use."""
+def finished_run(once):
+    """A short run that tests may read. One that changes it must copy it first."""
+    settings = TINY | {"snapshots": {"mode": "gap", "gap": 2}}
+    return once("finished", "metrpo", env="Slider-v0", total_steps=400, **settings)
 
-    @functools.cache
-    def train(method):
-        out, settings = tmp_path_factory.mktemp(method) / "run", trial(method)[0]
-        return meta_mb.train(method, out=out, quiet=True, snapshots={"mode": "all"}, **settings)
 
-    return train
+@pytest.fixture(scope="session")
+def trained(once):
+    """Gives a method's run on its toy environment."""
+    return lambda method: once(method, method, snapshots={"mode": "all"}, **trial(method)[0])
