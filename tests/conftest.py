@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 import tempfile
@@ -9,12 +10,13 @@ import pytest
 
 # Tests spend more time compiling than computing. These must be set before TensorFlow loads.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")  # or it would load two versions of Keras
 _compiled = tempfile.TemporaryDirectory()  # new processes load what an equal one has compiled
 os.environ.setdefault("TF_XLA_FLAGS", f"--tf_xla_persistent_cache_directory={_compiled.name}")
 
 import meta_mb  # noqa: E402
 import toy_envs  # noqa: E402, F401
-from support import TINY, trial  # noqa: E402
+from support import TINY, apart, trial  # noqa: E402
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, database=None
@@ -39,12 +41,12 @@ def once(tmp_path_factory):
     shared = tmp_path_factory.getbasetemp()
     shared = shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared
 
-    def run(name, method, **settings):
+    def run(name, train, method, **settings):
         out = shared / name / "run"
         with filelock.FileLock(shared / f"{name}.lock"):
             if not (out / "final.json").exists():
                 shutil.rmtree(out, ignore_errors=True)
-                meta_mb.train(method, out=out, quiet=True, **settings)
+                train(method, out=out, quiet=True, **settings)
         return out
 
     return run
@@ -54,10 +56,11 @@ def once(tmp_path_factory):
 def finished_run(once):
     """A short run that tests may read. One that changes it must copy it first."""
     settings = TINY | {"snapshots": {"mode": "gap", "gap": 2}}
-    return once("finished", "metrpo", env="Slider-v0", total_steps=400, **settings)
+    return once("finished", meta_mb.train, "metrpo", env="Slider-v0", total_steps=400, **settings)
 
 
 @pytest.fixture(scope="session")
 def trained(once):
     """Gives a method's run on its toy environment."""
-    return lambda method: once(method, method, snapshots={"mode": "all"}, **trial(method)[0])
+    train = functools.partial(apart, meta_mb.train)
+    return lambda method: once(method, train, method, snapshots={"mode": "all"}, **trial(method)[0])

@@ -1,8 +1,10 @@
 """What several test files share."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -165,6 +167,19 @@ def example_of(layout):
     if "parts" in layout:
         return {key: example_of(part) for key, part in layout["parts"]}
     return np.linspace(-1, 1, np.prod(layout["box"])).reshape(layout["box"]).tolist()
+
+
+def apart(function, *arguments, **options):
+    """Call a function in a new process that has TensorFlow loaded already.
+
+    Such processes name their graphs alike, so each loads what an equal one has compiled.
+    """
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(
+        ["meta_mb.trainers", "meta_mb.api.training", "matplotlib.figure"]
+    )
+    with ProcessPoolExecutor(1, context) as pool:
+        return pool.submit(function, *arguments, **options).result()
 
 
 def python(*arguments, variables=None, **options):

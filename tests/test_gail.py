@@ -13,7 +13,7 @@ from meta_mb.core.arrays import flatten
 from meta_mb.core.settings import DiscriminatorSettings
 from meta_mb.runs import read_progress, read_snapshot
 from meta_mb.runs.episodes import as_rows
-from support import TINY_GAIL, assert_same_run, make_spec
+from support import TINY_GAIL, apart, assert_same_run, make_spec
 from toy_lessons import demos_file, expert_steps
 
 
@@ -46,7 +46,7 @@ def test_scrambling_the_true_reward_leaves_training_unchanged(trained):
     steps, real = expert_steps(), trained("gail")
     np.savez("demos.npz", **steps | {"rewards": steps["rewards"][::-1] * 50})
     changes = {"env": "toy_lessons:Scrambled-v0", "demos": "demos.npz"}
-    scrambled = meta_mb.train("gail", quiet=True, **TINY_GAIL | changes)
+    scrambled = apart(meta_mb.train, "gail", quiet=True, **TINY_GAIL | changes)
     np.testing.assert_equal(*(meta_mb.load_policy(run).params for run in (real, scrambled)))
     first, second = (read_progress(run)[-1] for run in (real, scrambled))
     assert first["ImitationReward"] == second["ImitationReward"]
@@ -65,10 +65,10 @@ def test_cloning_alone_comes_near_the_expert_and_keeps_its_noise(policy):
 def test_a_run_that_cloned_resumes_exactly_without_its_file(tmp_path):
     copy = shutil.copy(demos_file(), "copy.npz")
     settings = TINY_GAIL | {"demos": copy, "cloning": {"epochs": 3}, "quiet": True}
-    whole = meta_mb.train("gail", **settings | {"total_steps": 1000})
-    part = meta_mb.train("gail", **settings | {"total_steps": 1})
+    whole = apart(meta_mb.train, "gail", **settings | {"total_steps": 1000})
+    part = apart(meta_mb.train, "gail", **settings | {"total_steps": 1})
     (tmp_path / copy).unlink()
-    assert_same_run(meta_mb.resume(part, 1000, quiet=True), whole)
+    assert_same_run(apart(meta_mb.resume, part, 1000, quiet=True), whole)
     assert any("discriminator" in name for name in flatten(read_snapshot(part).arrays))
 
 

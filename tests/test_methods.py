@@ -11,6 +11,7 @@ from meta_mb.core import METHODS
 from meta_mb.core.arrays import flatten
 from meta_mb.runs import read_snapshot
 from support import (
+    apart,
     assert_same_run,
     example_of,
     finish,
@@ -38,9 +39,11 @@ def test_it_learns(method, run):
 
 def test_n_steps_and_m_more_repeat_a_run_of_n_plus_m(method, run):
     total = trial(method)[0]["total_steps"]
-    again = meta_mb.train(method, config=run / "params.json", total_steps=total // 3, quiet=True)
+    files = {name: x for name, x in trial(method)[0].items() if name == "demos"}
+    changes = {"total_steps": total // 3, "quiet": True, **files}
+    again = apart(meta_mb.train, method, config=run / "params.json", **changes)
     assert len(repeatable_rows(again)) < len(repeatable_rows(run))
-    assert_same_run(meta_mb.resume(again, total, quiet=True), run)
+    assert_same_run(apart(meta_mb.resume, again, total, quiet=True), run)
 
 
 def test_every_weight_trains_and_is_saved(run):

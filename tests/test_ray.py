@@ -18,7 +18,7 @@ from meta_mb.environments.portable import Portable
 from meta_mb.runs import read_progress
 from meta_mb.workers import Crew, FreeExecutor
 from speed.loopback import PLACED, offline, two_nodes
-from support import ROOT, finish, python
+from support import ROOT, finish, python, trial
 from toy_stages import Sink, Source, run_to
 
 RAY = {"executor": "ray", "quiet": True}
@@ -28,7 +28,6 @@ RAY = {"executor": "ray", "quiet": True}
 def _offline():
     with offline(), pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(ROOT / "tests"))
-        patch.delenv("XLA_FLAGS")  # these runs are long enough to gain from optimised code
         yield
 
 
@@ -38,21 +37,14 @@ def cluster():
         yield cluster
 
 
-@pytest.mark.parametrize(
-    ("method", "settings", "taken_in"),
-    [
-        ("metrpo", {"total_steps": 7000}, "ModelSteps"),
-        ("sac", {"total_steps": 5000, "algo": {"hidden_sizes": [64, 64]}}, "ReplaySteps"),
-    ],
-)
-def test_pendulum_is_learned_across_two_nodes(method, settings, taken_in, cluster):
-    workers = PLACED | {"data_workers": 2}
-    run = meta_mb.train(
-        method, "Pendulum-v1", ray_address=cluster.address, workers=workers, **RAY, **settings
-    )
+@pytest.mark.parametrize(("method", "taken_in"), [("metrpo", "ModelSteps"), ("sac", "ReplaySteps")])
+def test_a_task_is_learned_across_two_nodes(method, taken_in, cluster):
+    (settings, least), workers = trial(method), PLACED | {"data_workers": 2}
+    settings = settings | {"total_steps": 2 * settings["total_steps"]}
+    run = meta_mb.train(method, ray_address=cluster.address, workers=workers, **RAY, **settings)
     last = read_progress(run)[-1]
     assert last[taken_in] == last["n_timesteps"]
-    assert meta_mb.evaluate(run)["mean_return"] > -700  # untrained, it is below −1100
+    assert meta_mb.evaluate(run)["mean_return"] > least
 
 
 def test_the_run_goes_on_when_a_node_of_data_workers_is_lost(cluster):

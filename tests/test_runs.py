@@ -98,7 +98,7 @@ def test_snapshot_modes(mode, kept, finished_run):
         keeper = SnapshotKeeper(folder, SnapshotSettings(mode, gap=2), lambda: snapshot)
         for iteration in range(4):
             snapshot.counters["iterations"] = iteration
-            keeper.after(iteration, is_best=iteration < 2, is_last=iteration == 3)
+            keeper.after(iteration, is_best=iteration < 2, is_urgent=iteration == 3)
     found = {
         path.stem: read_snapshot(path).counters["iterations"] for path in folder.snapshots.iterdir()
     }

@@ -132,7 +132,7 @@ def test_a_bad_file_is_explained(text, message):
 @pytest.mark.parametrize("name", METHODS)
 def test_a_trainer_accepts_its_papers_settings(name):
     method = METHODS[name]
-    with meta_mb.Environment("MetaMB/Point2D-v0") as env:
+    with meta_mb.Environment.of("MetaMB/Point2D-v0", method.settings()) as env:
         settings = method.defaults(env.spec, "paper")
         check_memory(settings, env.spec)
         trainer = import_object(method.trainer)(env, settings)

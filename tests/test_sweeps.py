@@ -78,7 +78,7 @@ def test_ctrl_c_saves_the_runs_and_leaves_no_process():
     assert "Traceback" not in finish(process, 130)[1]
     assert children
     assert not [child for child in children if child.is_running()]
-    [run] = Path("all").iterdir()
+    [run] = filter(Path.is_dir, Path("all").iterdir())
     assert meta_mb.runs.read_snapshot(run).counters["iterations"] == len(read_progress(run))
 
 
