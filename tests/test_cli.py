@@ -64,6 +64,21 @@ def test_with_a_display_the_policy_plays_in_a_window(cheetah):
     assert "Video" not in out
 
 
+def test_the_camera_follows_a_robot_that_has_run_far():
+    code = """
+import gymnasium, meta_mb_envs
+env = gymnasium.make("MetaMB/HalfCheetah-v0", render_mode="rgb_array").unwrapped
+env.reset(seed=0)
+for place in 0, 30:
+    env.simulator.qpos[0, 0] = place
+    frame = env.render().astype(int)
+    print((frame[..., 0] > frame[..., 1] + 20).sum())  # it is reddish, and the floor is not
+env.close()
+"""
+    near, far = map(int, finish(python("-c", code, variables={"MUJOCO_GL": "osmesa"}))[0].split())
+    assert far > near / 2 > 500
+
+
 def test_help_mistakes_and_the_light_packages_load_no_tensorflow():
     code = f"""
 import contextlib, importlib, sys

@@ -105,6 +105,8 @@ class MujocoTask(Task):
             self.model.mat_texrepeat[self.model.geom_matid[floors]] = 1
             self.model.vis.global_.offwidth = self.model.vis.global_.offheight = 480
             self._renderer = MujocoRenderer(self.model, data, camera, width=480, height=480)
+        if viewer := self._renderer.viewer:  # Gymnasium frees an offscreen camera from its body
+            viewer.cam.lookat[:2] = data.xpos[1, :2]
         return self._renderer.render(mode)
 
     def close(self) -> None:
