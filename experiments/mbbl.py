@@ -37,7 +37,7 @@ _BUDGETS = {
     "mbpo": Budget(5000),
 }
 _LARGE_BUDGET = Budget(60_000, 2000)
-_SETTLING_BUDGET = Budget(50_000, 5000)
+_PRESET_BUDGETS = {"settling": Budget(50_000, 5000), "recovering": Budget(120_000, 2000)}
 _REACHING_BUDGET = Budget(50_000, 2000, "--improve.steps 30")
 _ON_ALL_TASKS = ("mbmpo", "metrpo")
 _FOR_THE_OTHERS = ("Pendulum", "CartPole", "Reacher")
@@ -47,6 +47,7 @@ _PRESETS = {
     **dict.fromkeys(("Reacher", "Ant", "SlimHumanoid"), "precise"),
     **dict.fromkeys(("Hopper", "Walker2d"), "recovering"),
     "Swimmer": "farsighted",
+    "Acrobot": "swinging",
 }
 _CURVE_POINTS = 25
 
@@ -66,15 +67,11 @@ def benchmarks() -> Iterator[tuple[str, str, Benchmark]]:
 def budget_of(method: str, task: str) -> Budget:
     if method not in _ON_ALL_TASKS:
         return _BUDGETS[method]
-    if _PRESETS.get(task) == "settling":
-        return _SETTLING_BUDGET
-    return (
-        _LARGE_BUDGET
-        if task in LARGE
-        else _REACHING_BUDGET
-        if task == "Reacher"
-        else _BUDGETS[method]
-    )
+    if budget := _PRESET_BUDGETS.get(_PRESETS.get(task, "")):
+        return budget
+    if task in LARGE:
+        return _LARGE_BUDGET
+    return _REACHING_BUDGET if task == "Reacher" else _BUDGETS[method]
 
 
 def arguments(method: str, task: str) -> str:

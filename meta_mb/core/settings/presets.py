@@ -37,6 +37,12 @@ MODEL_BASED_TRPO: Presets = {
         },
         "advantages": {"gae_lambda": 0.8},
     },
+    "swinging": {
+        "policy": {"init_log_std": 0, "min_log_std": -0.3},
+        "model": {"hidden_sizes": (64, 64, 64)},
+        "improve": {"rivals": 0, "horizon": 80, "rollouts": 50, "recent_start_share": 0.5},
+        "advantages": {"discount": 0.97, "gae_lambda": 0.8},
+    },
     "precise": {"policy": {"init_log_std": -1.6, "min_log_std": -3}},
     "farsighted": {
         "model": {"noise": 0},
