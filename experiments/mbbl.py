@@ -37,7 +37,7 @@ _BUDGETS = {
     "mbpo": Budget(5000),
 }
 _LARGE_BUDGET = Budget(60_000, 2000)
-_PRESET_BUDGETS = {"settling": Budget(50_000, 5000), "recovering": Budget(120_000, 2000)}
+_SETTLING_BUDGET = Budget(50_000, 5000)
 _REACHING_BUDGET = Budget(50_000, 2000, "--improve.steps 30")
 _ON_ALL_TASKS = ("mbmpo", "metrpo")
 _FOR_THE_OTHERS = ("Pendulum", "CartPole", "Reacher")
@@ -49,6 +49,8 @@ _PRESETS = {
     "Swimmer": "farsighted",
     "Acrobot": "swinging",
 }
+# By preset. Lower seeds had a part in choosing the budgets and presets, so they are not reported.
+_FIRST_SEEDS = {"settling": 0, "recovering": 4}
 _CURVE_POINTS = 25
 
 
@@ -58,8 +60,7 @@ def benchmarks() -> Iterator[tuple[str, str, Benchmark]]:
         tasks = _FOR_THE_OTHERS + ("Acrobot",) * (method == "pets")
         for task in SMALL + LARGE if method in _ON_ALL_TASKS else tasks:
             scores = {"score": "--horizon 1000" if task in LARGE else ""}
-            # Where a budget was changed after seeds 0 to 2 had been seen, later ones are reported.
-            first = 3 * (method in _ON_ALL_TASKS and _PRESETS.get(task) != "settling")
+            first = _FIRST_SEEDS.get(_PRESETS.get(task, ""), 3) if method in _ON_ALL_TASKS else 0
             seeds = range(first, first + (3 if task in (*SMALL, "HalfCheetah") else 1))
             yield method, task, Benchmark(arguments(method, task), scores, seeds)
 
@@ -67,8 +68,8 @@ def benchmarks() -> Iterator[tuple[str, str, Benchmark]]:
 def budget_of(method: str, task: str) -> Budget:
     if method not in _ON_ALL_TASKS:
         return _BUDGETS[method]
-    if budget := _PRESET_BUDGETS.get(_PRESETS.get(task, "")):
-        return budget
+    if _PRESETS.get(task) == "settling":
+        return _SETTLING_BUDGET
     if task in LARGE:
         return _LARGE_BUDGET
     return _REACHING_BUDGET if task == "Reacher" else _BUDGETS[method]

@@ -51,7 +51,8 @@ MODEL_BASED_TRPO: Presets = {
     },
     "recovering": {
         "policy": {"init_log_std": -1.2, "min_log_std": -2},
-        "improve": {"horizon": 250, "recent_start_share": 0.5},
+        # Rollouts from resets all end at the same point, and the robot learns to dive for it.
+        "improve": {"horizon": 250, "recent_start_share": 0.95, "rivals": 0},
     },
 }
 _SMALL_MODEL = {"model": {"hidden_sizes": (64, 64)}}
