@@ -15,10 +15,11 @@ import gymnasium as gym
 import numpy as np
 
 import meta_mb_envs  # noqa: F401
+from benchmarks import Benchmark
 from machine import commit
 from mbbl_table import LARGE, RESULTS, SMALL, read_rows, write_page
 from meta_mb.runs import read_progress
-from scores import Benchmark, keep, run_seed
+from scores import keep, run_seed
 
 
 class Budget(NamedTuple):

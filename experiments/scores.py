@@ -12,7 +12,7 @@ import shlex
 import subprocess
 import sys
 import time
-from dataclasses import dataclass, field
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -20,71 +20,11 @@ import filelock
 import numpy as np
 
 import meta_mb
+from benchmarks import BENCHMARKS, Benchmark
 from machine import commit, hardware
 from meta_mb.runs import read_progress
 
 _META_MB = [sys.executable, "-m", "meta_mb"]
-
-
-@dataclass(frozen=True)
-class Benchmark:
-    """The arguments of `meta-mb train`, and those of `meta-mb eval` for each score."""
-
-    train: str
-    scores: dict[str, str] = field(default_factory=lambda: {"score": ""})
-    seeds: range = range(3)
-
-
-_CHEETAH = "--env MetaMB/HalfCheetah-v0 --horizon 200"
-_BOTH_LENGTHS = {"score": "", "score_1000_steps": "--horizon 1000"}
-_PENDULUM = "--env Pendulum-v1 --total-steps 10000"
-_CARTPOLE = "--env CartPole-v1 --total-steps 500000"
-_BLIND_CARTPOLE = "--env MetaMB/CartPoleNoVelocity-v0 --total-steps 500000"
-_GRADIENT_META = ("promp", "maml", "emaml", "vpg-maml", "dice-maml")
-
-BENCHMARKS = {
-    "mbmpo-halfcheetah": Benchmark(f"mbmpo {_CHEETAH}", _BOTH_LENGTHS, seeds=range(6)),
-    "mbmpo-small-buffer": Benchmark(f"mbmpo {_CHEETAH} --model.buffer-size 20000", seeds=range(1)),
-    "mbmpo-halfcheetah-v5": Benchmark(
-        "mbmpo --env HalfCheetah-v5 --horizon 200 --total-steps 20000", seeds=range(1)
-    ),
-    **{f"{m}-pendulum": Benchmark(f"{m} {_PENDULUM}") for m in ("mbmpo", "metrpo", "meppo")},
-    **{
-        f"{m}-pendulum-learned": Benchmark(
-            f"{m} --env Pendulum-v1 --total-steps 4000 --model.reward learned"
-        )
-        for m in ("pets", "mbpo")
-    },
-    "mbpo-invertedpendulum-v5": Benchmark("mbpo --env InvertedPendulum-v5 --total-steps 10000"),
-    "metrpo-invertedpendulum-v5": Benchmark("metrpo --env InvertedPendulum-v5 --total-steps 25000"),
-    "mbmpo-hopper-v5": Benchmark("mbmpo --env Hopper-v5 --horizon 200 --total-steps 98000"),
-    **{
-        f"{m}-point2d": Benchmark(f"{m} --env MetaMB/Point2D-v0", seeds=range(3, 6))
-        for m in _GRADIENT_META
-    },
-    "rl2-point2d": Benchmark(
-        "rl2 --env MetaMB/Point2D-v0",
-        {"score": "", "score_state_cleared": "--clear-state"},
-        range(3, 6),
-    ),
-    **{
-        f"{m}-halfcheetahranddirec": Benchmark(f"{m} --env MetaMB/HalfCheetahRandDirec-v0")
-        for m in ("promp", "maml")
-    },
-    **{
-        f"promp-{name.lower()}": Benchmark(f"promp --env MetaMB/{name}-v0", seeds=range(1))
-        for name in ("HalfCheetahRandVel", "AntRandDirec", "HopperRandParams")
-    },
-    "sac-pendulum": Benchmark(f"sac {_PENDULUM}"),
-    "sac-halfcheetah": Benchmark("sac --env MetaMB/HalfCheetah-v0"),
-    "ppo-hopper": Benchmark("ppo --env Hopper-v5"),
-    "trpo-hopper": Benchmark("trpo --env Hopper-v5", seeds=range(3, 6)),
-    "ars-swimmer": Benchmark("ars --env Swimmer-v5"),
-    **{f"{m}-cartpole": Benchmark(f"{m} {_CARTPOLE}") for m in ("ppo", "a2c", "vpg")},
-    "es-cartpole": Benchmark("es --env CartPole-v1"),
-    "ppo-blind-cartpole": Benchmark(f"ppo {_BLIND_CARTPOLE}"),
-    "ppo-gru-blind-cartpole": Benchmark(f"ppo {_BLIND_CARTPOLE} --policy.cell gru"),
-}
 
 
 def adaptation_figures(result: dict[str, Any], folder: Path) -> dict[str, float]:
@@ -102,10 +42,26 @@ def adaptation_figures(result: dict[str, Any], folder: Path) -> dict[str, float]
     return {name: round(float(x), 1) for name, x in figures.items()}
 
 
+def demonstrations(benchmark: Benchmark, runs: Path) -> Path:
+    """Ten episodes of the expert in the benchmark's environment, with that one's own time limit."""
+    words = shlex.split(benchmark.train)
+    folder = runs / f"expert-{zlib.crc32(str(benchmark.expert).encode())}"
+    with filelock.FileLock(f"{folder}.lock"):
+        if not (folder / "demos.npz").exists():
+            begin = ["train", *shlex.split(benchmark.expert or ""), "--out", str(folder)]
+            command = ["resume", str(folder)] if (folder / "params.json").exists() else begin
+            subprocess.check_call([*_META_MB, *command])
+            with meta_mb.Environment(words[words.index("--env") + 1]) as env:
+                meta_mb.collect(folder, folder / "demos.npz", 10, horizon=env.spec.horizon)
+    return folder / "demos.npz"
+
+
 def run_seed(benchmark: Benchmark, seed: int, folder: Path) -> dict[str, Any]:
     arguments = ["train", *shlex.split(benchmark.train), "--seed", str(seed)]
+    demos = demonstrations(benchmark, folder.parent) if benchmark.expert else None
+    files = ["--out", str(folder), *(["--demos", str(demos)] if demos else [])]
     fresh, start = not (folder / "params.json").exists(), time.monotonic()
-    command = [*arguments, "--out", str(folder)] if fresh else ["resume", str(folder)]
+    command = [*arguments, *files] if fresh else ["resume", str(folder)]
     process = subprocess.Popen([*_META_MB, *command])
     _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -118,6 +74,10 @@ def run_seed(benchmark: Benchmark, seed: int, folder: Path) -> dict[str, Any]:
         row[name] = round(result["mean_return"], 1)
         if name == "score" and "returns_by_step" in result:
             row |= adaptation_figures(result, folder)
+    if demos:
+        row["expert"] = round(float(np.load(demos)["rewards"].sum()) / 10, 1)
+    if "LevelsPassed" in rows[-1]:
+        row["levels_passed"] = int(rows[-1]["LevelsPassed"])
     growth = rows[-1]["MemoryMB"] / rows[(len(rows) - 1) // 2]["MemoryMB"] - 1
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return row | {

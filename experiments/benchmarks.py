@@ -1,0 +1,103 @@
+"""The learning benchmarks that `scores.py` runs."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """The arguments of `meta-mb train`, and those of `meta-mb eval` for each score.
+
+    Attributes:
+        expert: The arguments that train the policy whose episodes are given as `--demos`.
+    """
+
+    train: str
+    scores: dict[str, str] = field(default_factory=lambda: {"score": ""})
+    seeds: range = range(3)
+    expert: str | None = None
+
+
+_CHEETAH = "--env MetaMB/HalfCheetah-v0 --horizon 200"
+_BOTH_LENGTHS = {"score": "", "score_1000_steps": "--horizon 1000"}
+_PENDULUM = "--env Pendulum-v1 --total-steps 10000"
+_CARTPOLE = "--env CartPole-v1 --total-steps 500000"
+_BLIND_CARTPOLE = "--env MetaMB/CartPoleNoVelocity-v0 --total-steps 500000"
+_GRADIENT_META = ("promp", "maml", "emaml", "vpg-maml", "dice-maml")
+_LEVELS = ("GoToObj", "GoToRedBallGrey", "GoToLocal")
+_EXPERTS = {
+    "pendulum": ("--env Pendulum-v1", f"sac {_PENDULUM}"),
+    "halfcheetah": ("--env MetaMB/HalfCheetah-v0", f"mbmpo {_CHEETAH} --total-steps 30000"),
+}
+_LATENT_TASKS = {
+    "pendulum": "--env Pendulum-v1 --total-steps 20000",
+    "cartpole": "--env CartPole-v1 --total-steps 30000",
+    "swingup": "--env dm_control/cartpole-swingup-v0 --total-steps 100000",
+}
+_PIXELS = "dreamer --env MetaMB/PixelPoint-v0"
+
+BENCHMARKS = {
+    "mbmpo-halfcheetah": Benchmark(f"mbmpo {_CHEETAH}", _BOTH_LENGTHS, seeds=range(6)),
+    "mbmpo-small-buffer": Benchmark(f"mbmpo {_CHEETAH} --model.buffer-size 20000", seeds=range(1)),
+    "mbmpo-halfcheetah-v5": Benchmark(
+        "mbmpo --env HalfCheetah-v5 --horizon 200 --total-steps 20000", seeds=range(1)
+    ),
+    **{f"{m}-pendulum": Benchmark(f"{m} {_PENDULUM}") for m in ("mbmpo", "metrpo", "meppo")},
+    **{
+        f"{m}-pendulum-learned": Benchmark(
+            f"{m} --env Pendulum-v1 --total-steps 4000 --model.reward learned"
+        )
+        for m in ("pets", "mbpo")
+    },
+    "mbpo-invertedpendulum-v5": Benchmark("mbpo --env InvertedPendulum-v5 --total-steps 10000"),
+    "metrpo-invertedpendulum-v5": Benchmark("metrpo --env InvertedPendulum-v5 --total-steps 25000"),
+    "mbmpo-hopper-v5": Benchmark("mbmpo --env Hopper-v5 --horizon 200 --total-steps 98000"),
+    **{
+        f"{m}-point2d": Benchmark(f"{m} --env MetaMB/Point2D-v0", seeds=range(3, 6))
+        for m in _GRADIENT_META
+    },
+    "rl2-point2d": Benchmark(
+        "rl2 --env MetaMB/Point2D-v0",
+        {"score": "", "score_state_cleared": "--clear-state"},
+        range(3, 6),
+    ),
+    **{
+        f"{m}-halfcheetahranddirec": Benchmark(f"{m} --env MetaMB/HalfCheetahRandDirec-v0")
+        for m in ("promp", "maml")
+    },
+    **{
+        f"promp-{name.lower()}": Benchmark(f"promp --env MetaMB/{name}-v0", seeds=range(1))
+        for name in ("HalfCheetahRandVel", "AntRandDirec", "HopperRandParams")
+    },
+    "sac-pendulum": Benchmark(f"sac {_PENDULUM}"),
+    "sac-halfcheetah": Benchmark("sac --env MetaMB/HalfCheetah-v0"),
+    "ppo-hopper": Benchmark("ppo --env Hopper-v5"),
+    "trpo-hopper": Benchmark("trpo --env Hopper-v5", seeds=range(3, 6)),
+    "ars-swimmer": Benchmark("ars --env Swimmer-v5"),
+    **{f"{m}-cartpole": Benchmark(f"{m} {_CARTPOLE}") for m in ("ppo", "a2c", "vpg")},
+    "es-cartpole": Benchmark("es --env CartPole-v1"),
+    "ppo-blind-cartpole": Benchmark(f"ppo {_BLIND_CARTPOLE}"),
+    "ppo-gru-blind-cartpole": Benchmark(f"ppo {_BLIND_CARTPOLE} --policy.cell gru"),
+    "curriculum-babyai": Benchmark(
+        "curriculum --env MetaMB/BabyAI-v0",
+        {"score": "", **{f"student_{x}": f"--student --level {x}" for x in _LEVELS}},
+    ),
+    **{
+        f"ppo-{level.lower()}": Benchmark(
+            f"curriculum --env MetaMB/BabyAI-v0 --curriculum.levels {level} --advice.teacher none",
+            seeds=range(1),
+        )
+        for level in _LEVELS
+    },
+    **{f"gail-{k}": Benchmark(f"gail {env}", expert=x) for k, (env, x) in _EXPERTS.items()},
+    **{
+        f"cloning-{k}": Benchmark(f"gail {env} --cloning.epochs 100 --total-steps 1", expert=x)
+        for k, (env, x) in _EXPERTS.items()
+    },
+    **{
+        f"{m}-{name}": Benchmark(f"{m} {task}", seeds=range(2))
+        for m in ("efficientzero", "dreamer")
+        for name, task in _LATENT_TASKS.items()
+    },
+    "dreamer-pixels": Benchmark(_PIXELS, seeds=range(2)),
+    "dreamer-blank": Benchmark(f"""{_PIXELS} --env-kwargs '{{"blank": true}}'""", seeds=range(1)),
+}
