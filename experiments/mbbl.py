@@ -44,8 +44,8 @@ _ON_ALL_TASKS = ("mbmpo", "metrpo")
 _FOR_THE_OTHERS = ("Pendulum", "CartPole", "Reacher")
 _SWINGING = ("Pendulum", "Acrobot")  # a swing takes more steps than the default plan has
 _PRESETS = {
-    **dict.fromkeys(("Pendulum", "InvertedPendulum"), "settling"),
-    **dict.fromkeys(("Reacher", "Ant", "SlimHumanoid"), "precise"),
+    "Pendulum": "settling",
+    **dict.fromkeys(("InvertedPendulum", "Reacher", "Ant", "SlimHumanoid"), "precise"),
     **dict.fromkeys(("Hopper", "Walker2d"), "recovering"),
     "Swimmer": "farsighted",
     "Acrobot": "swinging",
