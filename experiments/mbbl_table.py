@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, LogLocator
 
 RESULTS = Path(__file__).parent / "results/mbbl"
 _PAGE = Path(__file__).parent.parent / "docs/mbbl.md"
@@ -110,6 +111,9 @@ def _draw(results: Path, path: Path) -> None:
                 points = np.array([pair.split(":") for pair in row["curve"].split()], float)
                 [legend[method]] = axes.plot(*points.T, color=f"C{number}", linewidth=1)
         axes.set(title=task, xscale="log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.minorticks_off()
         axes.grid(alpha=0.3)
     figure.supxlabel("real steps")
     figure.supylabel("training return")

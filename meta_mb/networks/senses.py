@@ -23,7 +23,8 @@ class Senses:
     def __init__(self, spec: EnvSpec, settings: DreamerNetworkSettings, features: int) -> None:
         self._scaling, hidden = settings.observation_scaling, settings.hidden_sizes
         image = image_of(spec.layout)
-        self._image, self.shape = (image[0], image[1]) if image else (slice(0), None)
+        self._image: slice = image[0] if image else slice(0)
+        self.shape = image[1] if image else None
         self._vector = np.delete(np.arange(spec.observation_size), self._image)
         self._observation_size, self.size = spec.observation_size, 0
         self._pictures = self.shape and Pictures(self.shape, settings.channels)
