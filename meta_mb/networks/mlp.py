@@ -28,6 +28,11 @@ _ACTIVATIONS: dict[str, Callable[[Array, Any], Array]] = {
 }
 
 
+def held(x: Array, xp: Any) -> Array:
+    """The same values, through which no gradient passes."""
+    return getattr(xp, "stop_gradient", np.asarray)(x)
+
+
 def per_row(vector: Array) -> Array:
     """Shape a `[..., size]` parameter so that it applies to each row of `[..., rows, size]`."""
     return vector if len(vector.shape) == 1 else vector[..., None, :]

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from meta_mb.core.arrays import Array
+from meta_mb.networks.mlp import held
 
 
 def symlog(x: Array, xp: Any = np) -> Array:
@@ -18,8 +19,7 @@ def symexp(x: np.ndarray) -> np.ndarray:
 
 
 def log_softmax(logits: Array, xp: Any = np, axis: int = -1) -> Array:
-    held = getattr(xp, "stop_gradient", np.asarray)
-    logits = logits - held(xp.max(logits, axis=axis, keepdims=True))
+    logits = logits - held(xp.max(logits, axis=axis, keepdims=True), xp)
     return logits - xp.log(xp.sum(xp.exp(logits), axis=axis, keepdims=True))
 
 
@@ -51,8 +51,7 @@ class TwoHot:
         return xp.maximum(1 - xp.maximum(offset / self._above, -offset / self._below), 0.0)
 
     def mean(self, logits: Array, xp: Any = np) -> Array:
-        held = getattr(xp, "stop_gradient", np.asarray)
-        weights = xp.exp(logits - held(xp.max(logits, axis=-1, keepdims=True)))
+        weights = xp.exp(logits - held(xp.max(logits, axis=-1, keepdims=True), xp))
         # Mirrored bins are taken together, so that even odds give 0 however far those reach.
         balance = (weights - weights[..., ::-1]) * (self.bins / 2)
         return xp.sum(balance, axis=-1) / xp.sum(weights, axis=-1)

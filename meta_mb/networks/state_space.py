@@ -7,7 +7,7 @@ import numpy as np
 from meta_mb.core.arrays import Array, Params
 from meta_mb.core.settings import DreamerNetworkSettings
 from meta_mb.networks.cells import Cell
-from meta_mb.networks.mlp import MLP, normed, silu
+from meta_mb.networks.mlp import MLP, held, normed, silu
 from meta_mb.networks.squashing import log_softmax
 
 _UNIFORM_SHARE = 0.01
@@ -52,10 +52,9 @@ class StateSpace:
 
     def draw(self, chances: Array, gumbel: Array, xp: Any = np) -> Array:
         """A code, whose gradient is that of its chances. Without noise, the likeliest."""
-        held = getattr(xp, "stop_gradient", np.asarray)
-        scores = xp.log(held(chances)) + xp.reshape(gumbel, chances.shape)
+        scores = xp.log(held(chances, xp)) + xp.reshape(gumbel, chances.shape)
         code = xp.astype(scores == xp.max(scores, axis=-2, keepdims=True), chances.dtype)
-        return xp.reshape(code + (chances - held(chances)), [chances.shape[0], -1])
+        return xp.reshape(code + (chances - held(chances, xp)), [chances.shape[0], -1])
 
     def advance(
         self, params: Params, memory: Array, code: Array, action: Array, xp: Any = np

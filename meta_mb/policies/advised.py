@@ -10,7 +10,7 @@ from meta_mb.core.layout import parts
 from meta_mb.core.settings import EncoderSettings, PolicySettings
 from meta_mb.networks.cells import Cell
 from meta_mb.networks.grids import GridEncoder
-from meta_mb.networks.mlp import MLP
+from meta_mb.networks.mlp import MLP, held
 from meta_mb.networks.squashing import symlog
 from meta_mb.policies.recurrent import RecurrentPolicy
 
@@ -69,9 +69,8 @@ class AdvisedPolicy(RecurrentPolicy):
         seen, size = self._seen(params, obs, xp), self._cell.state_size
         reward = symlog(obs[..., self._reward], xp) * (self.encoder.reward_input == "real")
         if self._predicts:
-            held = getattr(xp, "stop_gradient", np.asarray)
-            memory = self._memory(params, held(seen), state[..., size:], xp)
-            reward = held(guess := self._guess(params, memory, xp))
+            memory = self._memory(params, held(seen, xp), state[..., size:], xp)
+            reward = held(guess := self._guess(params, memory, xp), xp)
         inputs = xp.concat([seen, reward, obs[..., self.advice]], axis=-1)
         inputs = xp.maximum(self._joint(params, inputs, xp), 0.0)
         state = self._cell(params, inputs, state[..., :size], xp)

@@ -7,7 +7,7 @@ import numpy as np
 from meta_mb.core import EnvSpec, Params
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import DreamerNetworkSettings
-from meta_mb.networks.mlp import MLP
+from meta_mb.networks.mlp import MLP, held
 from meta_mb.networks.senses import Senses
 from meta_mb.networks.squashing import TwoHot
 from meta_mb.networks.state_space import StateSpace, softened
@@ -69,9 +69,8 @@ class DreamerPolicy(LatentPolicy):
         if self.spec.discrete:
             picks = xp.argmax(distribution["logits"] + noise, axis=-1)[..., None]
             return (hot := xp.astype(picks == np.arange(noise.shape[-1]), xp.float32)), hot
-        held = getattr(xp, "stop_gradient", np.asarray)
         sample = distribution["mean"] + xp.exp(distribution["log_std"]) * noise
-        return sample, sample / held(xp.maximum(xp.abs(sample), 1.0))
+        return sample, sample / held(xp.maximum(xp.abs(sample), 1.0), xp)
 
     def decide(
         self, params: Params, obs: np.ndarray, memory: np.ndarray, noise: np.ndarray
