@@ -42,7 +42,7 @@ class Known(DynamicsModel):
 
 def act(rules, settings, obs, spec=SPEC):
     planner = Planner(spec, Known(rules), settings)
-    return planner.act({}, planner.remember(planner.init(None), np.float32(obs), None)[0], 0)[0]
+    return planner.step(planner.init(None), np.float32(obs), None, None)[0]
 
 
 @pytest.mark.parametrize("settings", SEARCHES, ids=["rs", "cem", "mppi"])
@@ -70,8 +70,8 @@ def test_it_looks_ahead_and_avoids_a_cliff(ending):
 def test_rollouts_that_diverge_are_counted():
     known = Known(lambda x, action: (tf.where(action > 4.25, np.nan, x), x > 1e9))
     planner = Planner(SPEC, known, PlannerSettings(horizon=1, samples=2000, particles=2))
-    features, _ = planner.remember(planner.init(None), np.float32([[0]]), None)
-    assert planner.act({}, features, 0)[1]["diverged"] == pytest.approx([0.25], abs=0.03)
+    _, extras, _ = planner.step(planner.init(None), np.float32([[0]]), None, None)
+    assert extras["diverged"] == pytest.approx([0.25], abs=0.03)
 
 
 def test_a_planner_still_plans_where_a_constant_observation_has_changed(trained):

@@ -29,7 +29,7 @@ def measure() -> dict[str, Any]:
     times, state = [], None
     for obs in data["observations"][:8, None].astype(np.float32):
         start = time.perf_counter()
-        _, state = planner.remember(learner.params, obs, state)
+        *_, state = planner.step(learner.params, obs, state, planner.noise((1,), None))
         times.append(time.perf_counter() - start)
     sizes = (
         spec.observation_size + spec.action_size,

@@ -13,7 +13,7 @@ from meta_mb.core.registry import import_object
 from meta_mb.core.settings import ModelSettings, PlannerSettings, RefiningSettings
 from meta_mb.core.spec import TransitionFunction
 from meta_mb.environments import Environment
-from meta_mb.policies import Policy
+from meta_mb.policies.policy import Acted, SteppingPolicy
 from meta_mb.runs import Snapshot
 from meta_mb_envs import ENV_IDS, STOCK_IDS
 
@@ -43,7 +43,7 @@ def stored_model(snapshot: Snapshot, rules: Rules) -> Any:
     )
 
 
-class StoredPlanner(Policy):
+class StoredPlanner(SteppingPolicy):
     """A snapshot's planner, built when it first acts.
 
     Args:
@@ -51,7 +51,7 @@ class StoredPlanner(Policy):
         stated: The spec of the environment that it acts in, if that is known.
     """
 
-    recurrent, stochastic = True, False
+    stochastic = False
 
     def __init__(self, snapshot: Snapshot, rules: Rules, stated: EnvSpec | None = None) -> None:
         super().__init__(snapshot.spec)
@@ -66,17 +66,11 @@ class StoredPlanner(Policy):
     def first_state(self, *arguments: Any, **named: Any) -> Array:
         return self._planner.first_state(*arguments, **named)
 
-    def remember(self, *arguments: Any, **named: Any) -> tuple[Array, Array | None]:
-        return self._planner.remember(*arguments, **named)
-
-    def distribution(self, *arguments: Any, **named: Any) -> dict[str, Array]:
-        return self._planner.distribution(*arguments, **named)
-
-    def act(self, *arguments: Any, **named: Any) -> tuple[Array, dict[str, Array]]:
-        return self._planner.act(*arguments, **named)
+    def step_rows(self, *arguments: Any, **named: Any) -> Acted:
+        return self._planner.step_rows(*arguments, **named)
 
     @cached_property
-    def _planner(self) -> Policy:
+    def _planner(self) -> SteppingPolicy:
         from meta_mb.planners import Planner
 
         snapshot, stored = self._snapshot, self._snapshot.record.settings["planner"]

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from meta_mb.core import EnvSpec, Params, Tree, UserError
-from meta_mb.core.arrays import Array, leading_size, take
+from meta_mb.core.arrays import Array, leading_size
 from meta_mb.core.seeds import draw_keys
 from meta_mb.core.settings import PlannerSettings
 from meta_mb.dynamics import DynamicsModel
@@ -15,20 +15,20 @@ from meta_mb.dynamics.model import is_sound
 from meta_mb.ops import compile_each
 from meta_mb.ops.random import normal_noise
 from meta_mb.planners.search import Search, build_search
-from meta_mb.policies import Policy
+from meta_mb.policies.policy import Acted, SteppingPolicy
 
 _DIVERGED_REWARD = -1e6
 
 
-class Planner(Policy):
+class Planner(SteppingPolicy):
     """Searches for the actions with the highest imagined return, and takes the first.
 
     Its parameters are the model's. Its recurrent state is the rest of the plan, and the members'
     memories. It draws its randomness from the observation and that state, so equal inputs give
-    equal actions. It acts only beside the real environment, with one compiled call an action.
+    equal actions. Each action is one compiled call.
     """
 
-    recurrent, stochastic = True, False
+    stochastic = False
 
     def __init__(
         self,
@@ -57,29 +57,20 @@ class Planner(Policy):
         memories = self.model.members * self.model.memory_size
         return np.zeros((*obs.shape[:-1], plan + memories), np.float32)
 
-    def remember(
-        self, params: Params, obs: Array, state: Array | None, xp: Any = np
-    ) -> tuple[Array, Array]:
-        """The action with the share of rollouts that diverged after it, and the next state."""
-        state = self.first_state(params, obs) if state is None else state
-        if obs.ndim == 3:
-            results = [self.remember(take(params, i), obs[i], state[i]) for i in range(len(obs))]
-        else:
-            members = tf.nest.map_structure(tf.constant, self.model.elites(params))
-            results = [
-                self._plan(members, *row, self._keys(*row)) for row in zip(obs, state, strict=True)
-            ]
-        actions, states = zip(*results, strict=True)
-        return np.stack(actions), np.stack(states)
-
-    def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:
-        raise UserError("a planner has no distribution over actions, so no algorithm can train it")
-
-    def act(
-        self, params: Params, obs: Array, noise: Array, xp: Any = np
-    ) -> tuple[Array, dict[str, Array]]:
-        actions = obs[..., :-1]
-        return actions.astype(int) if self.spec.discrete else actions, {"diverged": obs[..., -1]}
+    def step_rows(
+        self, params: Params, obs: np.ndarray, state: np.ndarray, noise: np.ndarray
+    ) -> Acted:
+        """The extras hold the share of each plan's rollouts that `diverged`."""
+        members = tf.nest.map_structure(tf.constant, self.model.elites(params))
+        plans = (
+            self._plan(members, *row, self._keys(*row)) for row in zip(obs, state, strict=True)
+        )
+        actions, diverged, states = map(np.stack, zip(*plans, strict=True))
+        return (
+            actions.astype(int) if self.spec.discrete else actions,
+            {"diverged": diverged},
+            states,
+        )
 
     def _keys(self, obs: np.ndarray, state: np.ndarray) -> np.ndarray:
         """For each round: one for the candidates, and one for each particle."""
@@ -103,8 +94,7 @@ class Planner(Policy):
             shares.append(tf.reduce_mean(tf.cast(returns < _DIVERGED_REWARD / 2, tf.float32)))
             belief = self._refine(belief, candidates, tf.reduce_mean(returns, axis=0))
         action, kept = self._conclude(params, starts, belief.plan)
-        action = tf.concat([action, [tf.reduce_mean(shares)]], 0)
-        return action, tf.pad(kept, [[0, state.shape[0] - kept.shape[0]]])
+        return action, tf.reduce_mean(shares), tf.pad(kept, [[0, state.shape[0] - kept.shape[0]]])
 
     def _particle_returns(
         self, particle: Tree, params: Params, starts: Array, candidates: Array

@@ -6,27 +6,26 @@ from typing import Any
 import numpy as np
 
 from meta_mb.core import EnvSpec, Params, UserError
-from meta_mb.core.arrays import Array, take
+from meta_mb.core.arrays import Array
 from meta_mb.core.settings import LatentSettings
 from meta_mb.networks.scaling import scaling
-from meta_mb.policies.policy import Acted, Policy
+from meta_mb.policies.policy import Acted, SteppingPolicy
 
 Notes = dict[str, np.ndarray]
 """What replay keeps of each decision. `memory` is that with which its observation was met."""
 
 
-class LatentPolicy(Policy):
+class LatentPolicy(SteppingPolicy):
     """Its parameters hold a model too. It `decide`s on every `action_repeat`-th step.
 
     Its recurrent state is the episode's age, the action that is being held, and a memory. So it
-    repeats actions by itself, in any environment. It acts only beside the real one.
+    repeats actions by itself, in any environment.
 
     Attributes:
         networks: All that have weights.
         silent: Those whose outputs begin at zero.
     """
 
-    recurrent = True
     networks: list[Any]
     silent: list[Any]
 
@@ -69,18 +68,10 @@ class LatentPolicy(Policy):
         held = np.zeros((*obs.shape[:-1], 1 + self.spec.action_width))
         return np.concatenate([held, self.first_memory(obs)], axis=-1, dtype=np.float32)
 
-    def step(
-        self, params: Params, obs: np.ndarray, state: np.ndarray | None, noise: np.ndarray
+    def step_rows(
+        self, params: Params, obs: np.ndarray, state: np.ndarray, noise: np.ndarray
     ) -> Acted:
         """The extras are the `age` and the notes, which count only where a decision was due."""
-        state = self.first_state(params, obs) if state is None else state
-        if obs.ndim == 3:
-            each = [self.step(take(params, i), obs[i], state[i], noise[i]) for i in range(len(obs))]
-            return (
-                np.stack([x[0] for x in each]),
-                _stacked([x[1] for x in each]),
-                np.stack([np.asarray(x[2]) for x in each]),
-            )
         age, actions, memory = np.split(state.copy(), [1, 1 + self.spec.action_width], axis=-1)
         notes = self.blank_notes(obs) | {"memory": memory.copy()}
         if (due := age[:, 0] % self.settings.action_repeat == 0).any():
@@ -91,12 +82,3 @@ class LatentPolicy(Policy):
                 notes[name][due] = x
         state = np.concatenate([age + 1, actions, memory], axis=-1)
         return self.spec.decode(actions), notes | {"age": age[:, 0].astype(int)}, state
-
-    def act(
-        self, params: Params, obs: Array, noise: Array, xp: Any = np
-    ) -> tuple[Array, dict[str, Array]]:
-        raise UserError(f"only its own method can train a {type(self).__name__}")
-
-
-def _stacked(notes: list[Notes]) -> Notes:
-    return {name: np.stack([x[name] for x in notes]) for name in notes[0]}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from meta_mb.core import EnvSpec, Params, UserError
-from meta_mb.core.arrays import Array
+from meta_mb.core.arrays import Array, take
 
 Acted = tuple[np.ndarray, dict[str, np.ndarray], np.ndarray | None]
 """Actions, their extras and the next recurrent state."""
@@ -99,3 +99,35 @@ class Policy(ABC):
 
         `noise` is standard normal, or Gumbel for discrete actions. Zeros give the likeliest action.
         """
+
+
+class SteppingPolicy(Policy):
+    """Acts only beside the real environment, as one that plans does. Gradients never pass it."""
+
+    recurrent = True
+
+    @abstractmethod
+    def step_rows(
+        self, params: Params, obs: np.ndarray, state: np.ndarray, noise: np.ndarray
+    ) -> Acted:
+        """`step` for the parameters of one policy, and `[row, size]` arrays."""
+
+    def step(
+        self, params: Params, obs: np.ndarray, state: np.ndarray | None, noise: np.ndarray
+    ) -> Acted:
+        memory: Any = self.first_state(params, obs) if state is None else state
+        if obs.ndim == 2:
+            return self.step_rows(params, obs, memory, noise)
+        tasks = enumerate(zip(obs, memory, noise, strict=True))
+        each = (self.step_rows(take(params, i), *rows) for i, rows in tasks)
+        actions, extras, states = zip(*each, strict=True)
+        stacked = {name: np.stack([x[name] for x in extras]) for name in extras[0]}
+        return np.stack(actions), stacked, np.stack(states)
+
+    def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:
+        raise UserError(f"a {type(self).__name__} has no distribution for an algorithm to train")
+
+    def act(
+        self, params: Params, obs: Array, noise: Array, xp: Any = np
+    ) -> tuple[Array, dict[str, Array]]:
+        raise UserError(f"only its own method can train a {type(self).__name__}")

@@ -31,7 +31,13 @@ class Experience(NamedTuple):
 
 
 class Stream(ABC):
-    """Gives one batch after another."""
+    """Gives one batch after another.
+
+    Attributes:
+        lanes: Row i of a batch goes on from the last row whose number is the same modulo this.
+    """
+
+    lanes: int
 
     @abstractmethod
     def sample(self, params: Params | None, rng: np.random.Generator) -> Experience:
@@ -52,7 +58,7 @@ class EpisodeStream(Stream):
     """Each batch is a number of whole episodes."""
 
     def __init__(self, env: Environment, policy: Policy, episodes: int) -> None:
-        self._sampler, self._episodes = Sampler(env, policy), episodes
+        self._sampler, self.lanes = Sampler(env, policy), episodes
         self._tasks: int | list[Any] = 1
 
     def assign(self, task: Any) -> None:
@@ -60,9 +66,9 @@ class EpisodeStream(Stream):
 
     def sample(self, params: Params | None, rng: np.random.Generator) -> Experience:
         batch = (
-            self._sampler.sample_random(self._episodes, rng)
+            self._sampler.sample_random(self.lanes, rng)
             if params is None
-            else self._sampler.sample(repeat(params, 1), self._tasks, self._episodes, rng)
+            else self._sampler.sample(repeat(params, 1), self._tasks, self.lanes, rng)
         )
         return Experience.of_episodes(batch)
 
@@ -74,7 +80,7 @@ class SegmentStream(Stream):
         self, env: Environment, policy: Policy, copies: int, steps: int, turns: int = 1
     ) -> None:
         self._env, self._policy = env, policy
-        self._copies, self._steps, self._turns = copies, steps, turns
+        self.lanes, self._steps, self._turns = copies, steps, turns
         self._episodes = RunningEpisodes(env, copies)
         self._memory: np.ndarray | None = None
 
@@ -82,7 +88,7 @@ class SegmentStream(Stream):
         self._episodes.assign(task)
 
     def sample(self, params: Params | None, rng: np.random.Generator) -> Experience:
-        episodes, record = self._episodes, Record(1, self._turns * self._copies, self._steps)
+        episodes, record = self._episodes, Record(1, self._turns * self.lanes, self._steps)
         act = (
             random_actor(self._env.spec, rng)
             if params is None
@@ -97,7 +103,7 @@ class SegmentStream(Stream):
                 obs = episodes.obs.copy()
                 actions, extras, self._memory = act(obs, self._memory)
                 step = episodes.step(actions)
-                rows = np.s_[turn * self._copies : (turn + 1) * self._copies]
+                rows = np.s_[turn * self.lanes : (turn + 1) * self.lanes]
                 record.write(rows, time, obs, actions, step, extras)
                 if (ended := step.terminated | step.truncated).any():
                     returns += episodes.returns[ended].tolist()
@@ -122,7 +128,7 @@ class SegmentStream(Stream):
         rows = self._episodes.begin(rng)
         if params is not None and self._policy.recurrent:
             fresh = np.float32(self._policy.first_state(params, self._episodes.obs))
-            begins = np.isin(np.arange(self._copies), rows)[:, None]
+            begins = np.isin(np.arange(self.lanes), rows)[:, None]
             self._memory = np.where(begins, fresh, fresh if self._memory is None else self._memory)
 
 

@@ -91,7 +91,6 @@ class SelfPlayStage(ActStage):
     def __init__(self, env: Environment, policy: Policy, settings: Any, number: int = 0) -> None:
         super().__init__(env, policy, settings, number)
         self._warm_up, self._held = 0, Params()
-        self._lanes = min(settings.sampling.copies, env.max_instances or settings.sampling.copies)
 
     def step(self, inbox: Inbox) -> Report:
         newest, interval = inbox[POLICY], self._settings.replay.refresh_every
@@ -110,5 +109,5 @@ class SelfPlayStage(ActStage):
         notes = {
             k: x for k, x in batch.extras.items() if not k.startswith(("info.", "first_state"))
         }
-        lanes = np.arange(batch.valid.shape[1])[None] % self._lanes
+        lanes = np.arange(batch.valid.shape[1])[None] % self._stream.lanes
         return notes | {"lane": lanes * self._settings.workers.data_workers + self._number}

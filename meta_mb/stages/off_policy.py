@@ -44,11 +44,7 @@ class ReplayStage(Stage):
             stream(self._seed, "policy"),
             rewards=RewardScale(self._discount) if scales_rewards else None,
         )
-        self._replay = (
-            PrioritisedReplay(replay.capacity, replay.priority_power, replay.correction_power)
-            if replay.priority_power
-            else Replay(replay.capacity)
-        )
+        self._replay = self._build_replay(algo)
         earned = (
             sampling.copies * (sampling.segment or self._spec.horizon) * replay.updates_per_step
         )
@@ -72,6 +68,14 @@ class ReplayStage(Stage):
                 break
         messages = {POLICY: self._trainee.params} if samples or not self._runs_freely else {}
         return Report(messages, self._counts(), samples, appetite=self._appetite())
+
+    def _build_replay(self, algo: Any) -> Replay:
+        replay = self._settings
+        if replay.priority_power:
+            return PrioritisedReplay(
+                replay.capacity, replay.priority_power, replay.correction_power
+            )
+        return Replay(replay.capacity)
 
     def _counts(self) -> Metrics:
         return {"PolicyUpdates": self._updates, "ReplaySteps": self._steps}

@@ -21,8 +21,6 @@ class SequenceStage(ReplayStage):
     def __init__(self, algo: SequenceAlgo, settings: Any) -> None:
         super().__init__(algo, settings)
         replay, policy, self._algo = settings.replay, algo.policy, algo
-        powers = replay.priority_power, replay.correction_power
-        self._replay = SequenceReplay(replay.capacity, algo.length, *powers)
         repeat = policy.settings.action_repeat
         self._cutter = BlockCutter(replay.block, algo.length, repeat, policy.blank_notes)
 
@@ -32,6 +30,10 @@ class SequenceStage(ReplayStage):
     def restore(self, state: Tree) -> None:
         super().restore(state)
         self._cutter.restore(state.get("open", {}).get("buffer", {}))
+
+    def _build_replay(self, algo: SequenceAlgo) -> SequenceReplay:
+        powers = self._settings.priority_power, self._settings.correction_power
+        return SequenceReplay(self._settings.capacity, algo.length, *powers)
 
     def _appetite(self) -> Appetite:
         return "idle" if self._replay.is_empty else super()._appetite()

@@ -7,6 +7,7 @@ from meta_mb.buffers import RingBuffer
 from meta_mb.core import Metrics, Params, Trajectories, Tree
 from meta_mb.core.settings import CurriculumSettings
 from meta_mb.environments.advice import TEACHER_ACTION
+from meta_mb.networks.squashing import log_softmax
 from meta_mb.policies import AdvisedPolicy
 
 
@@ -62,8 +63,7 @@ class Student:
         if self._settings.target == "teacher":
             targets = self._cloning.samples(np.nan_to_num(actions))
         elif "logits" in extras:
-            logits = extras["logits"]
-            targets = np.exp(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True))
+            targets = np.exp(log_softmax(extras["logits"]))
         else:
             targets = extras["mean"]
         obs = batch.observations.copy()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from meta_mb.core import Metrics, Trajectories
+from meta_mb.networks.squashing import log_softmax
 from meta_mb.samplers.streams import Experience
 
 
@@ -29,8 +30,7 @@ def exploration(batch: Trajectories) -> Metrics:
     if not (valid := np.asarray(batch.valid)).any():
         return {}
     if "logits" in batch.extras:
-        logits = np.asarray(batch.extras["logits"])[valid]
-        logs = logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
+        logs = log_softmax(np.asarray(batch.extras["logits"])[valid])
         entropy, more = -np.sum(np.exp(logs) * logs, axis=-1).mean(), {}
     elif "log_std" in batch.extras:
         log_std = np.asarray(batch.extras["log_std"])[valid]
