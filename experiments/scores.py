@@ -71,17 +71,20 @@ def run_seed(benchmark: Benchmark, seed: int, folder: Path) -> dict[str, Any]:
     for name, flags in benchmark.scores.items():
         output = subprocess.check_output([*_META_MB, "eval", folder, "--json", *shlex.split(flags)])
         result = json.loads(output)
-        row[name] = round(result["mean_return"], 1)
+        row[name] = result.get("success_rate", round(result["mean_return"], 1))
         if name == "score" and "returns_by_step" in result:
             row |= adaptation_figures(result, folder)
     if demos:
         row["expert"] = round(float(np.load(demos)["rewards"].sum()) / 10, 1)
     if "LevelsPassed" in rows[-1]:
-        row["levels_passed"] = int(rows[-1]["LevelsPassed"])
+        passed = [x["LevelsPassed"] for x in rows]
+        passes = np.flatnonzero(np.diff(passed, prepend=0))
+        row["levels_passed_at"] = " ".join(f"{rows[i]['n_timesteps']:.0f}" for i in passes)
+    returns = [x["AverageReturn"] for x in rows if not np.isnan(x["AverageReturn"])] or [np.nan]
     growth = rows[-1]["MemoryMB"] / rows[(len(rows) - 1) // 2]["MemoryMB"] - 1
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return row | {
-        "last_average_return": round(rows[-1]["AverageReturn"], 1),
+        "last_average_return": round(returns[-1], 1),
         "real_steps": int(rows[-1]["n_timesteps"]),
         "seconds": round(seconds) if fresh else "",  # of the whole command
         "peak_memory_mb": round(peak_bytes / 1e6) if fresh else "",

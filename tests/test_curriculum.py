@@ -70,6 +70,14 @@ def test_each_advance_is_tested_logged_and_saved(run):
     assert rows[-1]["PredictorLoss"] < rows[0]["PredictorLoss"]
 
 
+def test_evaluation_gives_the_share_of_episodes_that_succeeded(run):
+    policy = meta_mb.load_policy(run)
+    policy.params = {name: 0 * x + (name == "obs_scale") for name, x in policy.params.items()}
+    result = meta_mb.evaluate(policy, 130, level="1", stochastic=True)
+    assert 0.2 < result["success_rate"] < 0.8
+    assert result["success_rate"] == np.mean(np.array(result["returns"]) > 0)
+
+
 def test_the_student_succeeds_with_no_teacher_at_hand(run, capsys):
     assert main(["eval", str(run), "--student", "--level", "2", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["mean_return"] == 1

@@ -1,5 +1,7 @@
 """The options of the on-policy methods: minibatches, schedules, entropy and value functions."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -63,6 +65,17 @@ def test_the_entropy_bonus_widens_the_policy(rng):
     batch.extras["advantages"][:] = 0
     gradient, _ = VPG(policy, VPGSettings(entropy_weight=0.3)).gradient(batch, params)
     np.testing.assert_allclose(gradient["log_std"], -0.3, rtol=1e-5)
+
+
+def test_the_barrier_lifts_an_action_whose_chance_has_vanished(rng):
+    spec = dataclasses.replace(make_spec(actions=1), discrete=True)
+    policy = meta_mb.CategoricalMLPPolicy(spec, PolicySettings(hidden_sizes=()))
+    params = policy.init(rng)
+    params |= {"w0": 0 * params["w0"], "b0": np.float32([0, 0, -30])}
+    batch = random_batch(policy, params, rng)
+    batch.extras["advantages"][:] = 0
+    gradient, _ = VPG(policy, VPGSettings(barrier_weight=0.3)).gradient(batch, params)
+    np.testing.assert_allclose(gradient["b0"], 0.3 * (np.array([0.5, 0.5, 0]) - 1 / 3), rtol=1e-4)
 
 
 def test_advantages_from_a_neural_value_worked_out_by_hand(rng):

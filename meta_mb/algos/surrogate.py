@@ -41,6 +41,10 @@ class SurrogateAlgo(Algo):
         loss, values = loss + own - masked_mean(gains, batch.valid), values | own_values
         if weight := self.settings.entropy_weight:
             loss -= weight * masked_mean(distributions.entropy(distribution), batch.valid)
+        if (weight := self.settings.barrier_weight) and "logits" in distribution:
+            # Unlike the entropy's, this gradient does not fade with the chance that it lifts.
+            logs = tf.reduce_mean(tf.nn.log_softmax(distribution["logits"]), -1)
+            loss -= weight * masked_mean(logs, batch.valid)
         return loss, values | {
             "KL": mean_kl(distribution, batch),
             "SurrogateGain": masked_mean(gains - advantages(batch), batch.valid),

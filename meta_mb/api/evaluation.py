@@ -34,6 +34,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Run a policy, and return `mean_return` and the list of `returns`.
 
+    If episodes end with `info["is_success"]`, as a curriculum's do, there is a `success_rate` too.
     A policy that was trained on a task family is first adapted to each of 40 new tasks. The
     result then also has `returns_by_step`, the mean after 0, 1, ... steps; the `tasks`; and
     `returns_by_task`, which is `returns_by_step` for each of them.
@@ -71,14 +72,14 @@ def evaluate(
         count = len(chosen or [None])
         if options.episodes and options.episodes < count:
             raise UserError(f"{options.episodes} episodes are too few for {count} tasks")
-        returns, adapted = tryout.run(environment, chosen, -(-total // count))
+        returns, adapted, success_rate = tryout.run(environment, chosen, -(-total // count))
     if save_adapted is not None:
         task = chosen[0] if chosen else None
         tryout.trained.adapted_to(task, len(returns) - 1, take(adapted, 0)).save(save_adapted)
     dealt = returns.swapaxes(1, 2).reshape(len(returns), -1)[:, : options.episodes]
     result = {"mean_return": float(dealt[-1].mean()), "returns": dealt[-1].tolist()}
     if tryout.steps is None:
-        return result
+        return result if success_rate is None else result | {"success_rate": success_rate}
     return result | {
         "returns_by_step": [float(step.mean()) for step in dealt],
         "tasks": as_json(chosen or [None]),

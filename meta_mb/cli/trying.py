@@ -103,7 +103,8 @@ def _summary(result: dict[str, Any]) -> str:
         f"Mean return: {result['mean_return']:.1f} over {len(returns)} episodes{tasks} (deviation "
         f"{statistics.pstdev(returns):.1f}, from {min(returns):.1f} to {max(returns):.1f})"
     )
-    return "\n".join([*steps, mean])
+    success = [f"Success: {result['success_rate']:.1%}"] if "success_rate" in result else []
+    return "\n".join([*steps, mean, *success])
 
 
 def _plot_steps(result: dict[str, Any], named: str | None, snapshot: str) -> Path | None:

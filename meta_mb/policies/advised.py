@@ -71,7 +71,8 @@ class AdvisedPolicy(RecurrentPolicy):
         if self._predicts:
             memory = self._memory(params, held(seen, xp), state[..., size:], xp)
             reward = held(guess := self._guess(params, memory, xp), xp)
-        inputs = xp.concat([seen, reward, obs[..., self.advice]], axis=-1)
+        gain = seen.shape[-1] ** 0.5 / 4 if self._grids else 1  # lest a grid drown the advice out
+        inputs = xp.concat([seen, reward, gain * obs[..., self.advice]], axis=-1)
         inputs = xp.maximum(self._joint(params, inputs, xp), 0.0)
         state = self._cell(params, inputs, state[..., :size], xp)
         features = state[..., : self._cell.size]

@@ -22,10 +22,15 @@ _TASKS_AT_ONCE, _EPISODES_AT_ONCE = 10, 100  # these bound the memory
 
 
 class Tested(NamedTuple):
-    """Returns as `[step, task, episode]`, and the adapted parameters with a leading task axis."""
+    """Returns as `[step, task, episode]`, and the adapted parameters with a leading task axis.
+
+    Attributes:
+        success_rate: Of a policy that does not adapt, if episodes end with `info["is_success"]`.
+    """
 
     returns: np.ndarray
     adapted: Params
+    success_rate: float | None = None
 
 
 class MetaTest(ABC):
@@ -83,12 +88,15 @@ class PlainTest(MetaTest):
     ) -> Tested:
         if tasks == 1 and self._task is not None:
             tasks = [self._task]
-        counts = [min(_EPISODES_AT_ONCE, left) for left in range(episodes, 0, -_EPISODES_AT_ONCE)]
-        returns = [
-            self._sampler.sample(params, tasks, count, rng, deterministic).episode_returns()
-            for count in counts
-        ]
-        return Tested(np.concatenate(returns, axis=1)[None], params)
+        returns, successes = [], list[bool]()
+        for left in range(episodes, 0, -_EPISODES_AT_ONCE):
+            count = min(_EPISODES_AT_ONCE, left)
+            batch = self._sampler.sample(params, tasks, count, rng, deterministic)
+            returns.append(batch.episode_returns())
+            if (said := batch.extras.get("info.is_success")) is not None:
+                successes += (said[batch.valid & (batch.terminated | batch.truncated)] > 0).tolist()
+        rate = sum(successes) / sum(x.size for x in returns) if successes else None
+        return Tested(np.concatenate(returns, axis=1)[None], params, rate)
 
 
 class GradientTest(MetaTest):

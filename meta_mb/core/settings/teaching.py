@@ -107,7 +107,12 @@ class CurriculumSettings(PPORunSettings):
     advantages: AdvantageSettings = section(AdvantageSettings, discount=0.95, gae_lambda=0.8)
     value: ValueSettings = section(ValueSettings, kind="head")
     algo: PPOSettings = section(
-        PPOSettings, max_gradient_norm=0.5, epochs=3, minibatch_size=512, entropy_weight=0.01
+        PPOSettings,
+        max_gradient_norm=0.5,
+        epochs=3,
+        minibatch_size=512,
+        entropy_weight=0.01,
+        barrier_weight=0.05,
     )
     curriculum: LevelSettings = section(LevelSettings)
     advice: AdviceSettings = section(AdviceSettings)

@@ -37,6 +37,9 @@ class SurrogateSettings(Section):
     """What the policy-gradient updates share."""
 
     entropy_weight: float = setting(0.0, "weight of the entropy bonus", least=0)
+    barrier_weight: float = setting(
+        0.0, "weight of a bonus that keeps each discrete action's chance from vanishing", least=0
+    )
 
 
 @dataclass(frozen=True)
