@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import meta_mb
+import toy_lessons
 from meta_mb import UserError
 from meta_mb.cli import main
 from meta_mb.core import Trajectories
@@ -81,7 +82,10 @@ def test_evaluation_gives_the_share_of_episodes_that_succeeded(run):
 def test_the_student_succeeds_with_no_teacher_at_hand(run, capsys):
     assert main(["eval", str(run), "--student", "--level", "2", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["mean_return"] == 1
-    student, env = meta_mb.load_policy(run).student(), meta_mb.Advised(Corridor(), "none")
+    student = meta_mb.load_policy(meta_mb.load_policy(run).student().save("student.npz"))
+    env = meta_mb.Advised.for_policy(student, Corridor())
+    assert env.teacher is None
+    assert student.student() is student
     for seed in range(4):
         obs, state = env.reset(seed=seed)[0], None
         for _ in range(3):
@@ -107,18 +111,31 @@ def test_a_teacher_that_fails_within_episodes_is_counted_and_videos_are_made():
     assert videos == ["level_1_advised.mp4", "level_1_student.mp4"]
 
 
-def test_a_teacher_that_never_works_is_refused():
-    refusal = pytest.raises(UserError, match="failed at once")
+def test_a_teacher_that_never_works_on_a_level_stops_the_run_there(monkeypatch):
+    advice = {"teacher": "toy_lessons:Babbler", "kind": "subgoal"}
+    lenient = {"levels": ("1", "2"), "success": 0, "agreement": 0, "student_success": None}
+    refusal = pytest.raises(UserError, match="failed at once in every episode of the level 2")
     with pytest.warns(UserWarning, match="its advice is no action"), refusal:
-        train(100, advice={"teacher": "toy_lessons:Babbler"})
+        train(1000, advice=advice, curriculum=lenient, env_kwargs={"level": "1"}, out="run")
+    policy = meta_mb.load_policy("run")
+    assert isinstance(meta_mb.Advised.for_policy(policy, Corridor()).teacher, toy_lessons.Babbler)
+    monkeypatch.delattr(toy_lessons, "Babbler")
+    student = policy.student()
+    student.predict(meta_mb.Advised.for_policy(student, Corridor()).reset()[0])
+    # It is scored without the teacher's code, on the last level and not the argument's.
+    monkeypatch.setattr(Corridor, "step", lambda env, _: (np.zeros(2), env.length, True, False, {}))
+    assert meta_mb.evaluate(student, 1)["mean_return"] == 2
+    assert meta_mb.evaluate(student, 1, env_kwargs={"level": "3"})["mean_return"] == 3
 
 
 def test_continuous_actions_are_taught_and_a_worker_repeats_the_inline_run():
     changes = {"env": "toy_envs:Slider-v0", "advice": {"teacher": "toy_lessons:Pusher"}}
-    inline = train(2500, **changes)
+    changes |= {"sampling": {"segment": 20}, "distillation": {"minibatch_size": 160}}
+    changes["algo"] = {"learning_rate": 0.003, "minibatch_size": 160}
+    inline = train(12_000, **changes)
     assert meta_mb.evaluate(inline, student=True)["mean_return"] > -8
     assert_same_run(
-        train(2500, executor="processes", workers={"lockstep": True}, **changes), inline
+        train(12_000, executor="processes", workers={"lockstep": True}, **changes), inline
     )
 
 

@@ -12,7 +12,7 @@ from meta_mb.algos import Discriminator
 from meta_mb.core.arrays import flatten
 from meta_mb.core.settings import DiscriminatorSettings
 from meta_mb.runs import read_progress, read_snapshot
-from meta_mb.runs.episodes import as_rows
+from meta_mb.runs.episodes import as_rows, read_episodes
 from support import TINY_GAIL, apart, assert_same_run, make_spec
 from toy_lessons import demos_file, expert_steps
 
@@ -85,6 +85,15 @@ def test_unusable_demonstrations_are_refused_and_leave_no_folder(spoil, cause, t
     with pytest.raises(UserError, match=f"bad.npz.*{cause}"):
         meta_mb.train("gail", out="run", quiet=True, **TINY_GAIL | {"demos": "bad.npz"})
     assert not (tmp_path / "run").exists()
+
+
+def test_demonstrations_need_no_rewards(tmp_path):
+    steps, spec = expert_steps(), meta_mb.Environment("toy_envs:Slider-v0").spec
+    del steps["rewards"]
+    np.savez(path := tmp_path / "plain.npz", **steps)
+    assert read_episodes(path, spec, rewarded=False)["rewards"].tolist() == [0] * 100
+    with pytest.raises(UserError, match="it has no rewards"):
+        read_episodes(path, spec)
 
 
 @pytest.mark.parametrize(("demos", "cause"), [(None, "needs --demos"), ("no.npz", "no such file")])

@@ -66,8 +66,10 @@ class Quitter(Guide):
 
 
 class Babbler(Guide):
+    """Makes sense on the first level alone."""
+
     def advise(self, obs, last_action):
-        return 0.5
+        return self.env.sign if self.env.length == 1 else 0.5
 
 
 class Pusher(Guide):

@@ -20,6 +20,7 @@ from meta_mb.core.settings import (
     setting,
 )
 from meta_mb.environments import EnvFactory, Environment, Trials
+from meta_mb.environments.advice import advice_size
 from meta_mb.environments.family import is_family
 from meta_mb.environments.levels import Course
 from meta_mb.policies.trained import TrainedPolicy
@@ -59,6 +60,7 @@ class Tryout:
         self.trained = snapshot if isinstance(snapshot, TrainedPolicy) else load_policy(snapshot)
         self.options, self.rng = options, stream(options.seed, "evaluate")
         stored = self._stored = self.trained.record.settings
+        names_level = "level" in (env_kwargs or {})
         if env_kwargs is None:
             same_env = env is None or stored["env"] == (env if isinstance(env, str) else None)
             env_kwargs = stored["env_kwargs"] if same_env else {}
@@ -78,20 +80,23 @@ class Tryout:
         if options.clear_state and not self.remembers:
             raise UserError(f"--clear-state is for rl2, and this policy was trained by {method}")
         if "advice" in stored:
-            self._enrol(env in (None, stored["env"]) or stored["env"] is None)
+            self._enrol(not names_level and (env in (None, stored["env"]) or stored["env"] is None))
         elif options.level or options.student or options.advice is not None:
             raise UserError(f"levels, a student and advice are for curriculum, not for {method}")
 
-    def _enrol(self, is_same_env: bool) -> None:
-        """Put the levels and their teacher in the environment's place."""
+    def _enrol(self, keeps_levels: bool) -> None:
+        """Put the levels in the environment's place, with their teacher if that is to speak."""
         options, run = self.options, CurriculumSettings().merged(self._stored)
-        levels = run.curriculum
-        if not is_same_env or "level" in self.settings.env_kwargs:
-            levels = levels.merged({"levels": ()})
-        advice = not options.student if options.advice is None else options.advice
-        horizon = self.settings.horizon
-        self.source = Course(self.source, levels, run.advice, horizon, options.level, advice)
-        self.trained = self.trained.student() if options.student else self.trained
+        self.trained = trained = self.trained.student() if options.student else self.trained
+        speaks = not trained.is_student if options.advice is None else options.advice
+        self.source = Course(
+            self.source,
+            run.curriculum.merged({} if keeps_levels else {"levels": ()}),
+            run.advice.merged({} if speaks else {"teacher": "none"}),
+            self.settings.horizon,
+            options.level,
+            advice_size(trained.policy.spec),
+        )
 
     @property
     def steps(self) -> int | None:

@@ -7,8 +7,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from meta_mb.core import UserError
+from meta_mb.core import EnvSpec, UserError
 from meta_mb.core.errors import describe
+from meta_mb.core.layout import parts
 from meta_mb.core.registry import import_object
 from meta_mb.core.settings import AdviceSettings
 from meta_mb.environments.spaces import describe_env
@@ -41,7 +42,8 @@ class Advised(gym.Wrapper[dict[str, Any], Any, Any, Any]):
 
     Args:
         teacher: By default the one that the settings name.
-        silent: Never ask the teacher, as for a student.
+        silent: Never ask the teacher.
+        subgoal_size: Of subgoals, if there is no teacher to say it.
         settings: The run's section `advice`.
     """
 
@@ -50,6 +52,7 @@ class Advised(gym.Wrapper[dict[str, Any], Any, Any, Any]):
         env: gym.Env[Any, Any],
         teacher: Teacher | str = "auto",
         silent: bool = False,
+        subgoal_size: int = 0,
         **settings: Any,
     ) -> None:
         super().__init__(env)
@@ -59,14 +62,24 @@ class Advised(gym.Wrapper[dict[str, Any], Any, Any, Any]):
         self._spec = describe_env(env, horizon=1)
         self._size = width = self._spec.action_width
         if self.settings.kind == "subgoal":
-            self._size = getattr(self.teacher, "subgoal_size", 0)
-            if not self._size or not hasattr(self.teacher, "subgoal"):
+            has_subgoals = hasattr(self.teacher, "subgoal")
+            self._size = getattr(self.teacher, "subgoal_size", 0) if has_subgoals else subgoal_size
+            if not self._size or (self.teacher is not None and not has_subgoals):
                 raise UserError(
                     "advice.kind subgoal needs a teacher with subgoal_size and subgoal()"
                 )
         sizes = {"last_action": width, "last_reward": 1, "advice": self._size + 1}
         added = [(name, spaces.Box(-np.inf, np.inf, (size,))) for name, size in sizes.items()]
         self.observation_space = spaces.Dict([("observation", env.observation_space), *added])
+
+    @classmethod
+    def for_policy(cls, policy: Any, env: gym.Env[Any, Any]) -> "Advised":
+        """With the advice that a loaded policy was trained on. For a student, with none."""
+        if "advice" not in policy.record.settings:
+            raise UserError(f"a policy of {policy.record.method} takes no advice")
+        changes = {"teacher": "none"} if policy.is_student else {}
+        size = advice_size(policy.policy.spec)
+        return cls(env, subgoal_size=size, **policy.record.settings["advice"] | changes)
 
     def reset(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         obs, info = self.env.reset(**options)
@@ -141,6 +154,12 @@ class Advised(gym.Wrapper[dict[str, Any], Any, Any, Any]):
 
     def _choices(self) -> range:
         return range(int(self._spec.action_low[0]), int(self._spec.action_high[0]) + 1)
+
+
+def advice_size(spec: EnvSpec) -> int:
+    """How many numbers a piece of advice has in these observations."""
+    place = parts(spec.layout or {})["advice"][0]
+    return place.stop - place.start - 1
 
 
 def _find(name: str, env: gym.Env[Any, Any]) -> Teacher | None:

@@ -89,7 +89,7 @@ class Course:
     Attributes:
         horizon: Unless this is the longest of the levels' own time limits, it replaces them all.
         shown: The level that is played until a task is set; by default the last.
-        advice: Whether the teacher speaks until then.
+        subgoal_size: As `Advised` takes it.
     """
 
     source: str | EnvFactory
@@ -97,7 +97,7 @@ class Course:
     advising: AdviceSettings
     horizon: int | None
     shown: str | None = None
-    advice: bool = True
+    subgoal_size: int = 0
 
     def __call__(self, **kwargs: Any) -> gym.Env[Any, Any]:
         with contextlib.ExitStack() as built:
@@ -116,7 +116,7 @@ class Course:
             built.pop_all()
         names = [level.name for level in levels]
         first = names.index(self.shown) if self.shown else len(levels) - 1
-        return gym.wrappers.TimeLimit(Levels(levels, lesson(first, advice=self.advice)), longest)
+        return gym.wrappers.TimeLimit(Levels(levels, lesson(first)), longest)
 
     def __reduce__(self) -> tuple[Any, ...]:
         others = (getattr(self, field.name) for field in dataclasses.fields(self)[1:])
@@ -131,7 +131,9 @@ class Course:
             least = self.curriculum.success_return
             if least is None and env.spec:
                 least = env.spec.reward_threshold
-            advised = Advised(env, **dataclasses.asdict(self.advising))
+            advised = Advised(
+                env, subgoal_size=self.subgoal_size, **dataclasses.asdict(self.advising)
+            )
             own_name = kwargs.get("level") or (source if isinstance(source, str) else "the last")
             return Level(name or own_name, advised, take_time_limit(source, env), least)
 

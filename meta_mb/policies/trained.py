@@ -13,7 +13,7 @@ from meta_mb.policies.policy import Policy
 from meta_mb.runs.files import PathLike, check_output
 from meta_mb.runs.snapshots import Snapshot, read_snapshot, write_snapshot
 
-_WRAPPERS = {"trials": "RL2Inputs", "advice": "Advised"}  # by a section that the run has
+_WRAPPERS = {"trials": "RL2Inputs", "advice": "Advised.for_policy"}  # by a section of the run
 
 
 class TrainedPolicy:
@@ -21,6 +21,7 @@ class TrainedPolicy:
 
     Attributes:
         adapted: None, or the `task` that the policy was adapted to and the number of `steps`.
+        is_student: Whether `student` gave it.
         components: The user's own objects that were passed to `load_policy`, by role.
     """
 
@@ -33,6 +34,7 @@ class TrainedPolicy:
     ) -> None:
         self.policy, self.params, self.record = policy, snapshot.arrays["policy"], snapshot.record
         self.adapted, self.components = snapshot.adapted, components or {}
+        self.is_student = snapshot.is_student
         self._snapshot, self._seed, self._rng = snapshot, seed, np.random.default_rng(seed)
 
     def predict(
@@ -76,9 +78,11 @@ class TrainedPolicy:
 
     def student(self) -> "TrainedPolicy":
         """The policy that a `curriculum` run distilled from this one, to act without advice."""
+        if self.is_student:
+            return self
         if not (params := student_of(self.params)):
             raise UserError("only a curriculum run with a teacher has a student")
-        snapshot = dataclasses.replace(self._snapshot, arrays={"policy": params})
+        snapshot = dataclasses.replace(self._snapshot, arrays={"policy": params}, is_student=True)
         return TrainedPolicy(self.policy, snapshot, self.components, self._seed)
 
     def within(self, spec: EnvSpec) -> "TrainedPolicy":

@@ -53,14 +53,17 @@ def write_episodes(path: Path, steps: Steps) -> None:
         np.savez(file, allow_pickle=False, format_version=EPISODE_FORMAT_VERSION, **steps)
 
 
-def read_episodes(path: Path, spec: EnvSpec) -> Steps:
-    """An episode file, or all those of a folder or of a recorded run, checked against `spec`."""
+def read_episodes(path: Path, spec: EnvSpec, rewarded: bool = True) -> Steps:
+    """An episode file, or all those of a folder or of a recorded run, checked against `spec`.
+
+    Unless they must be `rewarded`, zeros take the place of any rewards.
+    """
     if not path.is_dir():
-        return _read_file(path, spec)
+        return _read_file(path, spec, rewarded)
     folder = path / EPISODES_FOLDER if (path / "params.json").exists() else path
     if not (files := sorted(folder.glob("[!.]*.npz"))):
         raise UserError(f"{path} holds no episode files; a run keeps them only with --record")
-    return joined(_read_file(file, spec) for file in files)
+    return joined(_read_file(file, spec, rewarded) for file in files)
 
 
 class Recorder:
@@ -85,7 +88,7 @@ class Recorder:
         return self._folder.glob("[0-9]" * 9 + ".npz")
 
 
-def _read_file(path: Path, spec: EnvSpec) -> Steps:
+def _read_file(path: Path, spec: EnvSpec, rewarded: bool = True) -> Steps:
     try:
         with Archive(path) as file:
             names = *_COLUMNS, "format_version"
@@ -98,6 +101,8 @@ def _read_file(path: Path, spec: EnvSpec) -> Steps:
         raise UserError(f"{path} is not a whole .npz file of plain arrays") from error
     if np.any(arrays.get("format_version", 1) > EPISODE_FORMAT_VERSION):
         raise UserError(f"{path} has a newer format than this meta-mb reads; install a newer one")
+    if not rewarded:
+        arrays["rewards"] = np.zeros(np.size(arrays.get("terminated", ())), np.float32)
     if missing := [name for name in _COLUMNS if name not in arrays]:
         raise UserError(f"{path} is not an episode file: it has no {', '.join(missing)}")
     try:

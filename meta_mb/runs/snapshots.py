@@ -27,6 +27,7 @@ class Snapshot:
         counters: `iterations` done, `n_timesteps`, `time` spent, and the `best_return` so far.
         arrays: `policy`, the policy's parameters, and `executor`, the state of all stages.
         adapted: For a policy that was adapted after training: its `task` and the `steps`.
+        is_student: Whether the policy is a curriculum's student, saved alone.
     """
 
     record: RunRecord
@@ -35,6 +36,7 @@ class Snapshot:
     arrays: Tree
     resumable: bool = True
     adapted: dict[str, Any] | None = None
+    is_student: bool = False
 
 
 def write_snapshot(path: Path, snapshot: Snapshot) -> None:
@@ -50,6 +52,7 @@ def write_snapshot(path: Path, snapshot: Snapshot) -> None:
         "counters": snapshot.counters,
         "resumable": snapshot.resumable,
         "adapted": snapshot.adapted,
+        "is_student": snapshot.is_student,
         "arrays": list(arrays),
     }
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -86,10 +89,8 @@ def read_snapshot(path: PathLike, only: str = "") -> Snapshot:
             record = RunRecord.from_json(manifest["run"] if is_ours else {}, path)
             arrays = archive.arrays([x for x in manifest["arrays"] if x.startswith(only)])
             spec = EnvSpec.from_json(manifest["spec"])
-            counters, resumable = manifest["counters"], manifest["resumable"]
-            return Snapshot(
-                record, spec, counters, unflatten(arrays), resumable, manifest["adapted"]
-            )
+            marks = manifest["resumable"], manifest["adapted"], manifest.get("is_student", False)
+            return Snapshot(record, spec, manifest["counters"], unflatten(arrays), *marks)
     except UserError:
         raise
     except PermissionError as error:

@@ -85,12 +85,12 @@ class CurriculumStage(PolicyGradientStage):
         with self._phase("Test"):
             passes = self._syllabus.judge()
             if passes and (least := self._settings.curriculum.student_success) is not None:
-                exam = self._try(True, False, rng)
+                exam = self._examine(rng)
                 real.append(exam._replace(extras={}))
                 passes = bool(outcomes(exam).mean() >= least)
-            every, self._steps = self._settings.evaluation.every, self._steps + report.real_steps
-            is_due = self._steps % every < report.real_steps and self._settings.evaluation.episodes
-            if passes or is_due:
+            steps, evaluation = sum(int(x.valid.sum()) for x in real), self._settings.evaluation
+            self._steps += steps
+            if evaluation.episodes and (passes or self._steps % evaluation.every < steps):
                 metrics |= self._tests(rng)
         milestone = self._advance() if passes else None
         metrics |= self._phases | {"LevelsPassed": self._syllabus.passed}
@@ -106,9 +106,12 @@ class CurriculumStage(PolicyGradientStage):
         self, experience: Experience, rng: np.random.Generator
     ) -> tuple[Trajectories, dict[str, Any]]:
         self._batch = batch = experience.batch
-        failed = batch.extras.get("info.teacher_failed")
-        if not self._updates and failed is not None and failed[batch.valid].min() == 1:
-            raise UserError("the teacher failed at once in every episode; its warning says why")
+        failed = outcomes(batch, level := self._syllabus.level, "teacher_failed")
+        if not self._syllabus.iterations and failed.size and failed.all():
+            raise UserError(
+                f"the teacher failed at once in every episode of the level "
+                f"{self._levels[level].name}; its warning says why"
+            )
         disagrees = batch.extras.get("info.agreement", np.nan) == 0
         rewards = batch.rewards - self._settings.advice.disagreement_cost * disagrees
         samples = episode_samples(experience).items()
@@ -146,16 +149,23 @@ class CurriculumStage(PolicyGradientStage):
     def _tests(self, rng: np.random.Generator) -> Metrics:
         """These steps change nothing, so they are no real steps of training."""
         tests = {k: x for k, x in _TESTS.items() if self._student or x == (False, False)}
-        return {column: float(outcomes(self._try(*x, rng)).mean()) for column, x in tests.items()}
+        with self._env.spare().evaluating():
+            return {name: float(outcomes(self._try(*x, rng)).mean()) for name, x in tests.items()}
+
+    def _examine(self, rng: np.random.Generator) -> Trajectories:
+        """The student's episodes without advice. They decide something, so they are real steps."""
+        exam = self._try(True, False, rng)
+        if self._env.spare() is not self._env:
+            self._env.note(lambda: exam._replace(extras={}))
+        return exam
 
     def _try(self, student: bool, advice: bool, rng: np.random.Generator) -> Trajectories:
         """Deterministic episodes on the level."""
         params: Params = self._student.params if student and self._student else self.trainee.params
         env, task = self._env.spare(), lesson(self._syllabus.level, advice=advice)
         episodes = self._settings.curriculum.test_episodes
-        with env.evaluating():
-            sampler = Sampler(env, self._policy, insists=True)
-            return sampler.sample(repeat(params, 1), [task], episodes, rng, deterministic=True)
+        sampler = Sampler(env, self._policy, insists=True)
+        return sampler.sample(repeat(params, 1), [task], episodes, rng, deterministic=True)
 
     @contextlib.contextmanager
     def _phase(self, name: str) -> Iterator[None]:

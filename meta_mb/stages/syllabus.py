@@ -20,11 +20,12 @@ class Syllabus:
 
     Attributes:
         passed: How many levels. Once that is all of them, training stays on the last.
+        iterations: On the current level.
     """
 
     def __init__(self, levels: int, settings: LevelSettings) -> None:
         self._levels, self._settings = levels, settings
-        self.passed = self._iterations = 0
+        self.passed = self.iterations = 0
         self._sums = np.zeros((2, 2))  # of successes and of agreements: the sum and the count
 
     @property
@@ -35,9 +36,9 @@ class Syllabus:
         """Take in an iteration's batch, and give its columns of the log."""
         both = [outcomes(batch, self.level, name) for name in ("is_success", "agreement")]
         self._sums = self._sums + np.array([[x.sum(), x.size] for x in both])
-        self._iterations += 1
+        self.iterations += 1
         success, agreement = (float(x.mean()) if x.size else math.nan for x in both)
-        counts = {"Level": self.level + 1, "LevelIterations": self._iterations}
+        counts = {"Level": self.level + 1, "LevelIterations": self.iterations}
         return counts | {"Success": success, "Agreement": agreement}
 
     def judge(self) -> bool:
@@ -55,11 +56,11 @@ class Syllabus:
     def advance(self) -> None:
         self.passed += 1
         if self.passed < self._levels:
-            self._iterations = 0
+            self.iterations = 0
 
     def state(self) -> Tree:
-        return {"passed": self.passed, "iterations": self._iterations, "sums": self._sums}
+        return {"passed": self.passed, "iterations": self.iterations, "sums": self._sums}
 
     def restore(self, state: Tree) -> None:
-        self.passed, self._iterations = int(state["passed"]), int(state["iterations"])
+        self.passed, self.iterations = int(state["passed"]), int(state["iterations"])
         self._sums = state["sums"]

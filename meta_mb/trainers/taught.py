@@ -45,7 +45,7 @@ class GAILTrainer(PPOTrainer):
 
     def given(self) -> Tree:
         *_, path = self.settings.input_files()
-        return {"demos": read_episodes(Path(path), self.env.spec)}
+        return {"demos": read_episodes(Path(path), self.env.spec, rewarded=False)}
 
     def stages(self) -> Mapping[str, StageFactory]:
         discriminator = Discriminator(self.env.spec, self.settings.discriminator)

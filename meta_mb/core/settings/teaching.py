@@ -93,7 +93,7 @@ class DistillationSettings(PassSettings):
 class CurriculumSettings(PPORunSettings):
     """The settings of `curriculum`."""
 
-    total_steps: int = setting(400_000, "real steps to train on", least=1)
+    total_steps: int = setting(300_000, "real steps to train on", least=1)
     evaluation: EvaluationSettings = section(EvaluationSettings, every=100_000)
     policy: PolicySettings = section(
         PolicySettings,
@@ -109,8 +109,8 @@ class CurriculumSettings(PPORunSettings):
     algo: PPOSettings = section(
         PPOSettings,
         max_gradient_norm=0.5,
-        epochs=3,
-        minibatch_size=512,
+        epochs=4,
+        minibatch_size=256,
         entropy_weight=0.01,
         barrier_weight=0.05,
     )
