@@ -15,6 +15,7 @@ from meta_mb import UserError
 from meta_mb.algos import EfficientZero
 from meta_mb.algos.dreamer import balanced_kl
 from meta_mb.algos.efficientzero import value_targets
+from meta_mb.api.requests import Request
 from meta_mb.core.settings import (
     DreamerSettings,
     DreamSettings,
@@ -170,6 +171,9 @@ def test_a_control_suite_task_has_its_own_time_limit_which_a_horizon_replaces(rn
     name = "dm_control/cartpole-swingup-v0"
     with meta_mb.Environment(name) as env:
         assert (env.spec.horizon, env.spec.observation_size) == (1000, 5)
+    for env_id, repeats in (name, 4), ("Pendulum-v1", 1):
+        _, settings = Request("dreamer", None, {"env": env_id}).resolved(env.spec)
+        assert settings.policy.action_repeat == repeats
     with meta_mb.Environment(name, horizon=1010) as env:
         batch = meta_mb.Sampler(env, DreamerPolicy(env.spec)).sample_random(1, rng)
     assert batch.valid.sum() == 1010

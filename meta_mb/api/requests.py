@@ -66,7 +66,7 @@ class Request:
     def resolved(self, spec: EnvSpec) -> tuple[str, RunSettings]:
         """The preset for this environment, and the settings."""
         method, asked = find_method(self.method), self.asked()
-        preset = self.preset or suited_preset(method.presets, spec)
+        preset = self.preset or suited_preset(method.presets, spec, asked.env)
         defaults = method.defaults(spec, preset)
         for changes in (*situational(asked), _layers_of(asked)):
             defaults = defaults.merged(changes)

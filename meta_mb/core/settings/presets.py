@@ -137,9 +137,20 @@ ARS: Presets = {
 }
 ES: Presets = {"default": {}, "small": _SMALL_SEARCH | {"algo": {"directions": 4, "noise": 0.1}}}
 
-EFFICIENTZERO: Presets = {"default": {}}
+# DeepMind Control's steps are so short that four of them make one decision.
+_CONTROL = {
+    "total_steps": 100_000,
+    "policy": {"action_repeat": 4},
+    "sampling": {"segment": 40},
+    "replay": {"warm_up": 4000, "updates_per_step": 0.1},
+}
+EFFICIENTZERO: Presets = {
+    "default": {},
+    "control": _CONTROL | {"search": {"temperature_steps": 80_000}},
+}
 DREAMER: Presets = {
     "default": {},
+    "control": _CONTROL,
     "images": {
         "policy": {"observation_scaling": "none"},
         "replay": {"capacity": 50_000, "updates_per_step": 0.2},
@@ -159,10 +170,12 @@ def situational(settings: RunSettings) -> Iterator[Mapping[str, Any]]:
         yield {"improve": {"recent_start_share": 0}}  # a rollout begins with an empty memory
 
 
-def suited_preset(presets: Presets, spec: EnvSpec) -> str:
+def suited_preset(presets: Presets, spec: EnvSpec, env_id: str | None = None) -> str:
     """The preset for a run that names none, chosen by the kind and number of observations."""
     if "images" in presets and image_of(spec.layout):
         return "images"
+    if "control" in presets and (env_id or "").startswith("dm_control/"):
+        return "control"
     size = spec.observation_size
     name = "small" if size <= _SMALL_OBSERVATION else "large" if size >= _LARGE_OBSERVATION else ""
     return name if name in presets else "default"
