@@ -15,7 +15,6 @@ from meta_mb import UserError
 from meta_mb.algos import EfficientZero
 from meta_mb.algos.dreamer import balanced_kl
 from meta_mb.algos.efficientzero import value_targets
-from meta_mb.api.requests import Request
 from meta_mb.core.settings import (
     DreamerSettings,
     DreamSettings,
@@ -171,15 +170,23 @@ def test_a_control_suite_task_has_its_own_time_limit_which_a_horizon_replaces(rn
     name = "dm_control/cartpole-swingup-v0"
     with meta_mb.Environment(name) as env:
         assert (env.spec.horizon, env.spec.observation_size) == (1000, 5)
-    for env_id, repeats in (name, 4), ("Pendulum-v1", 1):
-        _, settings = Request("dreamer", None, {"env": env_id}).resolved(env.spec)
-        assert settings.policy.action_repeat == repeats
     with meta_mb.Environment(name, horizon=1010) as env:
         batch = meta_mb.Sampler(env, DreamerPolicy(env.spec)).sample_random(1, rng)
     assert batch.valid.sum() == 1010
     with pytest.raises(UserError, match=name):
         meta_mb.Environment("dm_control/cartpole-swing-v0")
     assert name in gym.registry
+
+
+@pytest.mark.parametrize(
+    ("name", "repeats"), [("dm_control/cartpole-swingup-v0", 4), ("Pendulum-v1", 1)]
+)
+def test_a_control_suite_task_gets_its_preset(name, repeats):
+    brief = {"total_steps": 1, "sampling": {"rounds": 1}, "horizon": 8}
+    run = meta_mb.train("dreamer", name, quiet=True, **brief)
+    assert meta_mb.load_policy(run).policy.settings.action_repeat == repeats
+    with meta_mb.Environment(name) as env:
+        assert meta_mb.DreamerTrainer(env).settings.policy.action_repeat == repeats
 
 
 def test_the_missing_extra_is_named(monkeypatch):

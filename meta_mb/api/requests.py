@@ -63,10 +63,10 @@ class Request:
             method.settings().merged(method.preset(self.preset or "default")).merged(self.changes)
         )
 
-    def resolved(self, spec: EnvSpec) -> tuple[str, RunSettings]:
+    def resolved(self, spec: EnvSpec, env_id: str | None) -> tuple[str, RunSettings]:
         """The preset for this environment, and the settings."""
         method, asked = find_method(self.method), self.asked()
-        preset = self.preset or suited_preset(method.presets, spec, asked.env)
+        preset = self.preset or suited_preset(method.presets, spec, env_id)
         defaults = method.defaults(spec, preset)
         for changes in (*situational(asked), _layers_of(asked)):
             defaults = defaults.merged(changes)

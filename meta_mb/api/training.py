@@ -65,8 +65,9 @@ def train(
     if rules and not hasattr(asked, "model"):
         raise UserError(f"{method} has no model, so it takes no {' or '.join(rules)} function")
     with _opened(source, asked, rules) as (environment, crew):
-        preset, resolved = request.resolved(environment.spec)
-        resolved = resolved.merged(environment.settings())
+        described = environment.settings()
+        preset, resolved = request.resolved(environment.spec, described["env"])
+        resolved = resolved.merged(described)
         check_memory(resolved, environment.spec)
         record = RunRecord(
             method, resolved.to_json(), component_names(env=environment.factory, **rules), preset

@@ -30,9 +30,12 @@ class Method:
     settings: type[RunSettings]
     presets: Presets = field(default_factory=lambda: {"default": {}})
 
-    def defaults(self, spec: EnvSpec, preset: str | None = None) -> RunSettings:
+    def defaults(
+        self, spec: EnvSpec, preset: str | None = None, env_id: str | None = None
+    ) -> RunSettings:
         """The settings of a preset; if none is named, of the one that suits the environment."""
-        return self.settings().merged(self.preset(preset or suited_preset(self.presets, spec)))
+        name = preset or suited_preset(self.presets, spec, env_id)
+        return self.settings().merged(self.preset(name))
 
     def preset(self, name: str) -> Mapping[str, Any]:
         if not isinstance(name, str) or name not in self.presets:

@@ -61,9 +61,10 @@ class Trainer(ABC):
             policy = algo.policy
         parts = {"policy": policy, "adaptation": getattr(algo, "adaptation", None), **components}
         self.env = env
-        self.settings = reconciled(
-            settings or find_method(self.method).defaults(env.spec), env, parts
+        settings = settings or find_method(self.method).defaults(
+            env.spec, env_id=env.settings()["env"]
         )
+        self.settings = reconciled(settings, env, parts)
         self.policy = policy or self.build_policy()
         if self.source is None and (self.settings.data or self.settings.workers.data_workers > 1):
             raise UserError(

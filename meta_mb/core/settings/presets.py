@@ -170,11 +170,11 @@ def situational(settings: RunSettings) -> Iterator[Mapping[str, Any]]:
         yield {"improve": {"recent_start_share": 0}}  # a rollout begins with an empty memory
 
 
-def suited_preset(presets: Presets, spec: EnvSpec, env_id: str | None = None) -> str:
+def suited_preset(presets: Presets, spec: EnvSpec, env_id: str | None) -> str:
     """The preset for a run that names none, chosen by the kind and number of observations."""
     if "images" in presets and image_of(spec.layout):
         return "images"
-    if "control" in presets and (env_id or "").startswith("dm_control/"):
+    if "control" in presets and "dm_control/" in (env_id or ""):
         return "control"
     size = spec.observation_size
     name = "small" if size <= _SMALL_OBSERVATION else "large" if size >= _LARGE_OBSERVATION else ""
