@@ -146,7 +146,9 @@ _CONTROL = {
 }
 EFFICIENTZERO: Presets = {
     "default": {},
-    "control": _CONTROL | {"search": {"temperature_steps": 80_000}},
+    # Values weigh more in the search, or the policy stays wide and pays for its large actions.
+    "control": _CONTROL
+    | {"search": {"temperature_steps": 80_000, "value_scale": 0.4}, "algo": {"discount": 0.98}},
 }
 DREAMER: Presets = {
     "default": {},
