@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import meta_mb
 from meta_mb import UserError
-from meta_mb.algos import EfficientZero
+from meta_mb.algos import Dreamer, EfficientZero
 from meta_mb.algos.dreamer import balanced_kl
 from meta_mb.algos.efficientzero import value_targets
 from meta_mb.core.settings import (
@@ -123,6 +123,14 @@ def test_an_actor_holds_its_actions_and_takes_weights_at_the_interval(rng):
             assert report.real_steps == 4 * 12
             means.append(actions.mean())
     assert means == pytest.approx([2, 2, -2], abs=0.2)
+
+
+@pytest.mark.parametrize(("kind", "wanted"), [("stored", 3), ("empty", 0)])
+def test_a_sequence_begins_from_its_first_entrys_memory_or_from_none(kind, wanted, rng):
+    policy = DreamerPolicy(make_spec(1, 1))
+    batch = {"observations": np.ones((1, 1, 2, 1)), "memory": np.float32([[[[3], [4]]]])}
+    algo = Dreamer(policy, DreamSettings(first_memory=kind))
+    assert algo.prepared(policy.init(rng), batch)["memory"].tolist() == [[[wanted]]]
 
 
 def test_free_actors_are_paced_and_search_finds_the_door_that_pays():

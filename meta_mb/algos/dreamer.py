@@ -54,7 +54,8 @@ class Dreamer(SequenceAlgo):
 
     def prepared(self, params: Params, batch: Tree) -> Tree:
         parts = self.policy.senses.parts(params, batch["observations"])
-        return parts | {"memory": batch["memory"][:, :, 0]}
+        memory, is_stored = batch["memory"][:, :, 0], self.settings.first_memory == "stored"
+        return parts | {"memory": memory if is_stored else np.zeros_like(memory)}
 
     def update_once(self, params: Params, state: Tree, batch: Tree, rate: Array, key: Array) -> Any:
         groups, size = self._groups(params), batch["weights"].shape[0]

@@ -100,6 +100,7 @@ class DreamSettings(SequenceAlgoSettings):
     """The update of `dreamer`."""
 
     sequence: int = setting(15, "transitions in a sequence", least=1)
+    first_memory: Literal["stored", "empty"] = setting("stored", "what a sequence begins from")
     reconstruction_weight: float = setting(10.0, "weight of a vector's squared error", least=0)
     image_weight: float = setting(1.0, "weight of an image's squared error", least=0)
     dynamics_weight: float = setting(0.5, "weight of the KL that moves the prior", least=0)

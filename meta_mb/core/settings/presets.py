@@ -154,8 +154,25 @@ DREAMER: Presets = {
     "default": {},
     "control": _CONTROL,
     "images": {
-        "policy": {"observation_scaling": "none"},
-        "replay": {"capacity": 50_000, "updates_per_step": 0.2},
+        "total_steps": 45_000,
+        # With fewer groups, the first object to be drawn takes them all for thousands of updates.
+        "policy": {
+            "observation_scaling": "none",
+            "hidden_sizes": (256,),
+            "memory_size": 128,
+            "groups": 32,
+            "classes": 4,
+        },
+        "replay": {"capacity": 50_000, "updates_per_step": 0.2, "minibatch_size": 12},
+        "algo": {
+            "sequence": 7,
+            # A stored memory already knows what stands still, so the encoder would not learn it.
+            "first_memory": "empty",
+            "horizon": 8,
+            "start_every": 3,
+            "discount": 0.97,
+            "entropy_weight": 3e-3,
+        },
     },
 }
 

@@ -222,6 +222,7 @@ DREAMER: Changes = {
         "discount": 0.997,
         "reward_scaling": False,
         "sequence": 63,
+        "first_memory": "empty",
         "reconstruction_weight": 1,
         "start_every": 1,
     },
