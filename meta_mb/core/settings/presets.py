@@ -152,7 +152,7 @@ EFFICIENTZERO: Presets = {
 }
 DREAMER: Presets = {
     "default": {},
-    "control": _CONTROL,
+    "control": _CONTROL | {"algo": {"discount": 0.98, "entropy_weight": 3e-3}},
     "images": {
         "total_steps": 45_000,
         # With fewer groups, the first object to be drawn takes them all for thousands of updates.
