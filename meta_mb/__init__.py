@@ -15,7 +15,7 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
 if TYPE_CHECKING:
-    from meta_mb.algos import ARS, ES, PPO, SAC, SVG, TRPO, VPG
+    from meta_mb.algos import ARS, ES, PPO, SAC, SVG, TRPO, VPG, Dreamer, EfficientZero
     from meta_mb.api.checking import check_env
     from meta_mb.api.collecting import collect
     from meta_mb.api.diagnosing import diagnose
@@ -30,8 +30,13 @@ if TYPE_CHECKING:
     from meta_mb.dynamics import DynamicsEnsemble, RecurrentEnsemble
     from meta_mb.environments import Advised, Environment, RL2Inputs, Teacher
     from meta_mb.meta_algos import EMAML, TRPOMAML, VPGMAML, Adaptation, ProMP
-    from meta_mb.planners import Planner
-    from meta_mb.policies import CategoricalMLPPolicy, GaussianMLPPolicy, RecurrentPolicy
+    from meta_mb.planners import EfficientZeroPolicy, Planner
+    from meta_mb.policies import (
+        CategoricalMLPPolicy,
+        DreamerPolicy,
+        GaussianMLPPolicy,
+        RecurrentPolicy,
+    )
     from meta_mb.policies.trained import TrainedPolicy
     from meta_mb.runs import plot
     from meta_mb.samplers import ModelSampler, SampleProcessor, Sampler
@@ -83,10 +88,14 @@ __all__ = [
     "CategoricalMLPPolicy",
     "CurriculumTrainer",
     "DiCEMAMLTrainer",
+    "Dreamer",
+    "DreamerPolicy",
     "DreamerTrainer",
     "DynamicsEnsemble",
     "EMAMLTrainer",
     "ESTrainer",
+    "EfficientZero",
+    "EfficientZeroPolicy",
     "EfficientZeroTrainer",
     "Environment",
     "GAILTrainer",
@@ -156,12 +165,17 @@ __getattr__ = lazy_exports(
         "runs": ["plot"],
         "core": ["Interrupted", "Method", "MetaMBError", "RunError", "Trajectories", "UserError"],
         "environments": ["Advised", "Environment", "RL2Inputs", "Teacher"],
-        "policies": ["CategoricalMLPPolicy", "GaussianMLPPolicy", "RecurrentPolicy"],
+        "policies": [
+            "CategoricalMLPPolicy",
+            "DreamerPolicy",
+            "GaussianMLPPolicy",
+            "RecurrentPolicy",
+        ],
         "baselines": ["NeuralBaseline"],
         "dynamics": ["DynamicsEnsemble", "RecurrentEnsemble"],
-        "planners": ["Planner"],
+        "planners": ["EfficientZeroPolicy", "Planner"],
         "samplers": ["ModelSampler", "SampleProcessor", "Sampler"],
-        "algos": ["ARS", "ES", "PPO", "SAC", "SVG", "TRPO", "VPG"],
+        "algos": ["ARS", "ES", "PPO", "SAC", "SVG", "TRPO", "VPG", "Dreamer", "EfficientZero"],
         "meta_algos": ["Adaptation", "EMAML", "ProMP", "TRPOMAML", "VPGMAML"],
         "trainers": [
             "MBARSTrainer",

@@ -134,7 +134,7 @@ TINY_ZERO = TINY_LATENT | {
 }
 TINY_DREAMER = TINY_LATENT | {
     "policy": {"hidden_sizes": [16], "memory_size": 8, "groups": 4, "classes": 4},
-    "algo": {"learning_rate": 0.01, "discount": 0.8, "sequence": 4, "horizon": 4},
+    "algo": {"learning_rate": 0.01, "discount": 0.8, "sequence_length": 4, "horizon": 4},
 }
 
 # By kind of settings: a quick run, and a noisy return that the untrained policy is far from.

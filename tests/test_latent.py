@@ -16,18 +16,19 @@ from meta_mb.algos import Dreamer, EfficientZero
 from meta_mb.algos.dreamer import balanced_kl
 from meta_mb.algos.efficientzero import value_targets
 from meta_mb.core.settings import (
+    DreamerAlgoSettings,
     DreamerSettings,
-    DreamSettings,
+    EfficientZeroAlgoSettings,
+    EfficientZeroNetworkSettings,
     TreeSettings,
-    ZeroNetworkSettings,
-    ZeroSettings,
 )
 from meta_mb.networks.pictures import Pictures
 from meta_mb.networks.squashing import TwoHot
-from meta_mb.planners import ZeroPolicy
+from meta_mb.ops.masked import percentile_spread
+from meta_mb.planners import EfficientZeroPolicy
 from meta_mb.policies import DreamerPolicy
 from meta_mb.runs import read_progress
-from meta_mb.stages import EPISODES, POLICY, SelfPlayStage
+from meta_mb.stages import EPISODES, POLICY, LatentActStage
 from meta_mb_envs.pixels import PixelPoint
 from support import DOORS, TINY_DREAMER, TINY_ZERO, make_spec
 
@@ -45,13 +46,15 @@ def test_a_two_hot_has_two_neighbours_whose_mean_is_the_number(kind, x):
 def test_value_targets_are_those_worked_out_by_hand(gae_lambda, wanted):
     """Three steps, of which the last terminates."""
     rewards, values = np.array([1.0, 2, 4, 0, 0]), np.array([10.0, 20, 30, 0, 0])
-    settings = ZeroSettings(discount=0.5, n_steps=2, gae_lambda=gae_lambda)
+    settings = EfficientZeroAlgoSettings(discount=0.5, n_steps=2, gae_lambda=gae_lambda)
     assert value_targets(rewards, values, np.arange(5) < 3, settings).tolist() == wanted
 
 
 def test_a_truncated_block_is_bootstrapped_from_its_last_observation():
     rewards, values, acts = np.array([1.0, 0, 0, 0]), np.array([0.0, 8, 8, 8]), np.arange(4) < 1
-    assert value_targets(rewards, values, acts, ZeroSettings(discount=0.5, n_steps=3)) == [5]
+    assert value_targets(
+        rewards, values, acts, EfficientZeroAlgoSettings(discount=0.5, n_steps=3)
+    ) == [5]
 
 
 @pytest.mark.parametrize(("free_nats", "share"), [(0, 1), (1, 0)])
@@ -59,7 +62,7 @@ def test_kl_balancing_moves_each_side_by_its_weight_beyond_the_free_nats(free_na
     posterior, prior = tf.constant([[0.8], [0.2]]), tf.constant([[0.5], [0.5]])
     with tf.GradientTape() as tape:
         tape.watch([posterior, prior])
-        loss, kl = balanced_kl(posterior, prior, DreamSettings(free_nats=free_nats))
+        loss, kl = balanced_kl(posterior, prior, DreamerAlgoSettings(free_nats=free_nats))
     assert float(kl) == pytest.approx(0.8 * np.log(1.6) + 0.2 * np.log(0.4))
     slopes = np.ravel(tape.gradient(loss, [posterior, prior]))
     wanted = [*0.1 * (1 + np.log([1.6, 0.4])), -0.5 * 1.6, -0.5 * 0.4]
@@ -82,10 +85,41 @@ def test_the_image_encoder_is_a_stack_of_strided_convolutions(rng):
 
 
 def test_observations_are_stacked_behind_copies_of_the_first():
-    policy = ZeroPolicy(make_spec(1, 1), ZeroNetworkSettings(stack=3))
+    policy = EfficientZeroPolicy(make_spec(1, 1), EfficientZeroNetworkSettings(stack=3))
     obs = np.float32([[5], [6], [7]])
     assert policy.blank_notes(obs)["memory"].tolist() == [[5, 5], [5, 5], [5, 6]]
     assert policy.stacked(np.float32([3, 4]), obs).tolist() == [[3, 4, 5], [4, 5, 6], [5, 6, 7]]
+
+
+@pytest.mark.parametrize("seed", [None, 0])
+def test_continuous_search_looks_to_both_sides_of_the_mean(seed):
+    policy = EfficientZeroPolicy(make_spec(1, 2))
+    noise = policy.noise((5,), None if seed is None else np.random.default_rng(seed))
+    root, below = np.split(noise[:, 8:].reshape(5, 8 + 3, 2), [8], axis=1)
+    assert noise[:, 8:].all()
+    np.testing.assert_equal(root[:, 2::2], -root[:, 3::2])  # the mean takes the first place
+    np.testing.assert_equal(below[:, 1], -below[:, 2])
+
+
+def test_the_spread_of_returns_ignores_padding():
+    returns = tf.constant(np.float32([np.arange(100), np.full(100, 1e6), np.full(100, -1e6)]))
+    assert percentile_spread(returns, tf.constant([True, False, False])) == 94 - 5
+
+
+def test_a_run_says_when_its_bins_clip_rewards_or_values():
+    brief = {"total_steps": 1, "horizon": 5, "sampling": {"rounds": 1}, "quiet": True}
+    with pytest.warns(UserWarning, match="rewards beyond ±1 are clipped"):
+        meta_mb.train("dreamer", "Pendulum-v1", algo={"reward_scaling": False}, **brief)
+    with pytest.warns(UserWarning, match="values may be clipped at ±300"):
+        Dreamer(DreamerPolicy(make_spec(1, 1)), DreamerAlgoSettings(discount=0.999))
+
+
+def test_dreamer_says_when_it_takes_a_picture_for_a_vector():
+    def grey():
+        return gym.wrappers.GrayscaleObservation(gym.make("MetaMB/PixelPoint-v0"))
+
+    with meta_mb.Environment(grey) as env, pytest.warns(UserWarning, match="4096 of the obs"):
+        meta_mb.DreamerTrainer(env)
 
 
 def test_the_temperature_falls_linearly_and_stays():
@@ -94,7 +128,7 @@ def test_the_temperature_falls_linearly_and_stays():
 
 
 def test_the_stalest_states_are_reanalysed_once_wherever_they_were_drawn(rng):
-    policy = ZeroPolicy(make_spec(1, 1))
+    policy = EfficientZeroPolicy(make_spec(1, 1))
     policy.reanalyse = lambda _, x, __: {"target": x, "search_value": x[:, 0], "searched": 99}
     places = np.array([[[0, 1, 2], [1, 2, 3], [4, 5, 5]]])
     batch = {
@@ -104,7 +138,7 @@ def test_the_stalest_states_are_reanalysed_once_wherever_they_were_drawn(rng):
         "search_value": -np.ones(places.shape),
         "target": -np.ones((*places.shape, 3)),
     }
-    algo = EfficientZero(policy, ZeroSettings(unroll=1, n_steps=1, reanalysed=2))
+    algo = EfficientZero(policy, EfficientZeroAlgoSettings(unroll=1, n_steps=1, reanalysed=2))
     notes = algo._reanalysed({}, batch, 10.0 * places[..., None], rng)
     assert notes["search_value"].tolist() == [[[-1, 10, -1], [10, -1, -1], [40, -1, -1]]]
 
@@ -114,7 +148,7 @@ def test_an_actor_holds_its_actions_and_takes_weights_at_the_interval(rng):
     settings = DreamerSettings().merged(changes | {"sampling": {"segment": 12}})
     with meta_mb.Environment("Pendulum-v1") as env:
         policy = DreamerPolicy(env.spec, settings.policy)
-        stage, params, means = SelfPlayStage(env, policy, settings), policy.init(rng), []
+        stage, params, means = LatentActStage(env, policy, settings), policy.init(rng), []
         for updates, push in (0, 9), (9, -9), (10, -9):
             newest = params | {"updates": np.array([updates]), "actor_b2": np.float32([push, -9])}
             report = stage.step({POLICY: newest})
@@ -129,7 +163,7 @@ def test_an_actor_holds_its_actions_and_takes_weights_at_the_interval(rng):
 def test_a_sequence_begins_from_its_first_entrys_memory_or_from_none(kind, wanted, rng):
     policy = DreamerPolicy(make_spec(1, 1))
     batch = {"observations": np.ones((1, 1, 2, 1)), "memory": np.float32([[[[3], [4]]]])}
-    algo = Dreamer(policy, DreamSettings(first_memory=kind))
+    algo = Dreamer(policy, DreamerAlgoSettings(first_memory=kind))
     assert algo.prepared(policy.init(rng), batch)["memory"].tolist() == [[[wanted]]]
 
 
@@ -148,7 +182,7 @@ def test_free_actors_are_paced_and_search_finds_the_door_that_pays():
 
 
 def test_dreamer_learns_to_draw_images_in_bfloat16_and_shows_them(tmp_path):
-    algo = TINY_DREAMER["algo"] | {"bfloat16": True, "gradient": "reinforce"}
+    algo = TINY_DREAMER["algo"] | {"bfloat16": True, "actor_gradient": "reinforce"}
     replay = {"warm_up": 100, "minibatch_size": 2, "capacity": 300}
     changes = {"env": "MetaMB/PixelPoint-v0", "total_steps": 390, "algo": algo, "replay": replay}
     run = meta_mb.train("dreamer", quiet=True, **TINY_DREAMER | changes)

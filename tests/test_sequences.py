@@ -47,19 +47,16 @@ def test_every_decision_starts_one_sequence_that_is_as_in_the_whole_episode(
             starts += block.starts
         saved, cutting = flatten(cutting.state()), cutter(size, length, repeat)
         cutting.restore(unflatten(saved))
-    kept = [n if i % 2 else n - n % repeat for i, n in enumerate(lengths)]
-    wanted = [1000 * i + age for i, n in enumerate(kept) for age in range(0, n, repeat)]
+    wanted = [1000 * i + age for i, n in enumerate(lengths) for age in range(0, n, repeat)]
     assert starts == len(wanted)
-    if not wanted:
-        return
     drawn = replay.draw((1, starts), np.random.default_rng(0))[1]  # one from each equal share
     assert drawn["observations"][0, :, 0, 0].tolist() == wanted
     for row, first in enumerate(wanted):
         episode, age = divmod(first, 1000)
-        ages = np.minimum(age + repeat * np.arange(length + 1), kept[episode])
+        ages = np.minimum(age + repeat * np.arange(length + 1), lengths[episode])
         assert drawn["observations"][0, row, :, 0].tolist() == (1000 * episode + ages).tolist()
         assert drawn["rewards"][0, row, :-1].tolist() == np.diff(ages * (ages + 1) / 2).tolist()
-        assert (drawn["ends"][0, row] == (ages == kept[episode]) & episode % 2).all()
+        assert (drawn["ends"][0, row] == (ages == lengths[episode]) & episode % 2).all()
         assert drawn["memory"][0, row, 0] == -first
 
 
@@ -77,7 +74,7 @@ def test_lanes_do_not_mix_and_an_episode_that_was_given_up_is_kept():
 def test_somebody_elses_steps_must_repeat_their_actions_but_may_begin_within_one():
     batch = segment(stream([7], repeat=2), 1, 7)._replace(extras={})
     [block] = cutter(repeat=2).cut(batch)
-    assert block.entries["observations"].ravel().tolist() == [2, 4, 6]
+    assert block.entries["observations"].ravel().tolist() == [2, 4, 6, 7]
     with pytest.raises(UserError, match="do not hold each action for 3 steps"):
         cutter(repeat=3).cut(batch)
 
@@ -93,3 +90,8 @@ def test_a_full_ring_draws_only_intact_sequences_by_their_errors(rng):
     np.testing.assert_allclose(counts / 3600, np.array([5, 6, 1, 2, 3, 4, 5, 6]) / 32, atol=1e-3)
     assert set(np.diff(obs).ravel()) == {0, 1}
     np.testing.assert_allclose(drawn["weights"][0], 1 / (obs[:, 0] % 1000 + 1), rtol=1e-5)
+
+
+def test_a_ring_that_cannot_hold_one_sequence_is_refused():
+    with pytest.raises(UserError, match="capacity must be at least 5"):
+        SequenceReplay(4, 4, 0, 0)

@@ -9,9 +9,10 @@ from meta_mb.algos.replayed import following
 from meta_mb.algos.sequential import SequenceAlgo
 from meta_mb.core import Params, Tree
 from meta_mb.core.arrays import Array
-from meta_mb.core.settings import DreamSettings
+from meta_mb.core.settings import DreamerAlgoSettings
 from meta_mb.ops import distributions, masked_mean, xp
-from meta_mb.ops.halved import HALVED
+from meta_mb.ops.bfloat16 import BFLOAT16
+from meta_mb.ops.masked import percentile_spread
 from meta_mb.ops.random import gumbel_noise, normal_noise
 from meta_mb.ops.returns import generalized_advantages
 from meta_mb.optimizers import adam_init
@@ -20,7 +21,9 @@ from meta_mb.policies import DreamerPolicy
 _SPREAD_RATE = 0.01  # at which the remembered spread of returns follows a batch's
 
 
-def balanced_kl(posterior: Array, prior: Array, settings: DreamSettings) -> tuple[Array, Array]:
+def balanced_kl(
+    posterior: Array, prior: Array, settings: DreamerAlgoSettings
+) -> tuple[Array, Array]:
     """The loss, which moves the prior more than the posterior, and the plain divergence."""
 
     def kl(first: Array, second: Array) -> Array:
@@ -36,16 +39,16 @@ class Dreamer(SequenceAlgo):
     """Inside, arrays are `[time · sequence, size]`, with time as the slower axis."""
 
     policy: DreamerPolicy
-    settings: DreamSettings
+    settings: DreamerAlgoSettings
 
-    def __init__(self, policy: DreamerPolicy, settings: DreamSettings | None = None) -> None:
-        super().__init__(policy, settings := settings or DreamSettings())
-        self.length = settings.sequence
-        self._follows_dynamics = settings.gradient == "dynamics" and not policy.spec.discrete
+    def __init__(self, policy: DreamerPolicy, settings: DreamerAlgoSettings | None = None) -> None:
+        super().__init__(policy, settings := settings or DreamerAlgoSettings())
+        self.length = settings.sequence_length
+        self._follows_dynamics = settings.actor_gradient == "dynamics" and not policy.spec.discrete
 
     @property
     def _xp(self) -> Any:
-        return HALVED if self.settings.bfloat16 else xp
+        return BFLOAT16 if self.settings.bfloat16 else xp
 
     def init(self, params: Params) -> Tree:
         adams = {name: adam_init(x) for name, x in self._groups(params).items()}
@@ -88,7 +91,7 @@ class Dreamer(SequenceAlgo):
         rewards = _by_time(tf.pad(batch["rewards"][:, :-1], [[0, 0], [1, 0]]))
         valid, goes_on = follows | _by_time(batch["acts"]), _by_time(~batch["ends"])
         wanted = policy.senses.targets(parts, xp)
-        weights = {"vector": settings.reconstruction_weight, "image": settings.image_weight}
+        weights = {"vector": settings.vector_weight, "image": settings.image_weight}
         reconstruction = sum(
             weights[name] * tf.reduce_sum(tf.square(x - wanted[name]), -1)
             for name, x in policy.senses.decode(params, features, xp).items()
@@ -130,7 +133,8 @@ class Dreamer(SequenceAlgo):
         returns = own + generalized_advantages(
             rewards, own, later, never, never, discounts, settings.gae_lambda
         )
-        spread = state["spread"] + _SPREAD_RATE * (_spread(hold(returns)) - state["spread"])
+        change = percentile_spread(hold(returns), counts) - state["spread"]
+        spread = state["spread"] + _SPREAD_RATE * change
         gains = (returns - values) / tf.maximum(spread, 1.0)
         distribution = policy.distribution(params, acting, xp)
         if not self._follows_dynamics:
@@ -204,10 +208,3 @@ class Dreamer(SequenceAlgo):
 def _by_time(x: Array) -> Array:
     """From `[sequence, time, ...]` to `[time · sequence, ...]`."""
     return tf.reshape(tf.transpose(x, [1, 0, *range(2, len(x.shape))]), [-1, *x.shape[2:]])
-
-
-def _spread(returns: Array) -> Array:
-    """From the 5th percentile to the 95th."""
-    ordered = tf.sort(tf.reshape(returns, [-1]))
-    margin = ordered.shape[0] // 20
-    return ordered[-1 - margin] - ordered[margin]

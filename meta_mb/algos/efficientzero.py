@@ -10,16 +10,16 @@ from meta_mb.algos.sequential import SequenceAlgo
 from meta_mb.buffers.blocks import Columns
 from meta_mb.core import Params, Tree, UserError
 from meta_mb.core.arrays import Array
-from meta_mb.core.settings import ZeroSettings
+from meta_mb.core.settings import EfficientZeroAlgoSettings
 from meta_mb.ops import distributions, masked_mean, xp
 from meta_mb.optimizers import adam_init
-from meta_mb.planners import ZeroPolicy
+from meta_mb.planners import EfficientZeroPolicy
 
 _REANALYSED = ("target", "search_value", "searched")
 
 
 def value_targets(
-    rewards: Array, values: Array, acts: Array, settings: ZeroSettings, xp: Any = np
+    rewards: Array, values: Array, acts: Array, settings: EfficientZeroAlgoSettings, xp: Any = np
 ) -> Array:
     """Vₜ + Σ (γλ)ᵏ·δₜ₊ₖ over k < n, for all but the last n entries. At λ = 1, n-step returns.
 
@@ -38,11 +38,15 @@ class EfficientZero(SequenceAlgo):
     Past a termination the model learns an absorbing state without reward, whatever is done.
     """
 
-    policy: ZeroPolicy
-    settings: ZeroSettings
+    policy: EfficientZeroPolicy
+    settings: EfficientZeroAlgoSettings
 
-    def __init__(self, policy: ZeroPolicy, settings: ZeroSettings | None = None) -> None:
-        super().__init__(policy, settings := settings or ZeroSettings(discount=policy.discount))
+    def __init__(
+        self, policy: EfficientZeroPolicy, settings: EfficientZeroAlgoSettings | None = None
+    ) -> None:
+        super().__init__(
+            policy, settings := settings or EfficientZeroAlgoSettings(discount=policy.discount)
+        )
         if settings.discount != policy.discount:
             raise UserError("the policy must search with the discount that the algo learns with")
         self.length = settings.unroll + settings.n_steps
@@ -71,12 +75,13 @@ class EfficientZero(SequenceAlgo):
         counts = (x["updates"][0] // self.settings.target_every for x in (params, update.params))
         if len(set(counts)) > 1:
             update.state["targets"] = self.trainable(update.params)
-        ages = (params["updates"] + 1 - notes["searched"])[batch["ahead"] > 0]
+        used = np.s_[..., : self.settings.unroll + 1]
+        ages = (params["updates"] + 1 - notes["searched"][used])[batch["ahead"][used] > 0]
         return update._replace(notes=notes, metrics=update.metrics | {"TargetAge": ages.mean()})
 
     def prepared(self, params: Params, batch: Tree) -> Tree:
         after, unrolled = self.settings.search_values_after, np.s_[:, :, : self.settings.unroll + 1]
-        is_old = batch["age"][..., None] >= self.settings.recent
+        is_old = batch["age"][..., None] >= self.settings.recent_steps
         is_searched = ((batch["searched"] > 0) & (batch["ahead"] > 0))[unrolled]
         is_late = after is not None and params["updates"][0] >= after
         return {

@@ -1,5 +1,6 @@
 """What the algorithms that learn from replayed sequences share."""
 
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -31,6 +32,12 @@ class SequenceAlgo(Algo):
     def __init__(self, policy: LatentPolicy, settings: SequenceAlgoSettings) -> None:
         super().__init__(policy)
         self.settings: Any = settings
+        if settings.reward_scaling and policy.settings.value_limit * (1 - settings.discount) < 1:
+            warnings.warn(
+                f"with a discount of {settings.discount:g}, values may be clipped at "
+                f"±{policy.settings.value_limit:g}; raise policy.value_limit to 1 / (1 − discount)",
+                stacklevel=1,
+            )
         self._compiled = tf.function(self.update_once, jit_compile=True, autograph=False)
 
     def first_errors(self, params: Params, entries: Columns) -> np.ndarray | None:

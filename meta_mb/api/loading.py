@@ -41,6 +41,7 @@ def load_policy(
                 f"the snapshot holds the weights of a {own}, whose code is not stored. "
                 "Pass one from Python: load_policy(snapshot, policy=...)"
             )
+        # The settings tell the kind of policy, so that a user's own method loads without its code.
         if "planner" in (stored := loaded.record.settings):
             from meta_mb.api.stored_model import StoredPlanner  # this loads Gymnasium
 
@@ -49,10 +50,10 @@ def load_policy(
             settings = CurriculumSettings().merged(stored)
             policy = AdvisedPolicy(loaded.spec, settings.policy, settings.encoder)
         elif "search" in stored:
-            from meta_mb.planners import ZeroPolicy  # this loads TensorFlow
+            from meta_mb.planners import EfficientZeroPolicy  # this loads TensorFlow
 
             zero = EfficientZeroSettings().merged(stored)
-            policy = ZeroPolicy(loaded.spec, zero.policy, zero.search, zero.algo.discount)
+            policy = EfficientZeroPolicy(loaded.spec, zero.policy, zero.search, zero.algo.discount)
         elif "memory_size" in stored["policy"]:
             policy = DreamerPolicy(loaded.spec, DreamerNetworkSettings().merged(stored["policy"]))
         else:

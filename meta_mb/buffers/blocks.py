@@ -82,9 +82,9 @@ class BlockCutter:
             self._open[lane] = steps
 
     def _whole(self, steps: Columns) -> Iterator[Block]:
-        """A last decision that was cut short counts only if the episode terminated in it."""
+        """A last decision that was cut short counts only if the episode ended in it."""
         count = len(steps["rewards"])
-        count -= 0 if steps["terminated"].any() else count % self._repeat
+        count -= 0 if (steps["terminated"] | steps["truncated"]).any() else count % self._repeat
         if count:
             entries = self._entries(_part(steps, np.s_[:count]))
             yield Block(entries, len(entries["ahead"]) - 1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from meta_mb.buffers.blocks import Block, Columns
 from meta_mb.buffers.replay import PrioritisedReplay
-from meta_mb.core import Tree
+from meta_mb.core import Tree, UserError
 
 
 class SequenceReplay(PrioritisedReplay):
@@ -14,6 +14,8 @@ class SequenceReplay(PrioritisedReplay):
     """
 
     def __init__(self, capacity: int, length: int, power: float, correction: float) -> None:
+        if capacity <= length:
+            raise UserError(f"replay.capacity must be at least {length + 1}, to hold a sequence")
         super().__init__(capacity, power, correction)
         self._offsets = np.arange(length + 1)
 

@@ -98,6 +98,6 @@ def inherited(params: Params, others: Params, needed: Iterable[str], what: str) 
     if misfits := [name for name in needed if name not in fitting]:
         raise UserError(
             f"the {what} of --init-from has other layers than this run's (see {misfits[0]}); "
-            f"give the section {what} the same sizes"
+            f"begin from a method with like networks, and give the section {what} the same sizes"
         )
     return params | fitting

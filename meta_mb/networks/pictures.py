@@ -26,7 +26,8 @@ class Pictures:
         if height % (reach := math.prod(sides)) or width % reach:
             raise UserError(
                 f"an image must be [height, width, channel] with sides that are multiples of "
-                f"{reach}, but it is {list(shape)}; resize it, or give policy.channels fewer layers"
+                f"{reach}, but it is {list(shape)}; put its channels last, resize it, or give "
+                "policy.channels fewer layers"
             )
         inputs = (colours, *channels[:-1])
         sizes = [(s * s * a, b) for s, a, b in zip(sides, inputs, channels, strict=True)]

@@ -27,9 +27,10 @@ class Senses:
         self.shape = image[1] if image else None
         self._vector = np.delete(np.arange(spec.observation_size), self._image)
         self._observation_size, self.size = spec.observation_size, 0
+        self.vector_size = len(self._vector)
         self._pictures = self.shape and Pictures(self.shape, settings.channels)
         self.networks: list[MLP] = []
-        if count := len(self._vector):
+        if count := self.vector_size:
             self._read = MLP((count, *(hidden or [count])), "normed", "read_")
             self._write = MLP((features, *hidden, count), "normed", "write_")
             self.networks += self._read, self._write
@@ -42,7 +43,7 @@ class Senses:
     def parts(self, params: Params, obs: np.ndarray) -> Parts:
         """Observations as the other methods take them. An image keeps its bytes."""
         parts = {}
-        if len(self._vector):
+        if self.vector_size:
             own = {name: params[name][self._vector] for name in ("obs_mean", "obs_scale")}
             vector = scaled(own, obs[..., self._vector], self._scaling, np)
             parts["vector"] = symlog(vector).astype(np.float32)
@@ -65,7 +66,7 @@ class Senses:
         return xp.concat(found, axis=-1)
 
     def decode(self, params: Params, features: Array, xp: Any = np) -> Parts:
-        parts = {"vector": self._write(params, features, xp)} if len(self._vector) else {}
+        parts = {"vector": self._write(params, features, xp)} if self.vector_size else {}
         if self._pictures:
             parts["image"] = self._pictures.decode(params, self._sketch(params, features, xp), xp)
         return parts

@@ -27,6 +27,14 @@ def moments(x: Array, valid: Array) -> tuple[Array, Array]:
     return mean, tf.maximum(deviation, 1e-8 + 1e-5 * tf.abs(mean))
 
 
+def percentile_spread(x: Array, valid: Array) -> Array:
+    """From the 5th percentile of the valid entries to the 95th. There must be some."""
+    valid = tf.broadcast_to(_aligned(valid, x), x.shape)
+    ordered = tf.sort(tf.reshape(tf.where(valid, x, x.dtype.max), [-1]))
+    count = tf.reduce_sum(tf.cast(valid, tf.int32))
+    return ordered[count - 1 - count // 20] - ordered[count // 20]
+
+
 def standardize(x: Array, valid: Array) -> Array:
     """`x` with mean 0 and deviation 1 over its valid entries, and zeros elsewhere."""
     mean, deviation = moments(x, valid)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from meta_mb.core.lazy import lazy_exports
-from meta_mb.stages.act import ActStage, SelfPlayStage, TracedActStage
+from meta_mb.stages.act import ActStage, LatentActStage, TracedActStage
 from meta_mb.stages.channels import ADAPTED, EPISODES, MODEL, POLICY
 from meta_mb.stages.collect import CollectStage, MetaCollectStage
 from meta_mb.stages.evaluate import EvaluateStage
@@ -40,6 +40,7 @@ __all__ = [
     "GradientTest",
     "ImitationStage",
     "ImproveStage",
+    "LatentActStage",
     "MAMLStage",
     "MemoryTest",
     "MetaCollectStage",
@@ -53,7 +54,6 @@ __all__ = [
     "ReplayStage",
     "SearchImproveStage",
     "SearchStage",
-    "SelfPlayStage",
     "SequenceStage",
     "TracedActStage",
     "ValueGradientStage",

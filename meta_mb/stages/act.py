@@ -82,7 +82,7 @@ class TracedActStage(ActStage):
     sends = ("sample", "mean", "log_std")
 
 
-class SelfPlayStage(ActStage):
+class LatentActStage(ActStage):
     """Sends a `LatentPolicy`'s notes, and takes new weights only at an interval.
 
     The untrained policy explores during the warm-up, as it alone knows to repeat its actions.

@@ -1,5 +1,6 @@
 """Learning from replayed sequences."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,15 @@ class SequenceStage(ReplayStage):
         trainee.observe(batch, is_first=self._updates == 0)
         self._steps += int(batch.valid.sum())
         scale = trainee.params["reward_scale"]
-        for block in blocks if self._algo.settings.reward_scaling else ():
-            scale = np.maximum(scale, np.abs(block.entries["rewards"]).max())
+        largest = max((np.abs(block.entries["rewards"]).max() for block in blocks), default=0)
+        if self._algo.settings.reward_scaling:
+            scale = np.maximum(scale, largest)
+        if largest / (scale[0] or 1) > (limit := self._algo.policy.settings.reward_limit):
+            warnings.warn(
+                f"rewards beyond ±{limit:g} are clipped; raise policy.reward_limit and "
+                "policy.value_limit, or use algo.reward_scaling with a limit of 1",
+                stacklevel=1,
+            )
         trainee.params = trainee.params | {"steps": np.array([self._steps]), "reward_scale": scale}
         for block in blocks:
             self._replay.store(block, self._algo.first_errors(trainee.params, block.entries))

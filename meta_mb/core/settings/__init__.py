@@ -10,16 +10,16 @@ from meta_mb.core.settings.imagining import (
 )
 from meta_mb.core.settings.keeping import EvaluationSettings, SnapshotSettings
 from meta_mb.core.settings.latent import (
+    DreamerAlgoSettings,
     DreamerNetworkSettings,
     DreamerSettings,
-    DreamSettings,
+    EfficientZeroAlgoSettings,
+    EfficientZeroNetworkSettings,
     EfficientZeroSettings,
     LatentRunSettings,
     LatentSettings,
     SequenceAlgoSettings,
     TreeSettings,
-    ZeroNetworkSettings,
-    ZeroSettings,
 )
 from meta_mb.core.settings.model_based import (
     EnsembleRunSettings,
@@ -117,11 +117,13 @@ __all__ = [
     "DiCEMAMLSettings",
     "DiscriminatorSettings",
     "DistillationSettings",
-    "DreamSettings",
+    "DreamerAlgoSettings",
     "DreamerNetworkSettings",
     "DreamerSettings",
     "ESRunSettings",
     "ESSettings",
+    "EfficientZeroAlgoSettings",
+    "EfficientZeroNetworkSettings",
     "EfficientZeroSettings",
     "EncoderSettings",
     "EnsembleRunSettings",
@@ -187,8 +189,6 @@ __all__ = [
     "VPGSettings",
     "ValueSettings",
     "WorkerSettings",
-    "ZeroNetworkSettings",
-    "ZeroSettings",
     "section",
     "setting",
 ]

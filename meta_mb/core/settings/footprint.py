@@ -33,7 +33,7 @@ _STEPS = (
     "model.members model.epoch_steps model.batch_size",
     "replay.capacity",
     "replay.minibatch_size",
-    "replay.minibatch_size algo.sequence algo.horizon",
+    "replay.minibatch_size algo.sequence_length algo.horizon",
     "replay.minibatch_size algo.unroll",
     "replay.minibatch_size algo.n_steps",
     "branching.capacity",

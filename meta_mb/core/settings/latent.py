@@ -26,7 +26,7 @@ class LatentSettings(Section):
 
 
 @dataclass(frozen=True)
-class ZeroNetworkSettings(LatentSettings):
+class EfficientZeroNetworkSettings(LatentSettings):
     """The networks of `efficientzero`."""
 
     latent_size: int = setting(64, "width of a latent state", least=2)
@@ -51,7 +51,7 @@ class TreeSettings(Section):
 
     simulations: int = setting(32, "nodes that a search adds to its tree", least=1, most=1000)
     candidates: int = setting(8, "most actions that are tried at the root", least=2)
-    branches: int = setting(2, "continuous actions that are drawn at each other node", least=1)
+    branches: int = setting(3, "continuous actions at each other node, with the mean", least=1)
     wide_share: float = setting(
         0.5, "share of continuous candidates with three times the deviation", least=0, most=1
     )
@@ -75,7 +75,7 @@ class SequenceAlgoSettings(AdamSettings):
 
 
 @dataclass(frozen=True)
-class ZeroSettings(SequenceAlgoSettings):
+class EfficientZeroAlgoSettings(SequenceAlgoSettings):
     """The update of `efficientzero`."""
 
     unroll: int = setting(5, "steps of the model that are trained together", least=1)
@@ -86,7 +86,7 @@ class ZeroSettings(SequenceAlgoSettings):
     search_values_after: int | None = setting(
         None, "updates after which older states take the search's value as their target", least=0
     )
-    recent: int = setting(20_000, "newest transitions, which never do", least=0)
+    recent_steps: int = setting(20_000, "newest transitions, which never do", least=0)
     policy_target: Literal["weighted", "best"] = setting(
         "weighted", "for continuous actions: all candidates by their merit, or the chosen one"
     )
@@ -96,12 +96,12 @@ class ZeroSettings(SequenceAlgoSettings):
 
 
 @dataclass(frozen=True)
-class DreamSettings(SequenceAlgoSettings):
+class DreamerAlgoSettings(SequenceAlgoSettings):
     """The update of `dreamer`."""
 
-    sequence: int = setting(15, "transitions in a sequence", least=1)
+    sequence_length: int = setting(15, "transitions in a sequence", least=1)
     first_memory: Literal["stored", "empty"] = setting("stored", "what a sequence begins from")
-    reconstruction_weight: float = setting(10.0, "weight of a vector's squared error", least=0)
+    vector_weight: float = setting(10.0, "weight of a vector's squared error", least=0)
     image_weight: float = setting(1.0, "weight of an image's squared error", least=0)
     dynamics_weight: float = setting(0.5, "weight of the KL that moves the prior", least=0)
     representation_weight: float = setting(0.1, "and of that which moves the posterior", least=0)
@@ -110,7 +110,7 @@ class DreamSettings(SequenceAlgoSettings):
     start_every: int = setting(2, "imagine from every so many states of a sequence", least=1)
     gae_lambda: float = setting(0.95, "λ of the imagined returns", least=0, most=1)
     actor_rate_share: float = setting(0.5, "the actor's and critic's share of the rate", above=0)
-    gradient: Literal["dynamics", "reinforce"] = setting(
+    actor_gradient: Literal["dynamics", "reinforce"] = setting(
         "dynamics", "how continuous actions get theirs; discrete ones use the latter"
     )
     entropy_weight: float = setting(3e-4, "weight of the entropy bonus", least=0)
@@ -131,7 +131,9 @@ class LatentRunSettings(RunSettings):
 class EfficientZeroSettings(LatentRunSettings):
     """The settings of `efficientzero`."""
 
-    policy: ZeroNetworkSettings = section(ZeroNetworkSettings, hidden_sizes=(128, 128))
+    policy: EfficientZeroNetworkSettings = section(
+        EfficientZeroNetworkSettings, hidden_sizes=(128, 128)
+    )
     search: TreeSettings = section(TreeSettings)
     replay: SequenceReplaySettings = section(
         SequenceReplaySettings,
@@ -141,7 +143,7 @@ class EfficientZeroSettings(LatentRunSettings):
         priority_power=0.6,
         refresh_every=16,
     )
-    algo: ZeroSettings = section(ZeroSettings, max_gradient_norm=5)
+    algo: EfficientZeroAlgoSettings = section(EfficientZeroAlgoSettings, max_gradient_norm=5)
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,9 @@ class DreamerSettings(LatentRunSettings):
     replay: SequenceReplaySettings = section(
         SequenceReplaySettings, capacity=200_000, updates_per_step=0.4, minibatch_size=16
     )
-    algo: DreamSettings = section(DreamSettings, learning_rate=2e-3, max_gradient_norm=100)
+    algo: DreamerAlgoSettings = section(
+        DreamerAlgoSettings, learning_rate=2e-3, max_gradient_norm=100
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

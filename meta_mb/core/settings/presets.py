@@ -165,7 +165,7 @@ DREAMER: Presets = {
         },
         "replay": {"capacity": 50_000, "updates_per_step": 0.2, "minibatch_size": 12},
         "algo": {
-            "sequence": 7,
+            "sequence_length": 7,
             # A stored memory already knows what stands still, so the encoder would not learn it.
             "first_memory": "empty",
             "horizon": 8,

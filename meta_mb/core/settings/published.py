@@ -221,9 +221,9 @@ DREAMER: Changes = {
         "actor_rate_share": 0.3,
         "discount": 0.997,
         "reward_scaling": False,
-        "sequence": 63,
+        "sequence_length": 63,
         "first_memory": "empty",
-        "reconstruction_weight": 1,
+        "vector_weight": 1,
         "start_every": 1,
     },
 }

@@ -12,4 +12,4 @@ def _matmul(x: Array, matrix: Array) -> Array:
     return tf.cast(xp.matmul(tf.cast(x, tf.bfloat16), tf.cast(matrix, tf.bfloat16)), tf.float32)
 
 
-HALVED = SimpleNamespace(**vars(xp) | {"matmul": _matmul})
+BFLOAT16 = SimpleNamespace(**vars(xp) | {"matmul": _matmul})

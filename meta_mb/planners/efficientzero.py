@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from meta_mb.core import EnvSpec, Params
 from meta_mb.core.arrays import Array, to_numpy
-from meta_mb.core.settings import TreeSettings, ZeroNetworkSettings
+from meta_mb.core.settings import EfficientZeroNetworkSettings, TreeSettings
 from meta_mb.networks.mlp import MLP, normed
 from meta_mb.networks.scaling import scaled
 from meta_mb.networks.squashing import TwoHot
@@ -21,7 +21,7 @@ _LARGEST_SAMPLE = 3.8  # whose tanh is 0.999
 _WIDENING, _LEAST_STD = 3.0, 0.1
 
 
-class ZeroPolicy(LatentPolicy):
+class EfficientZeroPolicy(LatentPolicy):
     """Takes the action that a Gumbel search finds. Its memory is the last observations.
 
     A decision's notes are the network's `value`, the `search_value`, the policy's `target`, and
@@ -29,16 +29,16 @@ class ZeroPolicy(LatentPolicy):
     policy. A continuous one is that policy's mean and variance before tanh, then the best sample.
     """
 
-    settings: ZeroNetworkSettings
+    settings: EfficientZeroNetworkSettings
 
     def __init__(
         self,
         spec: EnvSpec,
-        settings: ZeroNetworkSettings | None = None,
+        settings: EfficientZeroNetworkSettings | None = None,
         search: TreeSettings | None = None,
         discount: float = 0.99,
     ) -> None:
-        super().__init__(spec, settings := settings or ZeroNetworkSettings())
+        super().__init__(spec, settings := settings or EfficientZeroNetworkSettings())
         self.tree, self.discount = search or TreeSettings(), discount
         size, hidden, width = settings.latent_size, settings.hidden_sizes, spec.action_width
         self._represent = MLP(
@@ -106,14 +106,13 @@ class ZeroPolicy(LatentPolicy):
     def noise(self, shape: tuple[int, ...], rng: np.random.Generator | None) -> np.ndarray:
         """Gumbel noise, then for continuous actions the normal noise of candidates and branches.
 
+        The latter comes in opposite pairs, so that a search looks to both sides of each mean.
         Without an `rng` the former is zero, and the latter a fixed set of quantiles.
         """
         count, width = self._candidates, 0 if self.spec.discrete else self.spec.action_size
-        if rng is None:
-            fixed = [np.zeros(count), *(_quantiles(n, width) for n in (count, self.branches))]
-            return np.tile(np.concatenate(fixed, axis=None, dtype=np.float32), (*shape, 1))
-        normal = rng.standard_normal((*shape, (count + self.branches) * width))
-        return np.concatenate([rng.gumbel(size=(*shape, count)), normal], -1, dtype=np.float32)
+        normal = [_opposites(shape, n, width, rng) for n in (count, self.branches)]
+        gumbel = np.zeros((*shape, count)) if rng is None else rng.gumbel(size=(*shape, count))
+        return np.concatenate([gumbel, *normal], -1, dtype=np.float32)
 
     def decide(
         self, params: Params, obs: np.ndarray, memory: np.ndarray, noise: np.ndarray
@@ -177,7 +176,18 @@ class ZeroPolicy(LatentPolicy):
         return Node(state, reward, value, tf.zeros(noise.shape[:2]), samples)
 
 
+def _opposites(
+    shape: tuple[int, ...], count: int, width: int, rng: np.random.Generator | None
+) -> np.ndarray:
+    """`[*shape, count · width]`: normal vectors, paired with their opposites from the last back."""
+    size = (*shape, (count + 1) // 2, width)
+    half = np.broadcast_to(_quantiles(*size[-2:]), size) if rng is None else rng.normal(size=size)
+    pairs = np.concatenate([half, -half], -1).reshape(*shape, 2 * size[-2] * width)
+    return pairs[..., count % 2 * width :]
+
+
 def _quantiles(count: int, width: int) -> np.ndarray:
-    """`[count, width]` numbers whose columns each spread over the standard normal, shuffled."""
-    spread = [statistics.NormalDist().inv_cdf((i + 0.5) / count) for i in range(count)]
-    return np.random.default_rng(0).permuted(np.tile(spread, (width, 1)), axis=1).T
+    """`[count, width]` numbers whose sizes in each column spread as a standard normal's do."""
+    sizes = [statistics.NormalDist().inv_cdf(0.5 + (i + 0.5) / (2 * count)) for i in range(count)]
+    rng = np.random.default_rng(0)
+    return rng.permuted(np.tile(sizes, (width, 1)), axis=1).T * rng.choice([-1, 1], (count, width))
