@@ -32,7 +32,8 @@ def percentile_spread(x: Array, valid: Array) -> Array:
     valid = tf.broadcast_to(_aligned(valid, x), x.shape)
     ordered = tf.sort(tf.reshape(tf.where(valid, x, x.dtype.max), [-1]))
     count = tf.reduce_sum(tf.cast(valid, tf.int32))
-    return ordered[count - 1 - count // 20] - ordered[count // 20]
+    # With plain indexing, XLA would compile anew for each mask.
+    return tf.gather(ordered, count - 1 - count // 20) - tf.gather(ordered, count // 20)
 
 
 def standardize(x: Array, valid: Array) -> Array:
