@@ -37,10 +37,13 @@ _BUDGETS = {
     "svg": Budget(50_000),
     "mbpo": Budget(5000),
 }
-_LARGE_BUDGET = Budget(60_000, 2000)
-_SETTLING_BUDGET = Budget(50_000, 5000)
-_REACHING_BUDGET = Budget(50_000, 2000, "--improve.steps 30")
 _ON_ALL_TASKS = ("mbmpo", "metrpo")
+_THEIR_BUDGETS = {
+    **dict.fromkeys(LARGE, Budget(60_000, 2000)),
+    "Pendulum": Budget(50_000, 5000),
+    "Reacher": Budget(50_000, 2000, "--improve.steps 30"),
+    "Hopper": Budget(60_000, 2000, "--improve.recent_start_share 0.5"),
+}
 _FOR_THE_OTHERS = ("Pendulum", "CartPole", "Reacher")
 _SWINGING = ("Pendulum", "Acrobot")  # a swing takes more steps than the default plan has
 _PRESETS = {
@@ -50,8 +53,8 @@ _PRESETS = {
     "Swimmer": "farsighted",
     "Acrobot": "swinging",
 }
-# By preset. Lower seeds had a part in choosing the budgets and presets, so they are not reported.
-_FIRST_SEEDS = {"settling": 0, "recovering": 4}
+# Else 3. Lower seeds had a part in choosing the budgets and presets, so they are not reported.
+_FIRST_SEEDS = {"Pendulum": 0, "Walker2d": 4, "Hopper": 5}
 _CURVE_POINTS = 25
 
 
@@ -61,7 +64,7 @@ def benchmarks() -> Iterator[tuple[str, str, Benchmark]]:
         tasks = _FOR_THE_OTHERS + ("Acrobot",) * (method == "pets")
         for task in SMALL + LARGE if method in _ON_ALL_TASKS else tasks:
             scores = {"score": "--horizon 1000" if task in LARGE else ""}
-            first = _FIRST_SEEDS.get(_PRESETS.get(task, ""), 3) if method in _ON_ALL_TASKS else 0
+            first = _FIRST_SEEDS.get(task, 3) if method in _ON_ALL_TASKS else 0
             seeds = range(first, first + (3 if task in (*SMALL, "HalfCheetah") else 1))
             yield method, task, Benchmark(arguments(method, task), scores, seeds)
 
@@ -69,11 +72,7 @@ def benchmarks() -> Iterator[tuple[str, str, Benchmark]]:
 def budget_of(method: str, task: str) -> Budget:
     if method not in _ON_ALL_TASKS:
         return _BUDGETS[method]
-    if _PRESETS.get(task) == "settling":
-        return _SETTLING_BUDGET
-    if task in LARGE:
-        return _LARGE_BUDGET
-    return _REACHING_BUDGET if task == "Reacher" else _BUDGETS[method]
+    return _THEIR_BUDGETS.get(task, _BUDGETS[method])
 
 
 def arguments(method: str, task: str) -> str:
