@@ -10,6 +10,7 @@ import meta_mb_envs  # noqa: F401
 EPISODES = 100
 POLICIES: dict[tuple[str, str], Callable[[Any], Any]] = {
     ("Pendulum-v1", "uniform"): lambda env: env.action_space.sample(),
+    ("MetaMB/PixelPoint-v0", "zero"): lambda env: 0 * env.action_space.low,
     ("MetaMB/PixelPoint-v0", "scripted"): lambda env: env.unwrapped.best_action(),
 }
 
