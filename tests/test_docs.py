@@ -60,8 +60,8 @@ def _briefly(monkeypatch):
     """Runs end after one iteration, and a sweep trains its last run alone."""
     resolved, runs = Request.resolved, sweeping.study
 
-    def shortened(request, spec):
-        preset, settings = resolved(request, spec)
+    def shortened(*arguments):
+        preset, settings = resolved(*arguments)
         return preset, settings.merged({"total_steps": 1})
 
     monkeypatch.setattr(Request, "resolved", shortened)
