@@ -65,7 +65,7 @@ def benchmarks() -> Iterator[tuple[str, str, Benchmark]]:
         for task in SMALL + LARGE if method in _ON_ALL_TASKS else tasks:
             scores = {"score": "--horizon 1000" if task in LARGE else ""}
             first = _FIRST_SEEDS.get(task, 3) if method in _ON_ALL_TASKS else 0
-            seeds = range(first, first + (3 if task in (*SMALL, "HalfCheetah") else 1))
+            seeds = range(first, first + (3 if task in (*SMALL, "HalfCheetah", "Hopper") else 1))
             yield method, task, Benchmark(arguments(method, task), scores, seeds)
 
 

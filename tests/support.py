@@ -128,6 +128,7 @@ TINY_LATENT = SLIDER | {
     "replay": {"warm_up": 100, "minibatch_size": 16, "capacity": 400, "block": 2},
 }
 TINY_ZERO = TINY_LATENT | {
+    "total_steps": 2400,
     "policy": {"hidden_sizes": [16], "latent_size": 8, "stack": 2, "action_repeat": 2},
     "search": {"simulations": 6, "candidates": 4},
     "algo": {"learning_rate": 0.01, "discount": 0.8, "unroll": 2, "n_steps": 2, "reanalysed": 3},
