@@ -50,6 +50,7 @@ class EfficientZero(SequenceAlgo):
         if settings.discount != policy.discount:
             raise UserError("the policy must search with the discount that the algo learns with")
         self.length = settings.unroll + settings.n_steps
+        self._unrolled = np.s_[:, :, : settings.unroll + 1]  # later entries only serve the targets
 
     def init(self, params: Params) -> Tree:
         weights = self.trainable(params)
@@ -75,12 +76,12 @@ class EfficientZero(SequenceAlgo):
         counts = (x["updates"][0] // self.settings.target_every for x in (params, update.params))
         if len(set(counts)) > 1:
             update.state["targets"] = self.trainable(update.params)
-        used = np.s_[..., : self.settings.unroll + 1]
-        ages = (params["updates"] + 1 - notes["searched"][used])[batch["ahead"][used] > 0]
+        searched = notes["searched"][self._unrolled][batch["ahead"][self._unrolled] > 0]
+        ages = params["updates"] + 1 - searched
         return update._replace(notes=notes, metrics=update.metrics | {"TargetAge": ages.mean()})
 
     def prepared(self, params: Params, batch: Tree) -> Tree:
-        after, unrolled = self.settings.search_values_after, np.s_[:, :, : self.settings.unroll + 1]
+        after, unrolled = self.settings.search_values_after, self._unrolled
         is_old = batch["age"][..., None] >= self.settings.recent_steps
         is_searched = ((batch["searched"] > 0) & (batch["ahead"] > 0))[unrolled]
         is_late = after is not None and params["updates"][0] >= after
@@ -173,8 +174,8 @@ class EfficientZero(SequenceAlgo):
             name: batch[name].reshape(copies.size, *batch[name].shape[3:])[firsts]
             for name in _REANALYSED
         }
-        needed = np.s_[..., : self.settings.unroll + 1]
-        used = rng.permutation(np.unique(copies[needed][batch["ahead"][needed] > 0]))
+        needed = copies[self._unrolled][batch["ahead"][self._unrolled] > 0]
+        used = rng.permutation(np.unique(needed))
         count = self.settings.reanalysed * len(frames)
         if len(stalest := used[np.argsort(notes["searched"][used], kind="stable")[:count]]):
             rows = frames.reshape(copies.size, -1)[firsts[stalest]]
