@@ -9,7 +9,11 @@ import numpy as np
 import pytest
 
 # Tests spend more time compiling than computing. These must be set before TensorFlow loads.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+os.environ.setdefault(
+    "XLA_FLAGS",
+    "--xla_backend_optimization_level=0 "
+    "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters",
+)
 os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")  # or it would load two versions of Keras
 _compiled = tempfile.TemporaryDirectory()  # new processes load what an equal one has compiled
 os.environ.setdefault("TF_XLA_FLAGS", f"--tf_xla_persistent_cache_directory={_compiled.name}")
