@@ -55,6 +55,7 @@ _PRESETS = {
 }
 # Else 3. Lower seeds had a part in choosing the budgets and presets, so they are not reported.
 _FIRST_SEEDS = {"Pendulum": 0, "Walker2d": 4, "Hopper": 5}
+_WITH_THREE_SEEDS = (*SMALL, "HalfCheetah", "Hopper", "Walker2d")
 _CURVE_POINTS = 25
 
 
@@ -65,7 +66,7 @@ def benchmarks() -> Iterator[tuple[str, str, Benchmark]]:
         for task in SMALL + LARGE if method in _ON_ALL_TASKS else tasks:
             scores = {"score": "--horizon 1000" if task in LARGE else ""}
             first = _FIRST_SEEDS.get(task, 3) if method in _ON_ALL_TASKS else 0
-            seeds = range(first, first + (3 if task in (*SMALL, "HalfCheetah", "Hopper") else 1))
+            seeds = range(first, first + (3 if task in _WITH_THREE_SEEDS else 1))
             yield method, task, Benchmark(arguments(method, task), scores, seeds)
 
 
