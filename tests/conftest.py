@@ -15,6 +15,7 @@ os.environ.setdefault(
     "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters",
 )
 os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")  # or it would load two versions of Keras
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each new process would compile our source
 _compiled = tempfile.TemporaryDirectory()  # new processes load what an equal one has compiled
 os.environ.setdefault("TF_XLA_FLAGS", f"--tf_xla_persistent_cache_directory={_compiled.name}")
 
