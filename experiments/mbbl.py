@@ -42,6 +42,7 @@ _THEIR_BUDGETS = {
     **dict.fromkeys(LARGE, Budget(60_000, 2000)),
     "Pendulum": Budget(50_000, 5000),
     "Reacher": Budget(50_000, 2000, "--improve.steps 30"),
+    "Swimmer": Budget(160_000, 4000),
     "Hopper": Budget(60_000, 2000, "--improve.recent_start_share 0.5"),
 }
 _FOR_THE_OTHERS = ("Pendulum", "CartPole", "Reacher")
@@ -54,8 +55,8 @@ _PRESETS = {
     "Acrobot": "swinging",
 }
 # Else 3. Lower seeds had a part in choosing the budgets and presets, so they are not reported.
-_FIRST_SEEDS = {"Pendulum": 0, "Walker2d": 4, "Hopper": 5}
-_WITH_THREE_SEEDS = (*SMALL, "HalfCheetah", "Hopper", "Walker2d")
+_FIRST_SEEDS = {"Pendulum": 0, "Swimmer": 4, "Walker2d": 4, "Hopper": 5}
+_WITH_THREE_SEEDS = (*SMALL, "Swimmer", "HalfCheetah", "Hopper", "Walker2d")
 _CURVE_POINTS = 25
 
 
@@ -86,7 +87,7 @@ def arguments(method: str, task: str) -> str:
     if method == "pets" and task in _SWINGING:
         words.append("--preset default --planner.horizon 30")
     if task in LARGE:
-        horizon = 500 if preset == "recovering" else 200
+        horizon = 500 if preset in ("recovering", "farsighted") else 200
         words.append(f"--horizon {horizon}")
     if budget.round_steps:
         words.append(f"--collect.episodes {budget.round_steps // horizon}")

@@ -45,8 +45,16 @@ MODEL_BASED_TRPO: Presets = {
     },
     "precise": {"policy": {"init_log_std": -1.6, "min_log_std": -3}},
     "farsighted": {
-        "model": {"noise": 0},
-        "improve": {"rivals": 0},
+        "policy": {"init_log_std": 0, "min_log_std": -0.7},
+        "model": {"noise": 0, "hidden_sizes": (128, 128)},
+        # Over so long a view, the first models' errors would lead many steps into a dead end.
+        "improve": {
+            "steps": 2,
+            "final_steps": 18,
+            "ramp_iterations": 12,
+            "rollouts": 10,
+            "rivals": 0,
+        },
         "advantages": {"discount": 0.997, "gae_lambda": 0.98},
     },
     "recovering": {
