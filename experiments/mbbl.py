@@ -28,6 +28,7 @@ class Budget(NamedTuple):
     steps: int
     round_steps: int | None = None
     flags: str = ""
+    horizon: int | None = None  # of the training episodes, if not the task's own
 
 
 _BUDGETS = {
@@ -39,11 +40,12 @@ _BUDGETS = {
 }
 _ON_ALL_TASKS = ("mbmpo", "metrpo")
 _THEIR_BUDGETS = {
-    **dict.fromkeys(LARGE, Budget(60_000, 2000)),
+    **dict.fromkeys(LARGE, Budget(60_000, 2000, horizon=200)),
     "Pendulum": Budget(50_000, 5000),
     "Reacher": Budget(50_000, 2000, "--improve.steps 30"),
-    "Swimmer": Budget(160_000, 4000),
-    "Hopper": Budget(60_000, 2000, "--improve.recent_start_share 0.5"),
+    "Swimmer": Budget(160_000, 4000, horizon=500),
+    "Hopper": Budget(60_000, 2000, "--improve.recent_start_share 0.5", horizon=500),
+    "Walker2d": Budget(60_000, 2000, horizon=500),
 }
 _FOR_THE_OTHERS = ("Pendulum", "CartPole", "Reacher")
 _SWINGING = ("Pendulum", "Acrobot")  # a swing takes more steps than the default plan has
@@ -56,7 +58,7 @@ _PRESETS = {
 }
 # Else 3. Lower seeds had a part in choosing the budgets and presets, so they are not reported.
 _FIRST_SEEDS = {"Pendulum": 0, "Swimmer": 4, "Walker2d": 4, "Hopper": 5}
-_WITH_THREE_SEEDS = (*SMALL, "Swimmer", "HalfCheetah", "Hopper", "Walker2d")
+_WITH_ONE_SEED = ("Ant", "SlimHumanoid")
 _CURVE_POINTS = 25
 
 
@@ -67,7 +69,7 @@ def benchmarks() -> Iterator[tuple[str, str, Benchmark]]:
         for task in SMALL + LARGE if method in _ON_ALL_TASKS else tasks:
             scores = {"score": "--horizon 1000" if task in LARGE else ""}
             first = _FIRST_SEEDS.get(task, 3) if method in _ON_ALL_TASKS else 0
-            seeds = range(first, first + (3 if task in _WITH_THREE_SEEDS else 1))
+            seeds = range(first, first + (1 if task in _WITH_ONE_SEED else 3))
             yield method, task, Benchmark(arguments(method, task), scores, seeds)
 
 
@@ -81,13 +83,12 @@ def arguments(method: str, task: str) -> str:
     """Those of `meta-mb train`."""
     env, budget = f"MetaMB/{task}-v0", budget_of(method, task)
     words = [method, f"--env {env} --total-steps {budget.steps} --final-episodes 0", budget.flags]
-    horizon = gym.spec(env).max_episode_steps or 0
+    horizon = budget.horizon or gym.spec(env).max_episode_steps or 0
     if preset := method in _ON_ALL_TASKS and _PRESETS.get(task):
         words.append(f"--preset {preset}")
     if method == "pets" and task in _SWINGING:
         words.append("--preset default --planner.horizon 30")
-    if task in LARGE:
-        horizon = 500 if preset in ("recovering", "farsighted") else 200
+    if budget.horizon:
         words.append(f"--horizon {horizon}")
     if budget.round_steps:
         words.append(f"--collect.episodes {budget.round_steps // horizon}")
