@@ -18,7 +18,7 @@ from meta_mb import UserError
 from meta_mb.core.arrays import flatten
 from meta_mb.core.settings import SnapshotSettings
 from meta_mb.runs import RunFolder, read_progress, read_snapshot
-from meta_mb.runs.progress import ProgressTable
+from meta_mb.runs.progress_writer import ProgressTable
 from meta_mb.trainers.keeper import SnapshotKeeper
 from support import TINY, finish, python
 

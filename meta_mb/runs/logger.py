@@ -11,7 +11,8 @@ from meta_mb.runs.events import EventFile
 from meta_mb.runs.files import writing
 from meta_mb.runs.folder import RunFolder
 from meta_mb.runs.plots import Panel, draw_curves
-from meta_mb.runs.progress import ProgressTable, Row
+from meta_mb.runs.progress import Row
+from meta_mb.runs.progress_writer import ProgressTable
 from meta_mb.runs.terminal import Terminal
 
 _PLOTTED = ("AverageReturn", "EvalReturn", "Step_0-AverageReturn", "ImaginedReturn")
