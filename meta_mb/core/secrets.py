@@ -1,0 +1,129 @@
+"""Keeping tokens and passwords out of all that is stored or shown.
+
+A secret is a value under a key that says so, or a password within a URL. `${NAME}` refers to an
+environment variable: the reference is stored, and only the environment gets the value.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+from urllib.parse import quote
+
+from meta_mb.core.errors import UserError
+
+WITHHELD = "<withheld>"
+REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
+
+_WORDS = (
+    r"(token|passw(or)?d|pass_?(phrase|code)|secret|credential"
+    r"|(api|app|auth|access|private|secret|ssh|session|signing|encryption|licen[cs]e)_?key"
+    r"|(?<![a-z])(o?auth|authori[sz]ation|authentication|bearer|jwt|pwd|creds))"
+)
+_ABOUT_A_SECRET = r"_(file|path|dir|type|mode|method|scheme|name|url|env|var)s?$"
+_WITHIN_TEXT = re.compile(
+    r"://[^/\s:@]*:(?P<login>[^/\s]+)(?=@)|\bBearer (?P<bearer>\S+)"
+    r"|(?<![\w-])(?P<key>[\w-]+)=(?P<value>[^&;\s/?]+[^&;\s?]*)"
+)
+_SHORTEST = 4  # a shorter secret cannot be told from the rest of a text
+_seen: set[str] = set()
+
+
+def without_secrets(value: Any) -> Any:
+    """A nested JSON value as it may be stored or shown."""
+    return _mapped(value, _withhold)
+
+
+def expanded(kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """An environment's arguments as it gets them, with the values of the variables they name."""
+    if missing := [path for path, x in _leaves(kwargs) if isinstance(x, str) and WITHHELD in x]:
+        example: Any = "..."
+        for key in reversed(missing[0]):
+            example = {key: example}
+        names = ", ".join(dict.fromkeys(".".join(map(str, path)) for path in missing))
+        raise UserError(
+            f"the environment's argument {names} holds a secret, so it was not stored. Give it "
+            f"again with --env-kwargs '{json.dumps(example)}' (env_kwargs= in Python), as the "
+            'value itself or as "${NAME}" of an environment variable'
+        )
+    result = _mapped(kwargs, _expand)
+    without_secrets(result)  # which remembers them
+    return result
+
+
+def redacted(text: str) -> str:
+    """A text without the secrets that this process has seen."""
+    for secret in sorted(_seen, key=len, reverse=True):
+        if secret in text:
+            # A short one may be part of an innocent word or number.
+            edges = (r"(?<![^\W_])(?<!\d\.)", r"(?![^\W_]|\.\d)") if len(secret) < 8 else ("", "")
+            text = re.sub(re.escape(secret).join(edges), WITHHELD, text)
+    return text
+
+
+def _is_secret(key: object, value: object) -> bool:
+    """`access_token` always is; `tokens` or `token_a` only for text; `token_file` never."""
+    words = re.sub(r"[\W\d_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(key))).lower()
+    if re.search(f"{_WORDS}_?$", words):
+        return True
+    is_near = re.search(f"{_WORDS}s?(_|$)", words) and not re.search(_ABOUT_A_SECRET, words)
+    return bool(is_near) and isinstance(value, str)
+
+
+def _mapped(value: Any, change: Callable[[Any, tuple[Any, ...]], Any], *keys: Any) -> Any:
+    """The value with each leaf changed. `change` also gets the keys above the leaf."""
+    if isinstance(value, Mapping):
+        return {key: _mapped(x, change, *keys, key) for key, x in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_mapped(x, change, *keys) for x in value)
+    return change(value, keys)
+
+
+def _leaves(value: Any, *keys: Any) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Each value that is no dict, with its keys. A list counts as its text: it is given whole."""
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _leaves(inner, *keys, key)
+    else:
+        yield keys, str(value) if isinstance(value, list | tuple) else value
+
+
+def _withhold(value: Any, keys: tuple[Any, ...]) -> Any:
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or value == "":
+        return value
+    if isinstance(value, str):
+        within = _WITHIN_TEXT.sub(_withhold_match, value)
+        if REFERENCE.search(value) or not any(_is_secret(key, value) for key in keys):
+            return within
+    elif not any(_is_secret(key, value) for key in keys):
+        return value
+    _remember(str(value))
+    return WITHHELD
+
+
+def _withhold_match(match: re.Match[str]) -> str:
+    secret = match["login"] or match["bearer"] or match["value"]
+    if REFERENCE.search(secret) or (match["key"] and not _is_secret(match["key"], secret)):
+        return match[0]
+    _remember(secret)
+    return match[0].removesuffix(secret) + WITHHELD
+
+
+def _expand(value: Any, keys: tuple[Any, ...]) -> Any:
+    def variable(match: re.Match[str]) -> str:
+        if (text := os.environ.get(match[1])) is None:
+            raise UserError(
+                f"the environment's argument {'.'.join(map(str, keys))} names the variable "
+                f"{match[1]}, which is not set; set it, or give the value with --env-kwargs"
+            )
+        if any(_is_secret(key, text) for key in (*keys, match[1])):
+            _remember(text)
+        return text
+
+    return REFERENCE.sub(variable, value) if isinstance(value, str) else value
+
+
+def _remember(secret: str) -> None:
+    if len(secret) >= _SHORTEST and secret not in WITHHELD:
+        _seen.update({secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], quote(secret, safe="")})
