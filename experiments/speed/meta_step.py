@@ -17,17 +17,24 @@ REFERENCE_SIZE = {
     "adaptation": {"steps": 1, "rollouts": 20},
     "algo": {"cg_steps": 10, "max_kl": 0.01},
 }
-_WARM_UP, _TIMED = 2, 15
+# The adapted policies' Fisher matrix on every state, as in the authors' code. The default is the
+# unadapted policy's, on a sample.
+_AUTHORS_PRODUCT = {"algo": {"exact_fisher": True, "fisher_samples": 20 * 20 * 200}}
+_WARM_UP = 2
 
 
 def measure() -> dict[str, Any]:
     settings = MBMPOSettings().merged(REFERENCE_SIZE)
+    return _time(settings, 15) | {"authors_fisher": _time(settings.merged(_AUTHORS_PRODUCT), 7)}
+
+
+def _time(settings: MBMPOSettings, steps: int) -> dict[str, Any]:
     with meta_mb.Environment("MetaMB/HalfCheetah-v0", horizon=200) as env:
         executor = InlineExecutor(meta_mb.MBMPOTrainer(env, settings).stages())
         for stage in ["collect", *["fit"] * settings.model.max_epochs, *["improve"] * _WARM_UP]:
             executor.step(stage)
         times, moved = [], 0
-        for _ in range(_TIMED):
+        for _ in range(steps):
             start = time.perf_counter()
             report = executor.step("improve")
             times.append(time.perf_counter() - start)
@@ -37,6 +44,6 @@ def measure() -> dict[str, Any]:
         "seconds": seconds,
         "gflop_equivalent": seconds * gflops,
         "matmul_gflops": gflops,
-        "steps_timed": _TIMED,
+        "steps_timed": steps,
         "steps_accepted": moved,
     }

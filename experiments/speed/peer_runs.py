@@ -14,7 +14,6 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 
 import meta_mb
-import meta_mb_envs  # noqa: F401
 
 _ON_POLICY = {"n_steps": 256, "batch_size": 256, "policy_kwargs": {"net_arch": [64, 64]}}
 _SETTINGS: dict[str, dict[str, Any]] = {
@@ -39,17 +38,7 @@ _SIZES = {
 }
 
 
-def step_time(task: str) -> float:
-    env = gym.make(task)
-    env.reset(seed=0)
-    actions, start = [env.action_space.sample() for _ in range(999)], time.perf_counter()
-    for action in actions:
-        env.step(action)
-    return time.perf_counter() - start
-
-
-def rate(peer: str, method: str) -> dict[str, Any]:
-    task = min(("HalfCheetah-v5", "MetaMB/HalfCheetah-v0"), key=step_time)
+def rate(peer: str, method: str, task: str) -> dict[str, Any]:
     library = sb3_contrib if method in ("trpo", "ars") else stable_baselines3
     algorithm = getattr(__import__("sbx") if peer == "sbx" else library, method.upper())
     copies, steps, warm_up, timings = _SIZES[method]
@@ -62,7 +51,7 @@ def rate(peer: str, method: str) -> dict[str, Any]:
         before, start = model.num_timesteps, time.perf_counter()
         model.learn(steps, reset_num_timesteps=False)
         rates.append((model.num_timesteps - before) / (time.perf_counter() - start))
-    return {"task": task, "rate": statistics.median(rates[warm_up:])}
+    return {"rate": statistics.median(rates[warm_up:])}
 
 
 def score(run: str, task: str) -> dict[str, Any]:

@@ -1,5 +1,9 @@
 """Our model-free methods on HalfCheetah, beside Stable-Baselines3 and SBX with equal settings.
 
+`ratios` compares the libraries on the same environment, Gymnasium's HalfCheetah-v5.
+`batched_simulator_ratios` has ours on MetaMB/HalfCheetah-v0 instead, so it also counts the gain
+from batched physics. Both are over the fastest peer.
+
 The peers are installed into `.venv-peers`, or into the folder that META_MB_PEERS names. Every rate
 is that of a steady run: start-up, compiling and the random warm-up are left out for all.
 """
@@ -19,7 +23,7 @@ from meta_mb.runs import read_progress
 
 _HERE = Path(__file__).parent
 _ROOT = _HERE.parent.parent
-_TASK = "MetaMB/HalfCheetah-v0"
+_STOCK, _BATCHED = "HalfCheetah-v5", "MetaMB/HalfCheetah-v0"
 _ON_POLICY = {
     "total_steps": 30 * 4096,
     "policy": {"hidden_sizes": (64, 64)},
@@ -43,35 +47,40 @@ _PEERS = {"ppo": ("sb3", "sbx"), "trpo": ("sb3",), "sac": ("sb3", "sbx"), "ars":
 
 
 def measure() -> dict[str, Any]:
-    python, rates, tasks = _install_peers(), {}, set()
+    python, rates = _install_peers(), {}
     with tempfile.TemporaryDirectory() as folder:
         for method, peers in _PEERS.items():
-            results = {peer: _ask(python, "rate", peer, method) for peer in peers}
-            tasks |= {result["task"] for result in results.values()}
-            rates[method] = {peer: result["rate"] for peer, result in results.items()}
-            rates[method]["ours"] = _our_rate(method, Path(folder, method))
-        run = Path(folder, "ppo")
+            rates[method] = {x: _ask(python, "rate", x, method, _STOCK)["rate"] for x in peers}
+            for name, task in [("ours", _STOCK), ("ours_batched", _BATCHED)]:
+                rates[method][name] = _our_rate(method, task, Path(folder, name, method))
+        run = Path(folder, "ours", "ppo")
         scores = {
-            "sb3_evaluate_policy": _ask(python, "score", str(run), _TASK)["mean_return"],
+            "sb3_evaluate_policy": _ask(python, "score", str(run), _STOCK)["mean_return"],
             "meta_mb_evaluate": meta_mb.evaluate(run, 20)["mean_return"],
         }
-    by_peer = {
-        method: {peer: rates[method]["ours"] / rates[method][peer] for peer in peers}
-        for method, peers in _PEERS.items()
-    }
+    same, batched = _ratios(rates, "ours"), _ratios(rates, "ours_batched")
     return {
-        "ratios": {method: min(ratios.values()) for method, ratios in by_peer.items()},
-        "ratios_by_peer": by_peer,
+        "environment": _STOCK,
+        "ratios": {method: min(ratios.values()) for method, ratios in same.items()},
+        "ratios_by_peer": same,
+        "batched_simulator": _BATCHED,
+        "batched_simulator_ratios": {method: min(x.values()) for method, x in batched.items()},
         "steps_per_second": rates,
-        "peers_tasks": sorted(tasks),
         "our_ppo_policy": scores,
     }
 
 
-def _our_rate(method: str, out: Path) -> float:
+def _ratios(rates: dict[str, dict[str, float]], ours: str) -> dict[str, dict[str, float]]:
+    return {
+        method: {peer: rates[method][ours] / rates[method][peer] for peer in peers}
+        for method, peers in _PEERS.items()
+    }
+
+
+def _our_rate(method: str, task: str, out: Path) -> float:
     """The median over iterations of the whole training loop, with its log and snapshots."""
     quiet: dict[str, Any] = {"quiet": True, "final_episodes": 0, "evaluation": {"episodes": 0}}
-    rows = read_progress(meta_mb.train(method, _TASK, out=out, **quiet, **_OURS[method]))
+    rows = read_progress(meta_mb.train(method, task, out=out, **quiet, **_OURS[method]))
     return statistics.median(
         (row["n_timesteps"] - last["n_timesteps"]) / (row["Time"] - last["Time"])
         for last, row in pairwise(rows[1:])
