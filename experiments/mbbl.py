@@ -1,7 +1,8 @@
 """The MBBL table: `run` trains what has no result yet, and `table` writes the docs' page.
 
 `run` can be stopped and started again, and several can work at once, such as one on each core:
-`taskset -c 0 python experiments/mbbl.py run`.
+`taskset -c 0 python experiments/mbbl.py run`. With `--default-preset` it trains the controls for
+the presets: the same seeds and budgets under the preset `default`.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import numpy as np
 import meta_mb_envs  # noqa: F401
 from benchmarks import Benchmark
 from machine import commit
-from mbbl_table import LARGE, RESULTS, SMALL, read_rows, write_page
+from mbbl_table import CONTROLS, LARGE, RESULTS, SMALL, read_rows, write_page
 from meta_mb.runs import read_progress
 from scores import keep, run_seed
 
@@ -44,8 +45,7 @@ _THEIR_BUDGETS = {
     "Pendulum": Budget(50_000, 5000),
     "Reacher": Budget(50_000, 2000, "--improve.steps 30"),
     "Swimmer": Budget(160_000, 4000, horizon=500),
-    "Hopper": Budget(60_000, 2000, "--improve.recent_start_share 0.5", horizon=500),
-    "Walker2d": Budget(60_000, 2000, horizon=500),
+    **dict.fromkeys(("Hopper", "Walker2d"), Budget(60_000, 2000, horizon=500)),
 }
 _FOR_THE_OTHERS = ("Pendulum", "CartPole", "Reacher")
 _SWINGING = ("Pendulum", "Acrobot")  # a swing takes more steps than the default plan has
@@ -56,21 +56,23 @@ _PRESETS = {
     "Swimmer": "farsighted",
     "Acrobot": "swinging",
 }
+_PRESET_CHANGES = {"Hopper": "--improve.recent_start_share 0.5"}
 # Else 3. Lower seeds had a part in choosing the budgets and presets, so they are not reported.
 _FIRST_SEEDS = {"Pendulum": 0, "Swimmer": 4, "Walker2d": 4, "Hopper": 5}
 _WITH_ONE_SEED = ("Ant", "SlimHumanoid")
 _CURVE_POINTS = 25
 
 
-def benchmarks() -> Iterator[tuple[str, str, Benchmark]]:
-    """Each method, task and what to run."""
-    for method in _BUDGETS:
+def benchmarks(controls: bool = False) -> Iterator[tuple[str, str, Benchmark]]:
+    """Each method, task and what to run; or the controls of those that name a preset."""
+    for method in _ON_ALL_TASKS if controls else _BUDGETS:
         tasks = _FOR_THE_OTHERS + ("Acrobot",) * (method == "pets")
         for task in SMALL + LARGE if method in _ON_ALL_TASKS else tasks:
             scores = {"score": "--horizon 1000" if task in LARGE else ""}
             first = _FIRST_SEEDS.get(task, 3) if method in _ON_ALL_TASKS else 0
             seeds = range(first, first + (1 if task in _WITH_ONE_SEED else 3))
-            yield method, task, Benchmark(arguments(method, task), scores, seeds)
+            if not controls or task in _PRESETS:
+                yield method, task, Benchmark(arguments(method, task, controls), scores, seeds)
 
 
 def budget_of(method: str, task: str) -> Budget:
@@ -79,13 +81,15 @@ def budget_of(method: str, task: str) -> Budget:
     return _THEIR_BUDGETS.get(task, _BUDGETS[method])
 
 
-def arguments(method: str, task: str) -> str:
+def arguments(method: str, task: str, control: bool = False) -> str:
     """Those of `meta-mb train`."""
     env, budget = f"MetaMB/{task}-v0", budget_of(method, task)
     words = [method, f"--env {env} --total-steps {budget.steps} --final-episodes 0", budget.flags]
     horizon = budget.horizon or gym.spec(env).max_episode_steps or 0
-    if preset := method in _ON_ALL_TASKS and _PRESETS.get(task):
-        words.append(f"--preset {preset}")
+    if control:
+        words.append("--preset default")
+    elif preset := method in _ON_ALL_TASKS and _PRESETS.get(task):
+        words += [_PRESET_CHANGES.get(task, ""), f"--preset {preset}"]
     if method == "pets" and task in _SWINGING:
         words.append("--preset default --planner.horizon 30")
     if budget.horizon:
@@ -114,15 +118,16 @@ def curve(folder: Path) -> str:
 
 
 def run(flags: argparse.Namespace) -> None:
-    results, lock = flags.results, flags.runs / ".results.lock"
-    for folder in (results, flags.runs):
+    within = CONTROLS if flags.default_preset else ""
+    results, runs, lock = flags.results / within, flags.runs / within, flags.runs / ".results.lock"
+    for folder in (results, runs):
         folder.mkdir(parents=True, exist_ok=True)
     for task in flags.tasks:
-        if not read_rows(results, "zero", task):
+        if not read_rows(flags.results, "zero", task):
             row = {"seed": 1, "score": round(zero_action(task), 1), "commit": commit()}
-            keep(row, results / f"zero-{task}.csv", lock)
+            keep(row, flags.results / f"zero-{task}.csv", lock)
     for turn in range(3):  # so that the table fills in early
-        for method, task, benchmark in benchmarks():
+        for method, task, benchmark in benchmarks(flags.default_preset):
             if (
                 method not in flags.methods
                 or task not in flags.tasks
@@ -130,7 +135,7 @@ def run(flags: argparse.Namespace) -> None:
             ):
                 continue
             seed = benchmark.seeds[turn]
-            folder = flags.runs / f"{method}-{task}-{commit()}-seed{seed}"
+            folder = runs / f"{method}-{task}-{commit()}-seed{seed}"
             with contextlib.suppress(filelock.Timeout), filelock.FileLock(f"{folder}.lock", 0):
                 if all(row["seed"] != str(seed) for row in read_rows(results, method, task)):
                     row = run_seed(benchmark, seed, folder)
@@ -142,6 +147,7 @@ def main() -> None:
     parser.add_argument("what", choices=("run", "table"))
     parser.add_argument("--methods", nargs="+", choices=_BUDGETS, default=list(_BUDGETS))
     parser.add_argument("--tasks", nargs="+", choices=SMALL + LARGE, default=SMALL + LARGE)
+    parser.add_argument("--default-preset", action="store_true", help="run the presets' controls")
     parser.add_argument("--runs", type=Path, default=Path("runs/mbbl"), help="for run folders")
     parser.add_argument("--results", type=Path, default=RESULTS)
     flags = parser.parse_args()

@@ -3,6 +3,7 @@
 import csv
 import re
 import statistics
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator
 
 RESULTS = Path(__file__).parent / "results/mbbl"
+CONTROLS = "default-preset"  # the folder in it for runs without their task's preset
 _PAGE = Path(__file__).parent.parent / "docs/mbbl.md"
 
 SMALL = ("Pendulum", "InvertedPendulum", "Acrobot", "CartPole", "MountainCar", "Reacher")
 LARGE = ("Swimmer", "HalfCheetah", "Hopper", "Walker2d", "Ant", "SlimHumanoid")
 METHODS = ("mbmpo", "metrpo", "pets", "rs", "svg", "mb-ars", "mbpo")
 
-# Wang et al. 2019, "Benchmarking Model-Based Reinforcement Learning", at 200k steps.
+# Wang et al. 2019, "Benchmarking Model-Based Reinforcement Learning", at 200k steps. "best" is
+# the best method that learns; the paper's planners on the true dynamics are left out.
 _PUBLISHED_ROWS = {
     "mbmpo": (171.2, 0, -87.8, 199.3, -30.6, -5.6, 268.5, 3639, 333.2, -1545.9, 705.8, 674.4),
     "metrpo": (
@@ -39,7 +42,6 @@ _PUBLISHED_ROWS = {
     "best": (177.3, 0, 12.5, 200, 52.6, -4.1, 336.3, 4000.7, 2245.3, 312.5, 1852.1, 2055.1),
 }
 PUBLISHED = {k: dict(zip(SMALL + LARGE, x, strict=True)) for k, x in _PUBLISHED_ROWS.items()}
-_CEILINGS = {"Pendulum": 168, "InvertedPendulum": -0.1, "CartPole": 196}
 
 
 def read_rows(results: Path, method: str, task: str) -> list[dict[str, str]]:
@@ -48,14 +50,16 @@ def read_rows(results: Path, method: str, task: str) -> list[dict[str, str]]:
 
 
 def reaches(score: float, entry: float, task: str, zero: float) -> bool:
-    """Whether a score reaches an entry, or the task's ceiling, and is well above doing nothing."""
+    """Whether a score reaches an entry, to one decimal, and is well above doing nothing."""
     least = zero + (PUBLISHED["best"][task] - zero) / 10
-    return score >= min(entry, _CEILINGS.get(task, entry)) and score > least
+    return round(score, 1) >= entry and score > least
 
 
 def write_page(results: Path) -> None:
-    tables = "\n\n".join(_tables(results))
-    text = re.sub(r"(?s)(<!-- table -->\n).*(<!-- end -->)", rf"\1{tables}\n\2", _PAGE.read_text())
+    text = _PAGE.read_text()
+    for name, tables in [("table", _tables(results)), ("controls", [_controls(results)])]:
+        block = "\n\n".join(tables)
+        text = re.sub(rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", rf"\1{block}\n\2", text)
     _PAGE.write_text(text)
     _draw(results, _PAGE.with_suffix(".png"))
 
@@ -90,10 +94,27 @@ def _tables(results: Path) -> list[str]:
     ]
     overview.append(["Reached", "", *(x.removesuffix("0 of 0") for x in counts)])
     return [
-        _markdown(["Task", "Zero action", *(f"`{x}`" for x in METHODS), "Best"], overview),
+        _markdown(["Task", "Zero action", *(f"`{x}`" for x in METHODS), "Best learned"], overview),
         "![Training returns against real steps](mbbl.png)",
         _markdown(["Task", "Method", "Real steps", "Scores by seed", "Last", "Seconds"], details),
     ]
+
+
+def _controls(results: Path) -> str:
+    """Scores with a task's preset and with `default`, on the seeds that have both."""
+    lines = []
+    for task, method in product(SMALL + LARGE, METHODS):
+        tuned, default = (
+            {row["seed"]: float(row["score"]) for row in read_rows(folder, method, task)}
+            for folder in (results, results / CONTROLS)
+        )
+        if seeds := [seed for seed in tuned if seed in default]:
+            line = [task, f"`{method}`", ", ".join(seeds)]
+            for scores in ([each[seed] for seed in seeds] for each in (tuned, default)):
+                line += [", ".join(map(_number, scores)), _number(statistics.mean(scores))]
+            lines.append(line)
+    header = ["Task", "Method", "Seeds", "With the preset", "Mean", "With `default`", "Mean"]
+    return _markdown(header, lines)
 
 
 def _cell(score: float, entry: float | None, task: str, zero: float) -> str:
