@@ -7,11 +7,13 @@ import traceback
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import cloudpickle
 
 from meta_mb.core.errors import MetaMBError, RunError, UserError, describe
+from meta_mb.core.secrets import redacted
 
 PULSE = 0.5  # seconds between looks at something that is being waited for
 
@@ -105,21 +107,31 @@ def packed(receiver: str, value: Any) -> bytes:
 
 
 class Server:
-    """The other side. The object is built with the first call, which reports a failure to."""
+    """The other side. The object is built with the first call, which reports a failure to.
 
-    def __init__(self, recipe: bytes) -> None:
-        self._recipe, self._object = recipe, None
+    Args:
+        uninterrupted: Guards the build, since a half-built object could not be closed.
+    """
+
+    def __init__(
+        self, recipe: bytes, uninterrupted: Callable[[], AbstractContextManager[None]]
+    ) -> None:
+        self._recipe, self._uninterrupted, self._object = recipe, uninterrupted, None
 
     def answer(self, call: bytes) -> bytes:
         try:
             if self._object is None:
                 build, arguments = pickle.loads(self._recipe)
-                self._object = build(*arguments)
+                with self._uninterrupted():
+                    self._object = build(*arguments)
             method, arguments = pickle.loads(call)
             return cloudpickle.dumps(("value", getattr(self._object, method)(*arguments)))
         except Exception as error:
-            told = error if isinstance(error, MetaMBError) else describe(error)
-            return cloudpickle.dumps(("error", (told, traceback.format_exc())))
+            trace = redacted(traceback.format_exc())
+            if not isinstance(error, MetaMBError):
+                return pickle.dumps(("error", (redacted(describe(error)), trace)))
+            error.args = tuple(redacted(x) if isinstance(x, str) else x for x in error.args)
+            return cloudpickle.dumps(("error", (error, trace)))
 
     def close(self) -> None:
         served, self._object = self._object, None

@@ -7,6 +7,7 @@ import pickle
 import socket
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -22,7 +23,7 @@ try:
 except ImportError as error:
     raise UserError("Ray is not installed; install it with: pip install 'meta-mb[ray]'") from error
 
-_PATIENCE = 5  # seconds to reach a cluster
+_PATIENCE = 5  # seconds to reach a cluster, or an actor
 _HTTP2_SETTINGS = b"\x04"  # the type of the frame that a gRPC server, such as Ray's, sends first
 _RESOURCE_SHARE = 1e-3  # a custom resource only marks a node, so many workers may share it
 
@@ -101,10 +102,20 @@ class _Keeper:
     def __init__(self, name: str, recipe: bytes, options: Mapping[str, Any]) -> None:
         self._child = Child(name, _built, recipe, **options)
 
-    def exchange(self, call: bytes | None) -> bytes | None:
+    def exchange(self, call: bytes | None) -> list[bytes]:
+        """Pass on a call, and return all the messages that are waiting, or the next to come."""
         if call is not None:
             self._child.send(call)
-        return self._child.receive(PULSE)
+        deadline, messages = time.monotonic() + PULSE, list[bytes]()
+        try:
+            while time.monotonic() < deadline and (
+                message := self._child.receive(0 if messages else PULSE)
+            ):
+                messages.append(message)
+        except LostError:
+            if not messages:  # otherwise the next exchange raises it
+                raise
+        return messages
 
     def close(self, patience: float) -> list[str]:
         """Returns the warnings."""
@@ -138,12 +149,14 @@ class Actor(Remote):
         self._actor = kind.remote(name, packed(name, (build, arguments)), options)
         self._answer: Any = None
         self._closed: Any = None
+        self._messages, self._has_started = deque[bytes](), False
 
     def stop(self, patience: float | None = None) -> None:
         if self._closed is None:
             patience = self._patience if patience is None else patience
             self._closed = self._actor.close.remote(patience)
-            self._deadline = time.monotonic() + patience + 2 * PULSE
+            wait = patience if self._has_started else min(patience, _PATIENCE)  # it may never start
+            self._deadline = time.monotonic() + wait + 2 * PULSE
 
     def close(self) -> None:
         self.stop()
@@ -156,13 +169,18 @@ class Actor(Remote):
         self._answer = self._actor.exchange.remote(call)
 
     def receive(self, timeout: float) -> bytes | None:
+        if not self._messages:
+            self._fetch(timeout)
+        return self._messages.popleft() if self._messages else None
+
+    def _fetch(self, timeout: float) -> None:
         self._answer = self._answer or self._actor.exchange.remote(None)
         try:
-            message, self._answer = ray.get(self._answer, timeout=timeout), None
+            self._messages += ray.get(self._answer, timeout=timeout)
+            self._answer, self._has_started = None, True
         except ray.exceptions.GetTimeoutError:
-            return None
+            pass
         except ray.exceptions.RayError as error:
             if isinstance(cause := getattr(error, "cause", None), LostError):
                 raise LostError(str(cause)) from error
             raise LostError(f"{self.name} was lost ({type(error).__name__})") from error
-        return message

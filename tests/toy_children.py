@@ -1,0 +1,58 @@
+"""An object to serve in a child process, which notes its events in a file."""
+
+import contextlib
+import itertools
+import os
+import resource
+import sys
+import time
+from pathlib import Path
+
+from meta_mb.core.children import tell
+from meta_mb.core.secrets import expanded
+
+
+def note(event):
+    with Path("events").open("a") as file:
+        print(event, file=file)
+
+
+class Device:
+    pid = staticmethod(os.getpid)
+
+    def __init__(self, delay=0):
+        self.delay = delay
+        Path("pid").write_text(str(os.getpid()))
+        note("opening")
+        time.sleep(delay)
+        note("open")
+
+    def signal(self, number, messages=0):
+        for n in range(messages):
+            tell(n)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        os.kill(os.getpid(), number)
+        time.sleep(60)
+
+    def log_in(self, kind, token):
+        raise kind(f"refused {expanded({'token': token})['token']}")
+
+    def swallow(self):
+        with contextlib.suppress(BaseException):
+            note("busy")
+            time.sleep(60)
+
+    def stream(self, size):
+        try:
+            note("busy")
+            for n in itertools.count():
+                tell((n, bytes(size)))
+        finally:
+            tell(("last", bytes(size)))
+
+    def close(self):
+        note("closing")
+        if self.delay:
+            print("parking", file=sys.stderr, flush=True)
+        time.sleep(self.delay)
+        note("closed")
