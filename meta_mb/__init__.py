@@ -38,7 +38,7 @@ if TYPE_CHECKING:
         RecurrentPolicy,
     )
     from meta_mb.policies.trained import TrainedPolicy
-    from meta_mb.runs import plot
+    from meta_mb.runs import load_progress, plot
     from meta_mb.samplers import ModelSampler, SampleProcessor, Sampler
     from meta_mb.trainers import (
         A2CTrainer,
@@ -141,6 +141,7 @@ __all__ = [
     "diagnose",
     "evaluate",
     "load_policy",
+    "load_progress",
     "play",
     "plot",
     "report",
@@ -162,7 +163,7 @@ __getattr__ = lazy_exports(
         "trainers.callbacks": ["Progress"],
         "api.diagnosing": ["diagnose"],
         "api.playback": ["play"],
-        "runs": ["plot"],
+        "runs": ["load_progress", "plot"],
         "core": ["Interrupted", "Method", "MetaMBError", "RunError", "Trajectories", "UserError"],
         "environments": ["Advised", "Environment", "RL2Inputs", "Teacher"],
         "policies": [

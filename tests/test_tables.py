@@ -2,6 +2,9 @@
 
 import csv
 import io
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meta_mb import UserError
+from meta_mb import UserError, load_progress
 from meta_mb.runs import read_progress
-from meta_mb.runs.progress import column_for, read_table
 
 CLEAN = "n_timesteps,AverageReturn,Time\n1000,-1.125,0.5\n2000,,1.25\n3000,1234.5,2\n"
 VALUES = [[1000, -1.125, 0.5], [2000, np.nan, 1.25], [3000, 1234.5, 2]]
@@ -42,7 +44,9 @@ FORMS = {
     "padded title": "Résultats;;\n" + GERMAN,
     "spare columns": CLEAN.replace("\n", ",,\n"),
     "spellings": CLEAN.replace("1000", "1e3").replace("2000,", "2_000,NaN").replace("-", "−"),
+    "a separator after each row": CLEAN.replace("5\n", "5,\n"),
     "half-written": CLEAN + "4000,1",
+    "half a number": CLEAN + "4000,-1e-",
 }
 
 
@@ -100,8 +104,50 @@ def test_any_dialect_comes_back(rows, separator, mark, quoting):
 )
 def test_other_libraries_names_are_understood(text):
     Path("progress.csv").write_text(text)
-    table = read_table(".")
-    assert [table[column_for(x, table.names)][0] for x in ("n_timesteps", "AverageReturn")] == [
-        10,
-        5,
-    ]
+    assert load_progress(".")[["n_timesteps", "AverageReturn"]].to_numpy().tolist() == [[10, 5]]
+
+
+@pytest.mark.parametrize("text", ["", "\n", "Itr,Ti", "Itr,Time\n", "Itr;Time\n", "Itr,Time\n0"])
+def test_a_log_that_has_only_begun_has_no_rows(text):
+    Path("progress.csv").write_text(text)
+    assert read_progress(".") == []
+    assert load_progress(".").empty
+
+
+def test_every_float_comes_back_exactly(rng):
+    values = rng.integers(2**64, size=20_000, dtype=np.uint64).view(float)
+    values = values[np.isfinite(values)].tolist()
+    Path("progress.csv").write_text("".join(["x\n", *(f"{x!r}\n" for x in values)]))
+    assert [row["x"] for row in read_progress(".")] == values
+
+
+def test_progress_is_one_frame_with_each_rows_run():
+    logs = {
+        "a": "Itr,AverageReturn,seed\n0,1.5,70\n1,,71\n",
+        "b": "Mein Lauf\nitr;average return;Note\n0;2,5;gut\n;;\n",
+        "c": "Itr,AverageReturn\n",
+    }
+    for seed, (name, text) in enumerate(logs.items()):
+        Path(name).mkdir()
+        Path(name, "progress.csv").write_text(text)
+        Path(name, "params.json").write_text(json.dumps({"method": "m", "env": "E", "seed": seed}))
+    frame = load_progress("a", Path("b"), "c")
+    assert frame.astype(object).fillna(-1).to_dict("list") == {
+        "run": ["a", "a", "b"],
+        "method": ["m"] * 3,
+        "env": ["E"] * 3,
+        "seed": [0, 0, 1],
+        "Itr": [0, 1, 0],
+        "AverageReturn": [1.5, -1, 2.5],
+        "seed_logged": [70, 71, -1],
+        "Note": [-1, -1, "gut"],
+    }
+    assert frame.equals(load_progress("."))
+    assert frame.equals(load_progress(["a", "b"]))
+    assert load_progress("c").empty
+
+
+def test_only_reading_a_table_loads_pandas():
+    modules = "meta_mb.runs.logger, meta_mb.api.loading, meta_mb.api.training, meta_mb.api.sweeping"
+    program = f"import sys, {modules}; sys.exit('pandas' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program], check=True)

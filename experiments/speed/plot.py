@@ -1,6 +1,7 @@
-"""The whole `meta-mb plot` command on 100 runs, of 10,000 rows and of ten times as many."""
+"""The whole `meta-mb plot` command on 100 runs, of 10,000 rows and of 100,000."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -16,11 +17,17 @@ _RUNS, _COLUMNS = 100, (*FIRST_COLUMNS, *(f"Other{number}" for number in range(1
 
 
 def measure() -> dict[str, Any]:
-    short, long = _seconds(10_000), _seconds(100_000)
-    return {"seconds": short, "seconds_at_ten_times_the_rows": long, "ratio": long / short}
+    (short, _), (long, processor) = _seconds(10_000), _seconds(100_000)
+    return {
+        "seconds": short,
+        "seconds_at_ten_times_the_rows": long,
+        "cpu_seconds_at_ten_times_the_rows": processor,
+        "ratio": long / short,
+    }
 
 
-def _seconds(rows: int) -> float:
+def _seconds(rows: int) -> tuple[float, float]:
+    """On the clock, and of the processor."""
     values = np.random.default_rng(0).standard_normal((rows, len(_COLUMNS)))
     values[:, :3] = np.arange(rows)[:, None]
     with tempfile.TemporaryDirectory() as scratch:
@@ -40,6 +47,6 @@ def _seconds(rows: int) -> float:
             "--out",
             f"{scratch}/a.png",
         ]
-        start = time.perf_counter()
+        start, before = time.perf_counter(), sum(os.times()[2:4])
         subprocess.run([sys.executable, "-m", "meta_mb", *command], check=True, capture_output=True)
-        return time.perf_counter() - start
+        return time.perf_counter() - start, sum(os.times()[2:4]) - before

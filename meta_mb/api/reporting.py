@@ -1,26 +1,37 @@
 """One HTML page about some runs."""
 
+import shlex
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from meta_mb.core import MetaMBError, UserError
+from meta_mb.core.secrets import WITHHELD, redacted, without_secrets
 from meta_mb.core.settings import Section, setting
-from meta_mb.runs import page, plot
+from meta_mb.core.settings.schema import dotted
+from meta_mb.runs import page, read_snapshot
+from meta_mb.runs.comparing import curve_panels, listed
 from meta_mb.runs.files import PathLike, check_output, replacing
-from meta_mb.runs.groups import Run, differing, find_runs, grouped, shown
-from meta_mb.runs.outcome import read_outcome
-from meta_mb.runs.progress import column_for, read_table
-from meta_mb.runs.summary import mean_and_deviation, rounded
+from meta_mb.runs.groups import differing, grouped, shown
+from meta_mb.runs.plots import draw_curves
+from meta_mb.runs.results import Run, read_runs
+from meta_mb.runs.summary import mean_and_std, rounded
 
 Groups = Mapping[str, Sequence[Run]]
 
-_CURVES = (("steps", "AverageReturn"), ("time", "AverageReturn"), ("steps", "EvalReturn"))
+_COLUMNS = ("AverageReturn", "n_timesteps", "Time", "EvalReturn")
+_CURVES = (
+    ("n_timesteps", "AverageReturn"),
+    ("Time", "AverageReturn"),
+    ("n_timesteps", "EvalReturn"),
+)
 _FILMED_STEPS = 250
+_ADDRESSES = ("data", "demos", "init_from", "ray_address")  # a colon in these names no module
 
 
 @dataclass(frozen=True)
@@ -40,18 +51,17 @@ def report(
 
     Args:
         runs, group_by: As for `plot`.
-        videos: How many groups get a video of their first run. Filming builds its environment.
+        videos: How many groups get a video of their first run. Only known simulators are filmed.
     """
-    count, found = _Options().merged({"videos": videos}).videos, find_runs(runs)
-    by = [group_by] if isinstance(group_by, str) else group_by
-    if by and "env" in differing(found) and not {"env", "run"} & set(by):
-        by = [*by, "env"]  # scores on different environments have no mean
+    count = _Options().merged({"videos": videos}).videos
+    by = None if group_by is None else listed(group_by)
+    found = read_runs(runs, _COLUMNS, folders_are_groups="folder" in (by or ()))
     groups = grouped(found, by)
     check_output(Path(out), (".html", ".htm"))
     with tempfile.TemporaryDirectory() as scratch:
         parts = [
             *_scores(groups),
-            *_curves(found, group_by, Path(scratch)),
+            *_curves(found, by, Path(scratch)),
             *_settings(found, groups),
             *_videos(dict(list(groups.items())[:count]), Path(scratch)),
         ]
@@ -65,46 +75,43 @@ def _scores(groups: Groups) -> Iterator[str]:
     for label, group in groups.items():
         scores = []
         for run in group:
-            outcome = read_outcome(run.log.parent) if "method" in run.settings else None
-            score = [] if outcome is None or outcome.score is None else [outcome.score]
-            seed, absent = shown(run.settings.get("seed", "")), "" if outcome else "not finished"
-            is_ours = "method" in run.settings
-            described = mean_and_deviation(score) or absent * is_ours
-            details.append([run.name, seed, described, *_last_values(run)])
+            score = [] if run.outcome is None or run.outcome.score is None else [run.outcome.score]
+            is_going = "method" in run.settings and not run.outcome
+            described = mean_and_std(score) or "not finished" * is_going
+            seed = shown(run.settings.get("seed", ""))
+            details.append([run.name, label, seed, described, *_last_values(run)])
             scores += score
-        overview.append([label, f"{len(scores)} of {len(group)}", mean_and_deviation(scores)])
+        overview.append([label, f"{len(scores)} of {len(group)}", mean_and_std(scores)])
     yield page.element("h2", "Final scores")
     yield page.element("p", "A score is the final policy's mean return without exploration noise.")
-    yield page.table(["Group", "Runs scored", "Score ± deviation over runs"], overview)
+    yield page.table(["Group", "Runs scored", "Score ± standard deviation over runs"], overview)
     yield page.table(
-        ["Run", "Seed", "Score", "Last AverageReturn", "Real steps", "Seconds"], details
+        ["Run", "Group", "Seed", "Score", "Last AverageReturn", "Real steps", "Seconds"], details
     )
 
 
 def _last_values(run: Run) -> Iterator[str]:
-    table = read_table(run.log) if run.log.exists() else None
-    for name in ("AverageReturn", "n_timesteps", "Time"):
-        source = table and column_for(name, table.names)
-        values = table[source] if table and source else np.zeros(0)
+    for name in _COLUMNS[:3]:
+        values = np.asarray(run.progress.get(name, ()), float)
         last = values[np.isfinite(values)][-1:]
         yield "".join(rounded(x) if name == "AverageReturn" else f"{x:,.0f}" for x in last)
 
 
-def _curves(runs: Sequence[Run], by: str | Sequence[str] | None, scratch: Path) -> Iterator[str]:
+def _curves(runs: Sequence[Run], by: Sequence[str] | None, scratch: Path) -> Iterator[str]:
     yield page.element("h2", "Learning curves")
     yield page.element("p", "Means over each group's runs, with 95% bootstrap intervals.")
-    paths = [run.log if run.log.exists() else run.log.parent for run in runs]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         for x, y in _CURVES:
             try:
-                drawn = plot(paths, x, y, scratch / "curves.png", group_by=by)
+                panels, width = curve_panels(runs, x, [y], by)
             except UserError as error:
                 if (x, y) == _CURVES[0]:
                     raise
                 warnings.warn(f"no curve of {y} against {x}: {error}", stacklevel=1)
             else:
-                yield page.picture(drawn, f"{y} against {x}")
+                draw_curves(drawn := scratch / "curves.png", x, panels, columns=width)
+                yield page.image(drawn, f"{y} against {x}")
     for note in dict.fromkeys(str(x.message) for x in caught if x.category is UserWarning):
         yield page.element("p", f"Note: {note}")
 
@@ -121,20 +128,49 @@ def _settings(runs: Sequence[Run], groups: Groups) -> Iterator[str]:
 
 
 def _videos(groups: Groups, scratch: Path) -> Iterator[str]:
-    from meta_mb.api.playback import play  # this loads Gymnasium
-
     ours = {label: group[0] for label, group in groups.items() if "method" in group[0].settings}
     if ours:
         yield page.element("h2", "Videos")
     for label, run in ours.items():
         folder, path = run.log.parent, scratch / "episode.mp4"
         try:
-            play(folder, video=path, horizon=min(run.settings.get("horizon") or 1, _FILMED_STEPS))
+            _film(run, path)
         except MetaMBError as error:
-            if not (
-                kept := [*folder.glob("policy.mp4"), *sorted(folder.glob("videos/step_*.mp4"))]
-            ):
-                yield page.element("p", f"No video of {run.name}: {error}")
+            stored = [*sorted(folder.glob("videos/*.mp4")), *folder.glob("policy.mp4")]
+            if not stored:
+                video = str(Path(run.name, "policy.mp4"))
+                command = shlex.join(["meta-mb", "play", run.name, "--video", video])
+                advice = f"`{command}` runs its environment, and makes one for the next report."
+                yield page.element("p", redacted(f"No video of {run.name}: {error}. {advice}"))
                 continue
-            path = kept[-1]
+            path = stored[-1]
         yield page.video(path, f"{label} ({run.name})")
+
+
+def _film(run: Run, path: Path) -> None:
+    from meta_mb.api.playback import play  # this loads Gymnasium
+
+    _check_harmless({x: run.settings[x] for x in run.settings.keys() - {"run", "folder"}})
+    snapshot = read_snapshot(run.log.parent, only="policy/")
+    stored = {"method": snapshot.record.method, **snapshot.record.settings}  # `play` goes by these
+    _check_harmless(dotted(without_secrets(stored)))
+    play(run.log.parent, video=path, horizon=min(snapshot.spec.horizon, _FILMED_STEPS))
+
+
+def _check_harmless(settings: Mapping[str, Any]) -> None:
+    """Refuse to film what may be hardware, or would import a module or need a secret."""
+    import gymnasium as gym
+
+    from meta_mb.environments.simulators import is_known_simulator
+
+    if settings.get("env_instances") == 1:
+        raise UserError("its environment exists only once, so it may be a robot")
+    levels = settings.get("curriculum.levels") or ()  # ids, or values of an argument
+    for env in [settings.get("env"), *(x for x in levels if str(x) in gym.registry)]:
+        if not is_known_simulator(env):
+            raise UserError(f"{env} is not a known simulator, so it may be a robot")
+    for name, value in settings.items():
+        if WITHHELD in shown(value) or "${" in shown(value):
+            raise UserError(f"its {name} is a secret or an environment variable")
+        if ":" in shown(value) and name not in _ADDRESSES:
+            raise UserError(f"its {name} may name a module, and a report imports none")

@@ -68,7 +68,7 @@ def report(parser: Parser, arguments: list[str]) -> None:
     """Write one HTML page with scores, curves, settings and videos."""
     _add_runs(parser)
     parser.add_argument("--out", metavar="FILE", help="default: report.html")
-    parser.add_argument("--videos", metavar="N", help="film this many groups (default: 6)")
+    parser.add_argument("--videos", metavar="N", help="groups that get a video (default: 6)")
     print(f"Report: {meta_mb.report(**parser.parse(arguments))}")
 
 
@@ -80,7 +80,7 @@ def _add_runs(parser: Parser) -> None:
         "--group-by",
         metavar="SETTING",
         nargs="+",
-        help="such as method, or folder; `run` groups nothing (default: all settings but the seed)",
+        help="such as method, or folder; `run` groups nothing (default: seeds of one experiment)",
     )
     parser.add_argument("--title", metavar="TEXT")
 

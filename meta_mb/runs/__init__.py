@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from meta_mb.runs.logger import TabularLogger
     from meta_mb.runs.progress import read_progress
     from meta_mb.runs.record import RunRecord
+    from meta_mb.runs.results import load_progress
     from meta_mb.runs.snapshots import Snapshot, read_snapshot
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "RunRecord",
     "Snapshot",
     "TabularLogger",
+    "load_progress",
     "plot",
     "read_progress",
     "read_snapshot",
@@ -32,6 +34,7 @@ __getattr__ = lazy_exports(
         "logger": ["TabularLogger"],
         "progress": ["read_progress"],
         "record": ["RunRecord"],
+        "results": ["load_progress"],
         "snapshots": ["Snapshot", "read_snapshot"],
     },
 )

@@ -11,9 +11,9 @@ from meta_mb.core.errors import suggest
 from meta_mb.core.settings import Section, setting
 from meta_mb.runs.curves import STATISTICS, Curve, combined, run_curve
 from meta_mb.runs.files import PathLike, check_output
-from meta_mb.runs.groups import Run, differing, find_runs, grouped, setting_named
+from meta_mb.runs.groups import differing, grouped, setting_named, split
 from meta_mb.runs.plots import PLOT_FORMATS, Panel, draw_curves
-from meta_mb.runs.progress import column_for, read_table
+from meta_mb.runs.results import Run, read_runs
 
 _SHORT_NAMES = {"steps": "n_timesteps", "time": "Time"}
 _MOST_PANELS = 48
@@ -24,6 +24,9 @@ _NOTABLE_CUT = 0.8  # of the longest run
 class _Options(Section):
     statistic: Literal["mean", "iqm"] = setting("mean", "over the runs of a group")
     smooth: int = setting(1, "rows in a moving average", least=1)
+
+
+_DEFAULTS = _Options()
 
 
 def plot(
@@ -47,75 +50,80 @@ def plot(
         y: Columns, which each get a panel.
         out: A `.png`, `.svg` or `.pdf` file.
         group_by: Settings whose values name a group; `run` gives each run its own line, and
-            `folder` joins those in one folder. By default,
-            runs that differ only in seed or length form a group.
+            `folder` joins those in one folder. By default, a group is the seeds of one
+            experiment. No group mixes tasks or lengths of training.
         split_by: Settings whose values each get a panel; by default `env`. `none` splits nothing.
         statistic: `mean`, or `iqm` for the interquartile mean.
         smooth: Rows in each run's centred moving average.
         log_x: Give x a logarithmic axis.
     """
     options = _Options().merged({"statistic": statistic, "smooth": smooth})
-    found, x, columns = find_runs(runs), _SHORT_NAMES.get(x, x), _listed(y) or ["AverageReturn"]
-    by = None if group_by is None else [setting_named(found, name) for name in _listed(group_by)]
-    if split_by is None:
-        split_by = ["env"] if "env" in differing(found) and "env" not in (by or ()) else []
-    parts = (
-        {"": found} if _listed(split_by) in ([], ["none"]) else grouped(found, _listed(split_by))
-    )
-    if len(parts) * len(columns) > _MOST_PANELS:
-        raise UserError(f"that would be more than {_MOST_PANELS} panels; plot fewer runs at once")
-    curves = _read_curves(found, x, columns, options.smooth)
+    x, columns = _SHORT_NAMES.get(x, x), listed(y) or ["AverageReturn"]
+    by = None if group_by is None else listed(group_by)
+    found = read_runs(runs, [x, *columns], folders_are_groups="folder" in (by or ()))
+    panels, width = curve_panels(found, x, columns, by, split_by, options)
     check_output(Path(out), PLOT_FORMATS)
-    panels = []
-    for column in columns:
-        for heading, part in parts.items():
-            lines: dict[str, Curve] = {}
-            for label, group in grouped(part, by).items():
-                lines |= _lines(label, group, curves[column], x, options.statistic)
-            panels.append(Panel(column, lines, heading))
-    draw_curves(Path(out), x, panels, title, min(len(parts), 3), log_x)
+    draw_curves(Path(out), x, panels, title, width, log_x)
     return Path(out)
 
 
-def _listed(names: str | Sequence[str]) -> list[str]:
+def curve_panels(
+    runs: Sequence[Run],
+    x: str,
+    columns: Sequence[str],
+    by: Sequence[str] | None,
+    split_by: str | Sequence[str] | None = None,
+    options: _Options = _DEFAULTS,
+) -> tuple[list[Panel], int]:
+    """The panels of `plot`, and how many stand side by side."""
+    if split_by is None:
+        split_by = ["env"] if "env" in differing(runs) and "env" not in (by or ()) else []
+    names = [setting_named(runs, name) for name in listed(split_by) if name != "none"]
+    parts = split(runs, names) if names else {"": list(runs)}
+    if len(parts) * len(columns) > _MOST_PANELS:
+        raise UserError(f"that would be more than {_MOST_PANELS} panels; plot fewer runs at once")
+    by = by and [setting_named(runs, name) for name in by]
+    panels = []
+    for column in columns:
+        curves = _run_curves(runs, x, column, options.smooth)
+        for heading, part in parts.items():
+            lines: dict[str, Curve] = {}
+            for label, group in grouped(part, by).items():
+                lines |= _lines(label, group, curves, x, options.statistic)
+            panels.append(Panel(column, lines, heading))
+    return panels, min(len(parts), 3)
+
+
+def listed(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _read_curves(
-    runs: Sequence[Run], x: str, columns: Sequence[str], window: int
-) -> dict[str, dict[str, Curve]]:
-    """By column and run. A run that has nothing to draw is left out with a warning."""
-    curves: dict[str, dict[str, Curve]] = {column: {} for column in columns}
-    lacks: dict[str, list[str]] = {column: [] for column in columns}
+def _run_curves(runs: Sequence[Run], x: str, y: str, window: int) -> dict[Path, Curve]:
+    """By log. A run that has nothing to draw is left out with a warning."""
+    curves, reasons = {}, []
     for run in runs:
-        table = read_table(run.log) if run.log.exists() else None
-        for column in curves:
-            if not table:
-                lacks[column].append(f"{run.name} has no rows yet")
-                continue
-            sources = {name: column_for(name, table.names) for name in (x, column)}
-            if missing := [name for name, source in sources.items() if source is None]:
-                hint = suggest(missing[0], table.names) or f" It has {', '.join(table.names)}."
-                lacks[column].append(f"{run.name} has no column {missing[0]}.{hint}")
-                continue
-            curve = run_curve(table[sources[x] or x], table[sources[column] or column], window)
-            if len(curve.x):
-                curves[column][run.name] = curve
-            else:
-                lacks[column].append(f"{run.name} has no value of {column} yet")
-    for column, reasons in lacks.items():
-        if not curves[column]:
-            raise UserError(reasons[0])
-        if reasons:
-            warnings.warn(f"{len(reasons)} run(s) left out: {reasons[0]}", stacklevel=1)
+        table, header = run.progress, run.progress.attrs.get("header")
+        if header and (missing := [name for name in (x, y) if name not in table]):
+            hint = suggest(missing[0], header) or f" It has {', '.join(header)}."
+            reasons.append(f"{run.name} has no column {missing[0]}.{hint}")
+        elif table.empty:
+            reasons.append(f"{run.name} has no rows yet")
+        elif len((curve := run_curve(table[x].to_numpy(), table[y].to_numpy(), window)).x):
+            curves[run.log] = curve
+        else:
+            reasons.append(f"{run.name} has no value of {y} yet")
+    if not curves:
+        raise UserError(reasons[0])
+    if reasons:
+        warnings.warn(f"{len(reasons)} run(s) left out: {reasons[0]}", stacklevel=1)
     return curves
 
 
 def _lines(
-    label: str, group: Sequence[Run], curves: dict[str, Curve], x: str, statistic: str
+    label: str, group: Sequence[Run], curves: dict[Path, Curve], x: str, statistic: str
 ) -> dict[str, Curve]:
     """A group's line; or each run's own, if they share no range of x."""
-    own = {run.name: curves[run.name] for run in group if run.name in curves}
+    own = {run.name: curves[run.log] for run in group if run.log in curves}
     if len(own) < 2:
         return dict.fromkeys([label], *own.values()) if own else {}
     line = combined(list(own.values()), STATISTICS[statistic])

@@ -1,67 +1,73 @@
-"""Finding runs, and telling them apart by their settings."""
+"""Telling runs apart by their settings, so that only seeds of one experiment are averaged."""
+
+from __future__ import annotations
 
 import json
-import os
-import warnings
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from meta_mb.core import UserError
 from meta_mb.core.errors import suggest
-from meta_mb.core.settings.schema import dotted
-from meta_mb.runs.documents import read_settings
-from meta_mb.runs.files import PathLike
 
-_INCIDENTAL = ("seed", "total_steps", "final_episodes", "snapshots", "evaluation", "ray_address")
-_NOT_SETTINGS = ("format_version", "versions")
+if TYPE_CHECKING:
+    from meta_mb.runs.results import Run  # which would load pandas for every sweep
+
+_INCIDENTAL = ("seed", "final_episodes", "snapshots", "evaluation", "ray_address")
 _PLACES = ("run", "folder")
-
-
-class Run(NamedTuple):
-    """A log, and the settings beside it by their dotted names, with its `run` and `folder`."""
-
-    name: str
-    log: Path
-    settings: dict[str, Any]
-
-
-def find_runs(paths: PathLike | Iterable[PathLike]) -> list[Run]:
-    """The runs that the paths name: logs, run folders, or folders with such below them."""
-    logs: dict[Path, Path] = {}
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        if not path.exists():
-            raise UserError(f"there is no file or folder {path}")
-        if not (found := _logs_in(path) if path.is_dir() else [path]):
-            raise UserError(f"{path} holds no run: there is no progress.csv in it or below it")
-        logs = logs | {log.resolve(): log for log in found}
-    if not logs:
-        raise UserError("name at least one run")
-    return [_run(log) for log in logs.values()]
+# Returns have no mean across these, whatever the user groups by.
+_TASK, _LENGTH = ("env", "env_kwargs", "horizon"), ("total_steps", "ended_at")
 
 
 def differing(runs: Sequence[Run]) -> list[str]:
     """The settings whose values differ, or that only some runs of one method have."""
-    values, holders = defaultdict(set), Counter[tuple[str, str]]()
-    methods = [shown(run.settings.get("method")) for run in runs]
-    for run, method in zip(runs, methods, strict=True):
-        for name, value in ({"method": None} | run.settings).items():
-            values[name].add(shown(value))
-            holders[name, method] += 1
-    sizes = Counter(methods)
-    patchy = {name for (name, method), count in holders.items() if count < sizes[method]}
-    return [x for x, seen in values.items() if (len(seen) > 1 or x in patchy) and x not in _PLACES]
+    methods = _partition(runs, lambda run: shown(run.settings.get("method"))).values()
+    within = {name for part in methods for name in _unequal(part)}
+    return [
+        name
+        for name in _unequal(runs)
+        if name in within
+        or name.split(".")[0] in ("method", "env_kwargs")
+        or len({shown(run.settings[name]) for run in runs if name in run.settings}) > 1
+    ]
 
 
 def grouped(runs: Sequence[Run], by: Sequence[str] | None = None) -> dict[str, list[Run]]:
-    """The runs by label: by the named settings, or else so that a group's differ only in seed."""
-    if by is not None:
-        names = [setting_named(runs, name) for name in by]
-        return _split(runs, lambda run: _label(run, names) or run.name)
-    bare = {run.name: [run] for run in runs if run.settings.keys() == set(_PLACES)}
-    rest = [run for run in runs if run.name not in bare]
-    return dict(_seed_groups(rest, ["method"])) | bare
+    """The runs by label: the seeds of each experiment, or those that agree in the named settings.
+
+    No group mixes tasks or lengths of training, and none has one seed of an experiment twice.
+    """
+    leading = ["method"] if by is None else [setting_named(runs, name) for name in by]
+    order = [*(x for x in leading if x in _PLACES), *_TASK, *leading]
+    order += ["preset", *_LENGTH] if by is None else _LENGTH
+
+    def rank(name: str) -> int:
+        return next((n for n, x in enumerate(order) if x in (name, name.split(".")[0])), len(order))
+
+    def divide(part: Sequence[Run], names: list[str]) -> Iterator[tuple[str, Sequence[Run]]]:
+        """By one more setting at a time, so that labels stay short."""
+        left = [*(x for x in leading if x in _PLACES and x not in names), *_unequal(part)]
+        left = [x for x in left if rank(x) < len(order) or (by is None and not _is_incidental(x))]
+        if not left:
+            yield _label(part[0], [*leading, *names]) or part[0].name, part
+            return
+        name = min(left, key=rank)
+        for each in _partition(part, lambda run: _value(run, name)).values():
+            yield from divide(each, [*names, name])
+
+    bare = [run for run in runs if by is None and run.settings.keys() == set(_PLACES)]
+    rest = [run for run in runs if by is not None or run.settings.keys() != set(_PLACES)]
+    groups: dict[str, list[Run]] = {}
+    for label, part in [*(divide(rest, []) if rest else ()), *((x.name, [x]) for x in bare)]:
+        for repeat, group in _repeats(part).items():
+            name = label + f", repeat {repeat}" * (repeat > 1)
+            groups[f"{name} ({group[0].name})" if name in groups else name] = group
+    return groups
+
+
+def split(runs: Sequence[Run], names: Sequence[str]) -> dict[str, list[Run]]:
+    """The runs by their values of some settings."""
+    return _partition(runs, lambda run: _label(run, names) or run.name)
 
 
 def setting_named(runs: Sequence[Run], name: str) -> str:
@@ -78,47 +84,42 @@ def shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _logs_in(folder: Path) -> list[Path]:
-    """A run that has only just begun has its settings, but no log yet."""
-    logs = sorted(folder.rglob("progress.csv"))
-    return logs or [x.with_name("progress.csv") for x in sorted(folder.rglob("params.json"))]
+def _is_incidental(name: str) -> bool:
+    return name.split(".")[0] in (*_INCIDENTAL, *_PLACES)
 
 
-def _run(log: Path) -> Run:
-    is_named, stored = log.name != "progress.csv", dict[str, Any]()
-    for path in map(log.with_name, () if is_named else ("variant.json", "params.json")):
-        try:
-            stored = read_settings(path) if path.exists() else stored
-        except UserError as error:
-            warnings.warn(f"{error}; the run is shown without its settings", stacklevel=1)
-    settings = dotted({key: x for key, x in stored.items() if key not in _NOT_SETTINGS})
-    if factory := settings.pop("components.env", None):
-        settings["env"] = factory
-    place = log if is_named else log.parent
-    return Run(str(place), log, settings | {"run": str(place), "folder": str(place.parent)})
+def _value(run: Run, name: str) -> str | None:
+    return json.dumps(run.settings[name]) if name in run.settings else None
 
 
-def _seed_groups(runs: Sequence[Run], names: list[str]) -> Iterator[tuple[str, list[Run]]]:
-    """Split by `names`, and each part by one more setting at a time, so that labels stay short."""
-    for label, part in _split(runs, lambda run: _label(run, names)).items():
-        left = [x for x in differing(part) if x.split(".")[0] not in _INCIDENTAL and x not in names]
-        if left:
-            first = next((name for name in ("env", "preset") if name in left), left[0])
-            yield from _seed_groups(part, [*names, first])
-        else:
-            yield label or part[0].name, part
+def _unequal(runs: Sequence[Run]) -> list[str]:
+    names = dict.fromkeys(name for run in runs for name in run.settings if name not in _PLACES)
+    return [name for name in names if len({_value(run, name) for run in runs}) > 1]
+
+
+def _repeats(runs: Sequence[Run]) -> dict[int, list[Run]]:
+    """A seed that an experiment has again is no independent sample: the nth joins group n."""
+    seen = Counter[str]()
+
+    def count(run: Run) -> int:
+        own = {k: x for k, x in run.settings.items() if k == "seed" or not _is_incidental(k)}
+        key = str(run.log) if own.get("seed") is None else json.dumps(own, sort_keys=True)
+        seen[key] += 1
+        return seen[key]
+
+    return _partition(runs, count)
 
 
 def _label(run: Run, names: Sequence[str]) -> str:
     return ", ".join(
         f"{name}=" * (name not in ("method", "env", *_PLACES)) + shown(run.settings[name])
-        for name in names
+        for name in dict.fromkeys(names)
         if name in run.settings
     )
 
 
-def _split(runs: Sequence[Run], label: Callable[[Run], str]) -> dict[str, list[Run]]:
-    groups = defaultdict(list)
+def _partition(runs: Sequence[Run], key: Callable[[Run], Any]) -> dict[Any, list[Run]]:
+    parts = defaultdict(list)
     for run in runs:
-        groups[label(run)].append(run)
-    return dict(groups)
+        parts[key(run)].append(run)
+    return dict(parts)

@@ -41,7 +41,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return f'<div class="wide"><table>{"".join(f"<tr>{x}</tr>" for x in lines)}</table></div>'
 
 
-def picture(path: Path, description: str) -> str:
+def image(path: Path, description: str) -> str:
     return f'<figure><img alt="{escape(description)}" src="{_inline(path)}"></figure>'
 
 

@@ -86,7 +86,7 @@ def draw_predictions(
     with _panels(path, 1 + count, columns=min(4, 1 + count)) as [first, *rest]:
         for name, values in errors.items():
             first.plot(range(1, len(values) + 1), values, label=name.replace("_", " "))
-        first.set(xlabel="steps ahead", title="error by horizon, in deviations")
+        first.set(xlabel="steps ahead", title="error by horizon, in standard deviations")
         first.legend(fontsize="small")
         for number, axes in enumerate(rest):
             starts = np.full((len(members), 1), real[0, number])

@@ -1,11 +1,14 @@
-"""`progress.csv`: one row of numbers for each iteration."""
+"""`progress.csv`: one row of numbers for each iteration. pandas loads when one is read."""
 
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from meta_mb.runs.files import PathLike
-from meta_mb.runs.tables import Table
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Row = Mapping[str, float]
 FIRST_COLUMNS = ("Itr", "n_timesteps", "Time", "ItrTime", "AverageReturn")
@@ -26,25 +29,41 @@ _OTHER_NAMES = {
     ),
     "EvalReturn": ("eval/mean_reward", "MetaTest/Average/AverageReturn"),
 }
-_HEADER_NAMES = frozenset((*FIRST_COLUMNS, "TotalEnvSteps", "time/total_timesteps"))
-
-
-def read_table(path: PathLike) -> Table:
-    """A `progress.csv`, or a run folder's."""
-    path = Path(path)
-    return Table(path / "progress.csv" if path.is_dir() else path, _HEADER_NAMES)
+_HEADER_NAMES = (*FIRST_COLUMNS, "TotalEnvSteps", "time/total_timesteps")
 
 
 def read_progress(path: PathLike) -> list[dict[str, float]]:
     """The rows of a `progress.csv` or of a run folder's, with NaN for an empty cell."""
-    table = read_table(path)
-    columns = [table[name].tolist() for name in table.names]
-    return [dict(zip(table.names, row, strict=True)) for row in zip(*columns, strict=True)]
+    from meta_mb.runs.tables import read_table
+
+    log = Path(path, "progress.csv") if Path(path).is_dir() else Path(path)
+    table = read_table(log, _HEADER_NAMES, select=list)
+    return [dict(zip(table.columns, row, strict=True)) for row in table.to_numpy().tolist()]
 
 
-def column_for(name: str, names: Sequence[str]) -> str | None:
-    """Which of a log's columns holds what we call `name`."""
-    for pattern in (re.escape(name), *_OTHER_NAMES.get(name, ())):
-        if found := [x for x in names if re.fullmatch(pattern, x)]:
-            return max(found, key=lambda x: (len(x), x))
+def read_log(path: Path, columns: Sequence[str] | None = None) -> "DataFrame":
+    """These columns of any library's log, where it has them; or all, with our names added."""
+    from meta_mb.runs.tables import read_table
+
+    names = columns or [*FIRST_COLUMNS, "EvalReturn"]
+    select = (lambda header: [_column_for(x, header) for x in names]) if columns else None
+    table = read_table(path, _HEADER_NAMES, select)
+    for name in names:
+        source = _column_for(name, table.columns.tolist())
+        if source and re.fullmatch(_spellings(name), source, re.IGNORECASE) and not columns:
+            table = table.rename(columns={source: name})
+        elif source:
+            table[name] = table[source]
+    return table
+
+
+def _spellings(name: str) -> str:
+    return "[ _]*".join(["", *map(re.escape, name.replace("_", "")), ""])
+
+
+def _column_for(name: str, names: Sequence[str]) -> str | None:
+    """Which of a log's columns holds what we call `name`. An exact spelling breaks a tie."""
+    for pattern in (_spellings(name), *_OTHER_NAMES.get(name, ())):
+        if found := [x for x in names if re.fullmatch(pattern, x, re.IGNORECASE)]:
+            return max(found, key=lambda x: (x == name, len(x), x))
     return None

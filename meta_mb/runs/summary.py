@@ -27,16 +27,16 @@ def summary_table(rows: Sequence[Row], keys: Sequence[str]) -> str:
     groups = defaultdict(list)
     for row in rows:
         groups[tuple(row[key] for key in keys)].append(row)
-    lines = [[*keys, "finished", "score ± deviation"]]
+    lines = [[*keys, "finished", "score ± standard deviation"]]
     for values, group in groups.items():
         finished = sum(row["status"] == "finished" for row in group)
         scores = [row["score"] for row in group if row["score"] is not None]
-        lines.append([*values, f"{finished} of {len(group)}", mean_and_deviation(scores)])
+        lines.append([*values, f"{finished} of {len(group)}", mean_and_std(scores)])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
-def mean_and_deviation(scores: Sequence[float]) -> str:
+def mean_and_std(scores: Sequence[float]) -> str:
     if len(scores) < 2:
         return "".join(map(rounded, scores))
     return f"{rounded(float(np.mean(scores)))} ± {rounded(float(np.std(scores, ddof=1)))}"

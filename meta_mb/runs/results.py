@@ -1,0 +1,128 @@
+"""Finding runs, and reading their settings, logs and outcomes."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from meta_mb.core import UserError
+from meta_mb.core.secrets import redacted, without_secrets
+from meta_mb.core.settings.schema import dotted
+from meta_mb.runs.documents import read_settings
+from meta_mb.runs.files import PathLike
+from meta_mb.runs.outcome import Outcome, read_outcome
+from meta_mb.runs.progress import read_log
+
+_NOT_SETTINGS = ("format_version", "versions")
+_FUNCTIONS = ("components.env", "components.reward", "components.terminated")
+# Names that many functions share: of a lambda, closure or partial, of an object or its method.
+_ANONYMOUS = re.compile(r"<|^functools\.|\._*[A-Z]")
+
+
+class Run(NamedTuple):
+    """A log with the settings beside it, by their dotted names and without secrets.
+
+    The settings also have its `run` and `folder`, and `ended_at` if it finished at other steps
+    than its `total_steps`. Among runs that were read together, equal names mean equal functions.
+    """
+
+    name: str
+    log: Path
+    settings: dict[str, Any]
+    progress: pd.DataFrame
+    outcome: Outcome | None
+
+
+def load_progress(*runs: PathLike | Iterable[PathLike]) -> pd.DataFrame:
+    """The logged columns of some runs, with the `run`, `method`, `env` and `seed` of each row.
+
+    Args:
+        runs: Run folders, `progress.csv` files, or folders with runs below them.
+    """
+    tables, names = [], ["run", "method", "env", "seed"]
+    for run in read_runs(path for each in runs for path in _paths(each)):
+        labels = pd.DataFrame({x: run.settings.get(x) for x in names}, run.progress.index)
+        tables.append(labels.join(run.progress.rename(columns={x: f"{x}_logged" for x in names})))
+    return pd.concat([x for x in tables if len(x)] or tables, ignore_index=True)
+
+
+def read_runs(
+    paths: PathLike | Iterable[PathLike],
+    columns: Sequence[str] | None = None,
+    folders_are_groups: bool = False,
+) -> list[Run]:
+    """The runs that the paths name: logs, run folders, or folders with such below them.
+
+    Args:
+        columns: Those to read of each log; by default all.
+        folders_are_groups: The user vouches for functions that cannot be told apart.
+    """
+    logs: dict[Path, Path] = {}
+    for path in _paths(paths):
+        if not path.exists():
+            raise UserError(f"there is no file or folder {path}")
+        if not (found := _logs_in(path) if path.is_dir() else [path]):
+            raise UserError(f"{path} holds no run: there is no progress.csv in it or below it")
+        logs = logs | {log.resolve(): log for log in found}
+    if not logs:
+        raise UserError("name at least one run")
+    runs = [_read_run(log, columns and [*columns, "n_timesteps"]) for log in logs.values()]
+    for role in {x for run in runs for x in run.settings if x.startswith("components.")}:
+        _name_apart([run for run in runs if role in run.settings], role, folders_are_groups)
+    return runs
+
+
+def _paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [*map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def _logs_in(folder: Path) -> list[Path]:
+    """A run that has only just begun has its settings, but no log yet."""
+    logs = sorted(folder.rglob("progress.csv"))
+    return logs or [x.with_name("progress.csv") for x in sorted(folder.rglob("params.json"))]
+
+
+def _read_run(log: Path, columns: Sequence[str] | None) -> Run:
+    is_named, stored = log.name != "progress.csv", dict[str, Any]()
+    for path in map(log.with_name, () if is_named else ("variant.json", "params.json")):
+        try:
+            stored = without_secrets(read_settings(path)) if path.exists() else stored
+        except UserError as error:
+            warnings.warn(f"{error}; the run is shown without its settings", stacklevel=1)
+    settings = dotted({key: x for key, x in stored.items() if key not in _NOT_SETTINGS})
+    progress = read_log(log, columns) if log.exists() else pd.DataFrame()
+    try:
+        outcome = read_outcome(log.parent) if "method" in settings else None
+    except UserError as error:
+        warnings.warn(f"{error}; the run is shown as not finished", stacklevel=1)
+        outcome = None
+    if outcome and isinstance(total := settings.get("total_steps"), int):
+        # The last iteration may overshoot. An earlier one did only if the total was lowered later.
+        overshot = (pd.Series(progress.get("n_timesteps"), dtype=float) >= total).sum()
+        if outcome.n_timesteps < total or overshot > 1:
+            settings["ended_at"] = outcome.n_timesteps
+    place = Path(redacted(str(log if is_named else log.parent)))  # a sweep names it by its settings
+    settings |= {"run": str(place), "folder": str(place.parent)}
+    return Run(str(place), log, settings, progress, outcome)
+
+
+def _name_apart(runs: Sequence[Run], role: str, is_vouched: bool) -> None:
+    """Give each function of a role one name of its own: where needed, with its first run's."""
+    firsts: dict[object, tuple[str, str]] = {}
+    identities: list[object] = []
+    for run in runs:
+        name = str(run.settings.pop(role))
+        is_unknown = role in _FUNCTIONS and _ANONYMOUS.search(name) and not is_vouched
+        fingerprint = run.settings.pop(role.replace("components", "fingerprints"), None)
+        by_name = name, run.log if is_unknown else None
+        identities.append(str(fingerprint) if fingerprint else by_name)
+        firsts.setdefault(identities[-1], (name.replace("<locals>.", ""), run.name))
+    names = [name for name, _ in firsts.values()]
+    for run, identity in zip(runs, identities, strict=True):
+        name, first = firsts[identity]
+        label = f"{name} (as in {first})" if names.count(name) > 1 else name
+        run.settings["env" if role == "components.env" else role] = label
