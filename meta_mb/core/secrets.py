@@ -52,6 +52,26 @@ def expanded(kwargs: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
+def differing_arguments(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
+    """How two sets of an environment's arguments differ, in anything but their secrets."""
+
+    def forms(key: str, value: Any) -> list[Any]:
+        """A secret may be given as itself, or by a reference."""
+        changes = (lambda x, _: x, _expand_if_set, _expand_to_any)
+        return [without_secrets(_mapped({key: value}, change)) for change in changes]
+
+    def shown(side: Mapping[str, Any], key: str) -> Any:
+        return without_secrets({key: side[key]})[key] if key in side else "not given"
+
+    return [
+        f"env_kwargs.{key} ({shown(ours, key)} against {shown(theirs, key)})"
+        for key in {**ours, **theirs}
+        if key not in ours
+        or key not in theirs
+        or not any(x in forms(key, theirs[key]) for x in forms(key, ours[key]))
+    ]
+
+
 def redacted(text: str) -> str:
     """A text without the secrets that this process has seen."""
     for secret in sorted(_seen, key=len, reverse=True):
@@ -115,13 +135,24 @@ def _expand(value: Any, keys: tuple[Any, ...]) -> Any:
         if (text := os.environ.get(match[1])) is None:
             raise UserError(
                 f"the environment's argument {'.'.join(map(str, keys))} names the variable "
-                f"{match[1]}, which is not set; set it, or give the value with --env-kwargs"
+                f"{match[1]}, which is not set; set it with `export {match[1]}=...`"
             )
         if any(_is_secret(key, text) for key in (*keys, match[1])):
             _remember(text)
         return text
 
     return REFERENCE.sub(variable, value) if isinstance(value, str) else value
+
+
+def _expand_if_set(value: Any, keys: tuple[Any, ...]) -> Any:
+    if not isinstance(value, str):
+        return value
+    return REFERENCE.sub(lambda match: os.environ.get(match[1], match[0]), value)
+
+
+def _expand_to_any(value: Any, keys: tuple[Any, ...]) -> Any:
+    """Each reference as a text of its own, which is withheld wherever a secret would be."""
+    return REFERENCE.sub(r"$(\1)", value) if isinstance(value, str) else value
 
 
 def _remember(secret: str) -> None:

@@ -7,10 +7,11 @@ from importlib import metadata
 from typing import Any
 
 from meta_mb.core import UserError
+from meta_mb.core.secrets import differing_arguments, without_secrets
 from meta_mb.core.settings.schema import dotted
 
 FORMAT_VERSION = 1
-_OWN_KEYS = ("format_version", "method", "preset", "components", "versions")
+_OWN_KEYS = ("format_version", "method", "preset", "components", "fingerprints", "versions")
 _CHANGEABLE = (
     "total_steps",
     "final_episodes",
@@ -30,21 +31,24 @@ _PACKAGES = ("meta-mb", "tensorflow", "tensorflow-probability", "gymnasium", "mu
 class RunRecord:
     """A method, its resolved settings, and the names of the objects that the user passed in.
 
-    Code is never stored, so those objects have to be passed again to go on with the run.
+    Code is never stored, so those objects have to be passed again to go on with the run. Nor
+    are secrets among the environment's arguments. `fingerprints` tell functions of one name apart.
     """
 
     method: str
     settings: dict[str, Any]
     components: dict[str, str] = field(default_factory=dict)
     preset: str | None = None
+    fingerprints: dict[str, str] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
             "method": self.method,
             "preset": self.preset,
-            **self.settings,
+            **{k: without_secrets(x) if k == "env_kwargs" else x for k, x in self.settings.items()},
             "components": self.components,
+            **({"fingerprints": self.fingerprints} if self.fingerprints else {}),
             "versions": {"python": platform.python_version()} | {p: _version(p) for p in _PACKAGES},
         }
 
@@ -58,9 +62,8 @@ class RunRecord:
                 f"{source} has format version {version}, and this meta-mb reads up to "
                 f"{FORMAT_VERSION}; install a newer one"
             )
-        return cls(
-            data["method"], settings_of(data), data.get("components", {}), data.get("preset")
-        )
+        components, hashes = (data.get(name, {}) for name in ("components", "fingerprints"))
+        return cls(data["method"], settings_of(data), components, data.get("preset"), hashes)
 
     def refuse_changes(self, old: "RunRecord", between: str) -> None:
         if differences := self.differences(old):
@@ -71,19 +74,15 @@ class RunRecord:
 
     def differences(self, other: "RunRecord") -> list[str]:
         """What differs between two records, leaving out what may change while a run goes on."""
-        ours, theirs = (
-            dotted({"method": r.method, **r.settings})
-            | {"env_kwargs": r.settings.get("env_kwargs")}
-            for r in (self, other)
-        )
+        ours, theirs = (dotted({"method": r.method, **r.settings}) for r in (self, other))
+        arguments = (r.settings.get("env_kwargs") or {} for r in (self, other))
         return [
             f"{name} ({ours[name]} against {theirs[name]})"
             for name in ours
             if name in theirs  # a later release may have added a setting
             and ours[name] != theirs[name]
-            and name.split(".")[0] not in _CHANGEABLE
-            and not name.startswith("env_kwargs.")
-        ]
+            and name.split(".")[0] not in (*_CHANGEABLE, "env_kwargs")
+        ] + differing_arguments(*arguments)
 
 
 def settings_of(data: Mapping[str, Any]) -> dict[str, Any]:
