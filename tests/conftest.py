@@ -18,6 +18,8 @@ os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")  # or it would load two versio
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each new process would compile our source
 _compiled = tempfile.TemporaryDirectory()  # new processes load what an equal one has compiled
 os.environ.setdefault("TF_XLA_FLAGS", f"--tf_xla_persistent_cache_directory={_compiled.name}")
+_state = tempfile.TemporaryDirectory()
+os.environ["META_MB_TRUST_FILE"] = f"{_state.name}/trusted.jsonl"
 
 import meta_mb  # noqa: E402
 import toy_envs  # noqa: E402, F401

@@ -1,6 +1,6 @@
 """The methods, by name. Trainers are named by string, so that listing them loads nothing."""
 
-import importlib
+import importlib.util
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -216,9 +216,12 @@ def import_module(name: str) -> Any:
     """Import a module that the user named. The current folder is searched too."""
     if name.endswith(".py"):
         raise UserError(f"name the module {name} without its ending, as {name[:-3]}")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
     try:
+        # Only if need be: libraries try optional imports, which a stranger's folder could answer.
+        top = name.partition(".")[0]
+        is_found = top in sys.modules or getattr(importlib.util.find_spec(top), "origin", None)
+        if not is_found and str(Path.cwd()) not in sys.path:
+            sys.path.append(str(Path.cwd()))
         return importlib.import_module(name)
     except Exception as error:
         raise UserError(f"cannot import the module {name}: {describe(error)}") from error
