@@ -25,6 +25,8 @@ def collect(
     horizon: int | None = None,
     env: str | EnvFactory | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
+    env_instances: int | None = None,
+    trust: bool = False,
     stochastic: bool = False,
 ) -> dict[str, Any]:
     """Write episodes to the new `.npz` file `out`, and give their `returns` and `steps`.
@@ -33,7 +35,7 @@ def collect(
     other arguments are those of `evaluate`.
     """
     options, path = Options(episodes, seed, stochastic), Path(out)
-    tryout = Tryout(snapshot, options, env, env_kwargs, horizon)
+    tryout = Tryout(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
     check_output(path, (".npz",))
     if path.exists():
         raise UserError(f"{path} exists already; choose another name")

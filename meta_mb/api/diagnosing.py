@@ -33,6 +33,8 @@ def diagnose(
     horizon: int | None = None,
     env: str | EnvFactory | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
+    env_instances: int | None = None,
+    trust: bool = False,
     stochastic: bool = False,
     policy: TrainedPolicy | None = None,
 ) -> dict[str, list[float]]:
@@ -48,7 +50,7 @@ def diagnose(
     The other arguments are those of `evaluate`.
     """
     options = Options(episodes, seed, stochastic, steps=steps)
-    tryout = Tryout(policy or snapshot, options, env, env_kwargs, horizon)
+    tryout = Tryout(policy or snapshot, options, env, env_kwargs, horizon, env_instances, trust)
     check_output(Path(out), PLOT_FORMATS)
     stored = read_snapshot(snapshot, f"executor/slots/{MODEL.name}/")
     if stored.record.method == "dreamer":

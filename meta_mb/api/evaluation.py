@@ -1,6 +1,7 @@
 """Scoring a snapshot on fresh episodes, and adapting it to tasks."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ def evaluate(
     horizon: int | None = None,
     env: str | EnvFactory | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
+    env_instances: int | None = None,
+    trust: bool = False,
     stochastic: bool = False,
     adapt_steps: int | None = None,
     adapt_episodes: int | None = None,
@@ -31,6 +34,8 @@ def evaluate(
     level: str | None = None,
     student: bool = False,
     advice: bool | None = None,
+    video: PathLike | None = None,
+    on_score: Callable[[dict[str, Any]], None] | None = None,
 ) -> dict[str, Any]:
     """Run a policy, and return `mean_return` and the list of `returns`.
 
@@ -45,7 +50,10 @@ def evaluate(
             1000 steps or longer, rounded up so that each task gets the same number.
         horizon: Steps in an episode; by default the run's.
         env: In place of the run's environment.
-        env_kwargs: In place of the run's arguments for it.
+        env_kwargs: Laid over the run's arguments for it, key by key.
+        env_instances: The most copies of it. By default as in the run for the run's own, no limit
+            for a known simulator, and 1 for any other, which may be a robot.
+        trust: Import the modules that someone else's run names.
         stochastic: Act with exploration noise.
         adapt_steps: Gradient steps or, for RL², earlier episodes. By default as in training on
             a family; an `mbmpo` policy adapts only if this is given.
@@ -56,15 +64,34 @@ def evaluate(
         level: Of a curriculum, by default its last.
         student: Score a curriculum's student.
         advice: Whether its teacher speaks. By default it does, except to the student.
+        video: A `.mp4` or `.gif` file for one more episode, as `play` films it.
+        on_score: Gets the result at once, before any filming.
     """
     options = Options(
         episodes, seed, stochastic, adapt_steps, adapt_episodes, clear_state, level, student, advice
     )
-    tryout = Tryout(snapshot, options, env, env_kwargs, horizon)
+    tryout = Tryout(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
     if save_adapted is not None:
         if not tryout.steps:
             raise UserError("there will be no adapted policy to save; give --adapt-steps 1 or more")
         check_policy_file(Path(save_adapted))
+    with contextlib.ExitStack() as stack:
+        if video is not None:
+            from meta_mb.api.viewer import Viewer  # this loads the video libraries
+
+            viewer = stack.enter_context(Viewer(tryout, video))
+        result = _score(tryout, tasks, save_adapted)
+        if on_score:
+            on_score(result)
+        if video is not None:
+            viewer.show(tasks, 1)
+    return result
+
+
+def _score(
+    tryout: Tryout, tasks: PathLike | Sequence[Any] | None, save_adapted: PathLike | None
+) -> dict[str, Any]:
+    options = tryout.options
     with tryout.open() as environment:
         is_slow = environment.spec.horizon >= 1000 or "planner" in tryout.trained.record.settings
         total = options.episodes or (20 if is_slow else 100)
@@ -97,6 +124,8 @@ def adapt(
     horizon: int | None = None,
     env: str | EnvFactory | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
+    env_instances: int | None = None,
+    trust: bool = False,
 ) -> TrainedPolicy:
     """A new policy, adapted to one task on real episodes.
 
@@ -108,19 +137,8 @@ def adapt(
     The other arguments are those of `evaluate`.
     """
     options = Options(seed=seed, adapt_steps=steps, adapt_episodes=episodes)
-    tryout = Tryout(snapshot, options, env, env_kwargs, horizon)
+    tryout = Tryout(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
     if tryout.steps is None:
-        tryout = Tryout(
-            tryout.trained, options.merged({"adapt_steps": 1}), env, env_kwargs, horizon
-        )
-    return adapt_to_first(tryout, None if task is None else [task])
-
-
-def adapt_to_first(tryout: Tryout, tasks: PathLike | Sequence[Any] | None) -> TrainedPolicy:
-    """The policy after the tryout's steps on the first of the tasks, or on a new one."""
-    params, steps = tryout.trained.params, tryout.steps or 0
-    with tryout.open() as environment:
-        chosen = tryout.tasks(environment, tasks, 1)
-        if steps:
-            params = take(tryout.run(environment, chosen and chosen[:1], 1).adapted, 0)
-    return tryout.trained.adapted_to(chosen[0] if chosen else None, steps, params)
+        options = options.merged({"adapt_steps": 1})
+        tryout = Tryout(tryout.trained, options, env, env_kwargs, horizon, env_instances, trust)
+    return tryout.adapted(None if task is None else [task])

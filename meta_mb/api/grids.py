@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from meta_mb.api.requests import Request, layered, read_config
+from meta_mb.api.env_arguments import parsed_arguments
+from meta_mb.api.requests import Request, admit, layered, read_config
 from meta_mb.core import UserError
-from meta_mb.core.settings import RunSettings
+from meta_mb.core.secrets import WITHHELD, without_secrets
 from meta_mb.core.settings.footprint import check_memory
 from meta_mb.core.settings.schema import dotted, nested, unique
 from meta_mb.environments import EnvFactory
@@ -33,7 +34,9 @@ class Point(NamedTuple):
     request: Request
 
 
-def study(grid: Any, config: PathLike | None, settings: Mapping[str, Any]) -> list[Point]:
+def study(
+    grid: Any, config: PathLike | None, settings: Mapping[str, Any], trust: bool = False
+) -> list[Point]:
     """The runs of a file and of arguments, which replace the file's values or lists."""
     stored = read_config(config)
     lists, shared = _separated(stored.pop("grid", None), stored)
@@ -46,7 +49,10 @@ def study(grid: Any, config: PathLike | None, settings: Mapping[str, Any]) -> li
                     f"{config} fixes every setting for its own {name}; to sweep over another, "
                     "write a file with only the settings that you choose"
                 )
-    return points(lists, layered(shared, given))
+    shared = layered(shared, given)
+    used = {name: x for name, x in dotted(shared).items() if name not in lists} | lists
+    admit(config, stored, given | more_lists, used, trust)
+    return points(lists, shared)
 
 
 def _separated(grid: Any, values: Mapping[str, Any]) -> tuple[dict[str, list[Any]], dict[str, Any]]:
@@ -56,6 +62,8 @@ def _separated(grid: Any, values: Mapping[str, Any]) -> tuple[dict[str, list[Any
         x for x in (*_PLURALS, *_PLURALS.values()) if isinstance(kept.get(x), list | tuple | range)
     }
     loose, lists = axes({x: kept.pop(x) for x in list(kept) if x in is_list}), axes(grid or {})
+    if "env_kwargs" in kept:
+        kept["env_kwargs"] = parsed_arguments(kept["env_kwargs"])
     return unique([*loose.items(), *lists.items()], "the grid"), nested(kept)
 
 
@@ -76,6 +84,8 @@ def axes(grid: Any) -> dict[str, list[Any]]:
         if (name := _PLURALS.get(path, path)) in found:
             raise UserError(f"the grid gives {name} twice")
         found[name] = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    if "env_kwargs" in found:
+        found["env_kwargs"] = [parsed_arguments(x) for x in found["env_kwargs"]]
     return found
 
 
@@ -85,7 +95,7 @@ def points(grid: Mapping[str, list[Any]], shared: Mapping[str, Any]) -> list[Poi
         raise UserError(f"the grid has {count:,} runs, and a sweep takes at most {MOST_RUNS:,}")
     found: dict[str, Point] = {}
     for choice in _choices(grid):
-        point = _point(choice, shared)
+        point = _point(choice, shared, grid)
         if point.name.lower() in found:
             raise UserError(f"the grid has the run {point.name} twice")
         found[point.name.lower()] = point
@@ -98,26 +108,28 @@ def _choices(grid: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
         yield dict(zip(names, values, strict=True))
 
 
-def _point(choice: dict[str, Any], shared: Mapping[str, Any]) -> Point:
-    changes = layered(shared, varied := nested(choice))
-    if any(name.startswith("env_kwargs.") for name in choice):
-        common = RunSettings().merged({"env_kwargs": shared.get("env_kwargs")}).env_kwargs
-        changes["env_kwargs"] = common | varied["env_kwargs"]
+def _point(
+    choice: dict[str, Any], shared: Mapping[str, Any], grid: Mapping[str, list[Any]]
+) -> Point:
+    changes = layered(shared, nested(choice))
     method, env, preset = (changes.pop(name, None) for name in ("method", "env", "preset"))
     if not isinstance(method, str) or not (isinstance(env, str) or callable(env)):
         raise UserError("a sweep needs methods and environments; give --method and --env")
     request = Request(method, preset, changes)
     try:
-        if "env_kwargs" in changes:  # text becomes a dict, so that sweeps can be compared
-            changes["env_kwargs"] = request.asked().env_kwargs
         check_memory(asked := request.asked())
     except UserError as error:
         raise UserError(f"{method}: {error}") from error
-    settings = asked.to_json()
-    known = settings | dotted(settings) | {"preset": preset}
+    settings = asked.to_json() | {"env_kwargs": without_secrets(asked.env_kwargs)}
+    known = without_secrets(choice) | settings | dotted(settings) | {"preset": preset}
     others = sorted(choice.keys() - {"method", "env", "seed"})
     values = {"method": method, "env": env if isinstance(env, str) else _name_of(env)}
-    values |= {name: shown(known.get(name, choice.get(name))) for name in (*others, "seed")}
+    values |= {name: shown(known.get(name)) for name in (*others, "seed")}
+    for name in others:
+        if WITHHELD in values[name]:  # values that differ only in secrets are numbered
+            mine = without_secrets({name: choice[name]})
+            alike = [x for x in grid[name] if without_secrets({name: x}) == mine]
+            values[name] += f"-{alike.index(choice[name]) + 1}" if len(alike) > 1 else ""
     return Point(_folder_name(values), values, env, request)
 
 

@@ -1,21 +1,13 @@
 """Watching a trained policy, in a window or as a video."""
 
-import contextlib
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import gymnasium as gym
-
-from meta_mb.api.evaluation import adapt_to_first
-from meta_mb.api.screens import VIDEO_FORMATS, film, pacer
 from meta_mb.api.tryout import Options, Tryout
-from meta_mb.core import UserError
-from meta_mb.environments import EnvFactory, Environment
-from meta_mb.environments.rendering import has_display, make_shown
+from meta_mb.api.viewer import Viewer
+from meta_mb.environments import EnvFactory
 from meta_mb.policies.trained import TrainedPolicy
-from meta_mb.runs.files import PathLike, check_output
+from meta_mb.runs.files import PathLike
 
 
 def play(
@@ -27,6 +19,8 @@ def play(
     horizon: int | None = None,
     env: str | EnvFactory | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
+    env_instances: int | None = None,
+    trust: bool = False,
     stochastic: bool = False,
     adapt_steps: int | None = None,
     adapt_episodes: int | None = None,
@@ -44,51 +38,6 @@ def play(
     options = Options(
         episodes, seed, stochastic, adapt_steps, adapt_episodes, False, level, student, advice
     )
-    tryout = Tryout(snapshot, options, env, env_kwargs, horizon)
-    if video is not None:
-        check_output(Path(video), VIDEO_FORMATS)
-    elif not has_display():
-        raise UserError("there is no display for a window; name a video file instead")
-    result: dict[str, Any] = {}
-    scenes = {"returns": ("", tryout.trained)}
-    if tryout.steps:
-        adapted = adapt_to_first(tryout, tasks)
-        result["task"] = task = (adapted.adapted or {})["task"]
-        tasks = None if task is None else [task]
-        scenes = {
-            "returns_before": ("before adapting", tryout.trained),
-            "returns": ("after adapting", adapted),
-        }
-    mode = "human" if video is None else "rgb_array"
-    with contextlib.ExitStack() as stack:
-        shown = make_shown(tryout.source, tryout.settings.env_kwargs, mode)
-        watched = _Watched(shown)
-        environment = stack.enter_context(
-            Environment(lambda: watched, {}, tryout.settings.horizon, 1)
-        )
-        chosen = tryout.tasks(environment, tasks, 1)
-        rate = shown.metadata.get("render_fps") or 30
-        screen = (
-            pacer(rate) if video is None else stack.enter_context(film(shown, Path(video), rate))
-        )
-        for key, (caption, policy) in scenes.items():
-            watched.on_step = partial(screen, caption)
-            played = tryout.plain_test(environment).run(
-                policy.params,
-                chosen and chosen[:1],
-                0,
-                options.episodes or 1,
-                tryout.rng,
-                not options.stochastic,
-            )
-            result[key] = played.returns.ravel().tolist()
-    return result
-
-
-class _Watched(gym.Wrapper[Any, Any, Any, Any]):
-    on_step: Callable[[], None]
-
-    def step(self, action: Any) -> Any:
-        result = self.env.step(action)
-        self.on_step()
-        return result
+    tryout = Tryout(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
+    with Viewer(tryout, video) as viewer:
+        return viewer.show(tasks, options.episodes or 1)

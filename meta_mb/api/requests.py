@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from meta_mb.api.env_arguments import merged_arguments
 from meta_mb.core import EnvSpec, UserError
 from meta_mb.core.errors import suggest
 from meta_mb.core.registry import find_method
 from meta_mb.core.settings import RunSettings
 from meta_mb.core.settings.presets import situational, suited_preset
-from meta_mb.core.settings.schema import nested
+from meta_mb.core.settings.schema import dotted, nested
+from meta_mb.core.trust import check_trusted, remember_named
 from meta_mb.runs import read_snapshot
 from meta_mb.runs.documents import read_settings
 from meta_mb.runs.files import PathLike
@@ -43,6 +45,7 @@ class Request:
         config: PathLike | None,
         settings: Mapping[str, Any],
         passed: Iterable[str] = (),
+        trust: bool = False,
     ) -> Self:
         """Lay `settings` over the file `config`. `passed` names the user's functions."""
         stored = read_config(config, passed)
@@ -54,7 +57,16 @@ class Request:
         if "format_version" in stored and isinstance(env, str) and env != stored.get("env"):
             # A run's record holds its environment's time limit and arguments, which suit no other.
             lower |= {"horizon": None, "env_kwargs": {}}
-        return cls(method, preset or stored.get("preset"), layered(lower, nested(settings)))
+        changes = layered(lower, given := nested(settings))
+        used = changes | {"method": method} | ({} if env is None else {"env": env})
+        admit(config, stored, given | {"method": method, "env": env}, used, trust)
+        return cls(method, preset or stored.get("preset"), changes)
+
+    def check_inherited(self) -> None:
+        """Refuse what the snapshot `init_from` would add to the settings, unless it is trusted."""
+        asked, own = self.asked(), dotted(self.changes)
+        inherited = {k: x for k, x in dotted(_layers_of(asked)).items() if k not in own}
+        check_trusted(inherited, asked.init_from)
 
     def asked(self) -> RunSettings:
         """The settings, as far as they are known before the environment is built."""
@@ -88,13 +100,33 @@ def read_config(config: PathLike | None, passed: Iterable[str] = ()) -> dict[str
     return stored
 
 
+def admit(
+    config: PathLike | None,
+    stored: Mapping[str, Any],
+    given: Mapping[str, Any],
+    used: Mapping[str, Any],
+    trust: bool,
+) -> None:
+    """Arguments and a file written by hand are the user's own words. A run's record is not.
+
+    Args:
+        stored, given: What the file `config` holds, and the arguments.
+        used: What is left of both, once they are layered.
+    """
+    is_record = not stored.keys().isdisjoint({"format_version", "components", "versions"})
+    remember_named(given if is_record else used)
+    if is_record and not trust:
+        check_trusted(used, config)
+
+
 def layered(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
     """Two layers of changes as one, so that settings are checked against final values."""
     changes = dict(lower)
     for key, value in upper.items():
-        is_section = key != "env_kwargs" and isinstance(value, dict)
-        mergeable = is_section and isinstance(lower.get(key), dict)
+        mergeable = isinstance(value, dict) and isinstance(lower.get(key), dict)
         changes[key] = lower[key] | value if mergeable else value
+    if "env_kwargs" in changes:
+        changes["env_kwargs"] = merged_arguments(lower.get("env_kwargs"), upper.get("env_kwargs"))
     return changes
 
 

@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import imageio.v2 as imageio
 import numpy as np
 from PIL import Image, ImageDraw
 
 from meta_mb.core import RunError
 from meta_mb.core.errors import describe
-from meta_mb.environments.rendering import frame_source
 from meta_mb.runs.files import writing
 
 Screen = Callable[[str], None]
@@ -36,9 +34,9 @@ def pacer(rate: float) -> Screen:
 
 
 @contextlib.contextmanager
-def film(env: gym.Env[Any, Any], path: Path, rate: float) -> Iterator[Screen]:
+def film(draw: Callable[[], np.ndarray], path: Path, rate: float) -> Iterator[Screen]:
     """Gives a function that adds the current frame. The file appears only once it is whole."""
-    draw, stride, steps = frame_source(env), int(np.ceil(rate / _MOST_FRAMES_A_SECOND)), 0
+    stride, steps = int(np.ceil(rate / _MOST_FRAMES_A_SECOND)), 0
     partial = path.with_name(f".{path.stem}.partial{path.suffix.lower()}")
     options: dict[str, Any] = {
         "fps": rate / stride,

@@ -12,6 +12,7 @@ from meta_mb.core.arrays import Array
 from meta_mb.core.registry import import_object
 from meta_mb.core.settings import ModelSettings, PlannerSettings, RefiningSettings
 from meta_mb.core.spec import TransitionFunction
+from meta_mb.core.trust import untrusted
 from meta_mb.environments import Environment
 from meta_mb.policies.policy import Acted, SteppingPolicy
 from meta_mb.runs import Snapshot
@@ -84,12 +85,13 @@ class StoredPlanner(SteppingPolicy):
             return self._rules[name]
         record, rule = self._snapshot.record, None
         choice, env_id = record.settings["model"][name], record.settings["env"]
+        arguments = record.settings["env_kwargs"]
         if name in record.components:
             choice = record.components[name]
         elif self._stated:
             rule = getattr(self._stated, name) if choice == "auto" else import_object(choice)
-        elif choice == "auto" and env_id in (*ENV_IDS, *STOCK_IDS):
-            with Environment(env_id, record.settings["env_kwargs"], self.spec.horizon) as env:
+        elif choice == "auto" and env_id in (*ENV_IDS, *STOCK_IDS) and not untrusted(arguments):
+            with Environment(env_id, arguments, self.spec.horizon) as env:
                 rule = getattr(env.spec, name)
         if rule is None:
             what = f"its environment's {name}()" if choice == "auto" else choice

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import joblib
 
+from meta_mb.api.env_arguments import merged_arguments
 from meta_mb.api.grids import Point, study
 from meta_mb.api.requests import Request
 from meta_mb.api.training import resume, train
@@ -20,8 +21,10 @@ from meta_mb.core.children import Child, thread_variables
 from meta_mb.core.errors import describe
 from meta_mb.core.registry import find_method
 from meta_mb.core.remote import Launch, Remote
+from meta_mb.core.secrets import differing_arguments, expanded, redacted
 from meta_mb.core.settings import Section, setting
 from meta_mb.core.settings.schema import dotted
+from meta_mb.core.trust import check_trusted
 from meta_mb.environments.portable import Portable
 from meta_mb.runs import RunRecord
 from meta_mb.runs.documents import read_json, read_settings
@@ -30,7 +33,7 @@ from meta_mb.runs.outcome import Outcome, read_outcome
 from meta_mb.runs.summary import summary_table, write_summary
 from meta_mb_envs import usable_cores
 
-_PATIENCE = 60  # seconds for a run to save its iteration, once the sweep is stopped
+_PATIENCE = 60  # seconds for a run to save its iteration once stopped, besides those to close
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ def sweep(
     backend: str = "local",
     ray_address: str | None = None,
     quiet: bool = False,
+    trust: bool = False,
     **settings: Any,
 ) -> list[dict[str, Any]]:
     """Train every combination of a grid's values, and return a row of the summary for each.
@@ -62,16 +66,22 @@ def sweep(
         config: A YAML or JSON file of settings for all runs, which may also have a `grid`.
         jobs: Runs at a time; by default one for each core, or for each of the cluster's CPUs.
         backend: `local`, or `ray`, whose nodes must all see `out` and the current folder.
+        trust: Import the modules that someone else's runs name, in `out` or as `config`.
         settings: For all runs, as for `train`, including a single `method` or `env`.
     """
     options = _Options().merged({"jobs": jobs, "backend": backend, "ray_address": ray_address})
     if ray_address and backend != "ray":
         raise UserError("--ray-address needs --backend ray")
-    runs, out = study(grid, config, settings), Path(out)
+    runs, out = study(grid, config, settings, trust), Path(out)
     if (out / "params.json").exists():
         raise UserError(f"{out} holds a run; give the sweep a folder of its own with --out")
     outcomes = _earlier(runs, out)
     waiting = [point for point in runs if outcomes[point.name] is None]
+    for point in waiting:
+        if not trust:
+            _check_trusted(point.request, out / point.name)
+        if not ray_address:  # a cluster's nodes have variables of their own
+            expanded(point.request.changes.get("env_kwargs", {}))
     say = (lambda message: None) if quiet else partial(print, flush=True)
     say(f"{len(runs)} runs in {out}, of which {len(waiting)} are still to do")
     with contextlib.closing(_results(waiting, out, options)) as results:
@@ -104,6 +114,14 @@ def _earlier(runs: list[Point], out: Path) -> dict[str, Outcome | str | None]:
     return outcomes
 
 
+def _check_trusted(request: Request, folder: Path) -> None:
+    """A run's process has other modules loaded than the user's, so this one decides."""
+    if (params := folder / "params.json").exists():
+        check_trusted(read_settings(params), params)
+    else:
+        request.check_inherited()
+
+
 def _finished(request: Request, folder: Path, dropped: set[str]) -> Outcome | None:
     """How an earlier sweep's run ended, if nothing is left to do. Other settings are refused."""
     record = RunRecord.from_json(read_settings(folder / "params.json"), folder)
@@ -112,8 +130,14 @@ def _finished(request: Request, folder: Path, dropped: set[str]) -> Outcome | No
     old = dotted(stored.to_json()) | {"preset": record.preset}
     new = dotted(wanted.to_json()) | {"preset": request.preset or record.preset}
     new |= dict.fromkeys(dropped, "not given")
-    names = [x for x in old | new if old.get(x) != new.get(x) and x != "total_steps"]
-    if differences := [f"{x} ({new.get(x)} against {old.get(x)})" for x in names]:
+    names = [x for x in old | new if x.partition(".")[0] not in ("total_steps", "env_kwargs")]
+    differences = [
+        f"{x} ({new.get(x)} against {old.get(x)})" for x in names if old.get(x) != new.get(x)
+    ]
+    arguments = request.asked().env_kwargs
+    if changed := differing_arguments(arguments, stored.env_kwargs):
+        expanded(merged_arguments(stored.env_kwargs, arguments))  # a secret may be all that lacks
+    if differences := differences + changed:
         raise UserError(
             f"this sweep and the run in {folder} differ in {', '.join(differences)}; "
             "choose another --out"
@@ -167,7 +191,8 @@ class _Trainers:
             with self._lock:
                 if self._has_ended:
                     raise RunError("the sweep was stopped")
-                remote = self._launch("its process", _Job, Path.cwd(), patience=_PATIENCE)
+                patience = _PATIENCE + point.request.asked().robot.close_timeout
+                remote = self._launch("its process", _Job, Path.cwd(), patience=patience)
                 self._remotes.add(remote)
             try:
                 error = remote.call("train", point.request, Portable(point.env), folder)
@@ -206,7 +231,11 @@ class _Job:
         try:
             if (folder / "params.json").exists():
                 steps, factory = request.changes.get("total_steps"), not isinstance(env, str)
-                resume(folder, steps, env=env if factory else None, quiet=True)
+                again: dict[str, Any] = {
+                    "env": env if factory else None,
+                    "env_kwargs": request.changes.get("env_kwargs"),
+                }
+                resume(folder, steps, **again, quiet=True, trust=True)
             else:
                 train(
                     request.method,
@@ -214,10 +243,11 @@ class _Job:
                     out=folder,
                     preset=request.preset,
                     quiet=True,
+                    trust=True,
                     **request.changes,
                 )
         except KeyboardInterrupt:
             raise SystemExit from None
         except Exception as error:
-            return str(error) if isinstance(error, MetaMBError) else describe(error)
+            return redacted(str(error) if isinstance(error, MetaMBError) else describe(error))
         return None

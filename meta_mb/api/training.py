@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from meta_mb.api.env_arguments import merged_arguments, parsed_arguments
 from meta_mb.api.requests import Request
 from meta_mb.core import UserError
 from meta_mb.core.registry import find_method, import_object
+from meta_mb.core.secrets import differing_arguments, expanded
 from meta_mb.core.settings import RunSettings
 from meta_mb.core.settings.footprint import check_memory
 from meta_mb.core.spec import TransitionFunction, passed_rules
+from meta_mb.core.trust import check_trusted, remember_named
 from meta_mb.environments import EnvFactory, Environment
 from meta_mb.runs import RunFolder, RunRecord
 from meta_mb.runs.files import PathLike
+from meta_mb.runs.fingerprints import fingerprints
 from meta_mb.runs.record import component_names
 from meta_mb.runs.signals import StopRequest
 from meta_mb.workers import Crew
@@ -38,6 +42,7 @@ def train(
     terminated: TransitionFunction | None = None,
     callbacks: Callback | Iterable[Callback] = (),
     quiet: bool = False,
+    trust: bool = False,
     **settings: Any,
 ) -> Path:
     """Train a method on an environment, and return the run folder.
@@ -52,10 +57,11 @@ def train(
             environment's own.
         callbacks: Each gets a `Progress` after every iteration, to log more or stop early.
         quiet: Print nothing.
+        trust: Import the modules that someone else's `params.json` or `init_from` names.
         settings: Laid over both, nested as in `params.json`: `policy={"hidden_sizes": [32]}`.
     """
     rules, listeners = passed_rules(reward, terminated), _checked(callbacks)
-    request = Request.of(method, env, preset, config, settings, rules)
+    request = Request.of(method, env, preset, config, settings, rules, trust)
     asked = request.asked()  # mistakes show here, before the environment is built
     if (source := asked.env if env is None else env) is None:
         raise UserError("name an environment with --env; `meta-mb list` shows ours")
@@ -64,14 +70,17 @@ def train(
             raise UserError(f"cannot read {name}: there is no such file or folder")
     if rules and not hasattr(asked, "model"):
         raise UserError(f"{method} has no model, so it takes no {' or '.join(rules)} function")
+    if not trust:
+        request.check_inherited()
+    hashes = fingerprints(env=None if isinstance(source, str) else source, **rules)
     with _opened(source, asked, rules) as (environment, crew):
         described = environment.settings()
         preset, resolved = request.resolved(environment.spec, described["env"])
         resolved = resolved.merged(described)
         check_memory(resolved, environment.spec)
-        record = RunRecord(
-            method, resolved.to_json(), component_names(env=environment.factory, **rules), preset
-        )
+        components = component_names(env=environment.factory, **rules)
+        record = RunRecord(method, resolved.to_json(), components, preset, hashes)
+        remember_named(record.settings)
         with RunFolder.create(out, record) as folder:
             return _run(environment, resolved, folder, quiet, crew, listeners)
 
@@ -81,10 +90,12 @@ def resume(
     total_steps: int | None = None,
     *,
     env: EnvFactory | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
     reward: TransitionFunction | None = None,
     terminated: TransitionFunction | None = None,
     callbacks: Callback | Iterable[Callback] = (),
     quiet: bool = False,
+    trust: bool = False,
 ) -> Path:
     """Go on with a run from its newest snapshot, and return its folder.
 
@@ -92,9 +103,11 @@ def resume(
         total_steps: A new total of real steps.
         env: The function that builds the environment, if the run was given one.
         reward, terminated: Likewise.
+        env_kwargs: The secrets among its arguments, which are not stored. No other may change.
         callbacks: As for `train`. They are not stored either.
+        trust: Import the modules that someone else's run names.
     """
-    listeners = _checked(callbacks)
+    listeners, given = _checked(callbacks), parsed_arguments(env_kwargs)
     with RunFolder.open(run) as folder:
         record, rules = folder.record, passed_rules(reward, terminated)
         for role in _RULES:
@@ -110,11 +123,21 @@ def resume(
                 f"the run was built by hand, with {', '.join(f'{r}={n}' for r, n in own.items())}. "
                 "Build its trainer again and call trainer.resume(folder)."
             )
-        settings = find_method(record.method).settings().merged(record.settings)
+        stored = parsed_arguments(record.settings.get("env_kwargs"))
+        changes: dict[str, Any] = {"env_kwargs": merged_arguments(stored, given)}
+        if differences := differing_arguments(changes["env_kwargs"], stored):
+            raise UserError(
+                f"the arguments and the run differ in {', '.join(differences)}. A run keeps its "
+                "settings; give only its secrets again, or start a new run."
+            )
+        remember_named({"env": env, "env_kwargs": given})
+        if not trust:
+            check_trusted(record.settings | changes | {"method": record.method}, folder.params)
         if total_steps is not None:
-            settings = settings.merged({"total_steps": total_steps})
+            changes["total_steps"] = total_steps
+        settings = find_method(record.method).settings().merged(record.settings | changes)
         with _opened(env or environment_of(record), settings, rules) as (environment, crew):
-            if total_steps is not None:
+            if total_steps is not None or given:
                 folder.write_record(dataclasses.replace(record, settings=settings.to_json()))
             return _run(environment, settings, folder, quiet, crew, listeners)
 
@@ -141,6 +164,8 @@ def _opened(
     source: str | EnvFactory, settings: RunSettings, rules: dict[str, Any]
 ) -> Iterator[tuple[Environment, Crew | None]]:
     """The environment, here or in the first of a crew of workers."""
+    if not settings.ray_address:  # a cluster's nodes have variables of their own
+        expanded(settings.env_kwargs)  # says what is missing, and learns what never to show
     crew = None if settings.executor == "inline" else Crew(source, settings)
     environment = crew.env if crew else Environment.of(source, settings)
     with crew or environment:

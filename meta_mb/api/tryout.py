@@ -1,15 +1,18 @@
 """What scoring, adapting and playing share: their options, environment and tasks."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from meta_mb.api.env_arguments import merged_arguments, parsed_arguments
 from meta_mb.api.loading import load_policy
 from meta_mb.api.training import environment_of
 from meta_mb.core import UserError
-from meta_mb.core.arrays import as_json
+from meta_mb.core.arrays import as_json, take
+from meta_mb.core.secrets import expanded
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import (
     AdaptationSettings,
@@ -19,13 +22,17 @@ from meta_mb.core.settings import (
     Section,
     setting,
 )
+from meta_mb.core.trust import check_trusted, remember_named
 from meta_mb.environments import EnvFactory, Environment, Trials
 from meta_mb.environments.advice import advice_size
 from meta_mb.environments.family import is_family
 from meta_mb.environments.levels import Course
+from meta_mb.environments.simulators import is_known_simulator
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs.documents import read_json
 from meta_mb.runs.files import PathLike
+from meta_mb.runs.fingerprints import fingerprints
+from meta_mb.runs.record import component_names
 from meta_mb.stages import GradientTest, MemoryTest, MetaTest, PlainTest
 from meta_mb.stages.meta_test import ADAPTATION_EPISODES, Tested
 
@@ -47,7 +54,11 @@ class Options(Section):
 
 
 class Tryout:
-    """A trained policy, and the run's environment with the user's changes."""
+    """A trained policy, and the run's environment with the user's changes.
+
+    Attributes:
+        open: Gives the environment, for a `with` block.
+    """
 
     def __init__(
         self,
@@ -56,22 +67,29 @@ class Tryout:
         env: str | EnvFactory | None,
         env_kwargs: Mapping[str, Any] | None,
         horizon: int | None,
+        env_instances: int | None = None,
+        trust: bool = False,
     ) -> None:
         self.trained = snapshot if isinstance(snapshot, TrainedPolicy) else load_policy(snapshot)
         self.options, self.rng = options, stream(options.seed, "evaluate")
         stored = self._stored = self.trained.record.settings
-        names_level = "level" in (env_kwargs or {})
-        if env_kwargs is None:
-            same_env = env is None or stored["env"] == (env if isinstance(env, str) else None)
-            env_kwargs = stored["env_kwargs"] if same_env else {}
-        changes = {
-            "env_kwargs": env_kwargs,
-            "horizon": stored["horizon"] if horizon is None else horizon,
-            "robot": stored["robot"],
-        }
-        kept = {name: stored[name] for name in ("env_instances", "env_processes")}
-        self.settings = RunSettings().merged(kept | changes)
+        given, is_same = parsed_arguments(env_kwargs), env is None or _is_same(env, stored["env"])
         self.source = env or environment_of(self.trained.record)
+        changes = {
+            "env_kwargs": merged_arguments(stored["env_kwargs"] if is_same else {}, given),
+            "horizon": stored["horizon"] if horizon is None else horizon,
+            "env_instances": self._most_copies(env) if env_instances is None else env_instances,
+        }
+        kept = {name: stored[name] for name in ("robot", "env_processes")}
+        self.settings = RunSettings().merged(kept | changes)
+        remember_named({"env": env, "env_kwargs": given, "level": options.level})
+        if not trust:
+            name = "the policy's run" if isinstance(snapshot, TrainedPolicy) else snapshot
+            check_trusted(self._used() | changes | {"env": self.source}, name)
+        expanded(self.settings.env_kwargs)  # says what is missing, and learns what never to show
+        self.open: Callable[[], AbstractContextManager[Environment]] = lambda: Environment.of(
+            self.source, self.settings
+        )
         self.remembers, method = "trials" in stored, self.trained.record.method
         if options.adapt_steps and not (self.remembers or "adaptation" in stored):
             raise UserError(f"a policy trained by {method} does not adapt; leave out --adapt-steps")
@@ -80,9 +98,28 @@ class Tryout:
         if options.clear_state and not self.remembers:
             raise UserError(f"--clear-state is for rl2, and this policy was trained by {method}")
         if "advice" in stored:
-            self._enrol(not names_level and (env in (None, stored["env"]) or stored["env"] is None))
+            self._enrol("level" not in given and (is_same or stored["env"] is None))
         elif options.level or options.student or options.advice is not None:
             raise UserError(f"levels, a student and advice are for curriculum, not for {method}")
+
+    def _used(self) -> dict[str, Any]:
+        """The stored settings, without those that only training follows."""
+        unused = ("ray_address", *(() if "planner" in self._stored else ("model",)))
+        return {name: x for name, x in self._stored.items() if name not in unused}
+
+    def _most_copies(self, env: str | EnvFactory | None) -> int | None:
+        """Any environment may be a robot, unless it is a known simulator or the run's own."""
+        record = self.trained.record
+        if env is None or isinstance(env, str):
+            is_own = env is None or _is_same(env, self._stored["env"])
+        elif "env" in record.fingerprints:
+            is_own = fingerprints(env=env).get("env") == record.fingerprints["env"]
+        else:  # all lambdas have one name
+            name = component_names(env=env)["env"]
+            is_own = name == record.components.get("env") and not name.endswith(
+                ("<lambda>", ".partial")
+            )
+        return self._stored["env_instances"] if is_own else None if is_known_simulator(env) else 1
 
     def _enrol(self, keeps_levels: bool) -> None:
         """Put the levels in the environment's place, with their teacher if that is to speak."""
@@ -106,9 +143,6 @@ class Tryout:
         if self.remembers:
             return self._stored["trials"]["episodes"] - 1
         return self._stored["adaptation"]["steps"] if "tasks" in self._stored else None
-
-    def open(self) -> Environment:
-        return Environment.of(self.source, self.settings)
 
     def tasks(
         self, env: Environment, named: PathLike | Sequence[Any] | None, count: int
@@ -141,6 +175,15 @@ class Tryout:
         params, deterministic = self.trained.params, not self.options.stochastic
         return test.run(params, tasks, self.steps or 0, episodes, self.rng, deterministic)
 
+    def adapted(self, tasks: PathLike | Sequence[Any] | None) -> TrainedPolicy:
+        """The policy after the `steps` on the first of the tasks, or on a new one."""
+        params, steps = self.trained.params, self.steps or 0
+        with self.open() as environment:
+            chosen = self.tasks(environment, tasks, 1)
+            if steps:
+                params = take(self.run(environment, chosen and chosen[:1], 1).adapted, 0)
+        return self.trained.adapted_to(chosen[0] if chosen else None, steps, params)
+
     def plain_test(self, env: Environment) -> PlainTest:
         return PlainTest(self._as_seen(env), self.trained.policy)
 
@@ -169,3 +212,10 @@ class Tryout:
 
     def _as_seen(self, env: Environment) -> Environment | Trials:
         return Trials(env, 1) if self.remembers else env
+
+
+def _is_same(env: str | EnvFactory, stored: str | None) -> bool:
+    """Whether the run's arguments are meant for `env`. An id may lack its module."""
+    if not isinstance(env, str) or stored is None:
+        return stored is None and not isinstance(env, str)
+    return env in (stored, stored.rpartition(":")[2]) or stored == env.rpartition(":")[2]

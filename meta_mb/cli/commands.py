@@ -6,7 +6,9 @@ import meta_mb
 from meta_mb.cli.parser import Parser
 from meta_mb.core import METHODS, UserError
 from meta_mb.core.registry import find_method
+from meta_mb.core.secrets import redacted
 from meta_mb.core.settings import RunSettings
+from meta_mb.core.trust import remember_named
 
 
 def train(parser: Parser, arguments: list[str]) -> None:
@@ -24,6 +26,7 @@ def train(parser: Parser, arguments: list[str]) -> None:
         "few or many observations, else `default`, whose values are shown here)",
     )
     parser.add_argument("--quiet", action="store_true", help="print nothing")
+    parser.add_trust()
     # The flags depend on the method, so it is found first.
     leading = [word for word in arguments[:1] if not word.startswith("-")]
     if names := leading or [word for word in arguments if word in METHODS]:
@@ -42,6 +45,8 @@ def resume(parser: Parser, arguments: list[str]) -> None:
     """Go on with a run from its newest snapshot."""
     parser.add_argument("run", metavar="DIR", help="the run folder")
     parser.add_argument("--total-steps", metavar="N", help="a new total of real steps")
+    parser.add_argument("--env-kwargs", metavar="JSON", help="the secrets, which are not stored")
+    parser.add_trust()
     parser.add_argument("--quiet", action="store_true", help="print nothing")
     meta_mb.resume(**parser.parse(arguments))
 
@@ -53,13 +58,14 @@ def check_env(parser: Parser, arguments: list[str]) -> None:
     parser.add_argument("--horizon", metavar="N", help="in place of its own time limit")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     flags = parser.parse(arguments)
+    remember_named(flags)
     as_json, result = flags.pop("json", False), meta_mb.check_env(**flags)
     lines = [f"{x['level']:<9}{x['topic']:<12}{x['message']}" for x in result["findings"]] + [""]
     for reason in dict.fromkeys(result["refused"].values()):
         names = [name for name, why in result["refused"].items() if why == reason]
         lines.append(f"Not {', '.join(names)}: {reason}")
     lines.append(f"Methods that can run: {', '.join(result['methods']) or 'none'}")
-    print(json.dumps(result) if as_json else "\n".join(lines), flush=True)
+    print(redacted(json.dumps(result) if as_json else "\n".join(lines)), flush=True)
     if problems := [x for x in result["findings"] if x["level"] == "problem"]:
         raise UserError(f"{len(problems)} problem(s); the first: {problems[0]['message']}")
 

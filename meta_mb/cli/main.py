@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from importlib import metadata
@@ -13,6 +14,7 @@ from meta_mb.cli import commands, studying, trying
 from meta_mb.cli.parser import Parser
 from meta_mb.core import Interrupted, MetaMBError, RunError, UserError
 from meta_mb.core.errors import suggest
+from meta_mb.core.secrets import redacted
 from meta_mb.runs.signals import tidy_endings
 
 _COMMANDS = {
@@ -54,6 +56,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `meta-mb list | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+    except Exception:
+        if redacted(trace := traceback.format_exc()) == trace:
+            raise
+        _say(trace)
+        return 1
     return 0
 
 
@@ -80,4 +87,5 @@ def _how_to_resume(folder: Path) -> str:
 
 
 def _say(message: str) -> None:
-    print(re.sub(r"\x1b\[\d*m", "", message), file=sys.stderr)  # Gymnasium colours its warnings
+    plain = re.sub(r"\x1b\[\d*m", "", message)  # Gymnasium colours its warnings
+    print(redacted(plain), file=sys.stderr)

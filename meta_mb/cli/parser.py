@@ -5,8 +5,10 @@ import re
 import typing
 from typing import Any, NoReturn
 
+from meta_mb.api.env_arguments import parsed_arguments
 from meta_mb.core import UserError
 from meta_mb.core.errors import suggest
+from meta_mb.core.secrets import without_secrets
 from meta_mb.core.settings import Section
 from meta_mb.core.settings.schema import Leaf, leaves
 
@@ -34,6 +36,11 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}; see `{self.prog} --help`")
 
+    def add_trust(self) -> None:
+        self.add_argument(
+            "--trust", action="store_true", help="import the modules that someone else's run names"
+        )
+
     def add_settings(self, settings: Section, **options: Any) -> None:
         """Add a flag `--section.field` for each setting that has none yet."""
         groups: dict[str, Any] = {}
@@ -52,13 +59,15 @@ class Parser(argparse.ArgumentParser):
     def parse(self, arguments: list[str]) -> dict[str, Any]:
         """The given values, nested by section. Flags may be spelt with `_` for `-`."""
         parsed, unknown = self.parse_known_args([_dashed(word) for word in arguments])
+        if "env_kwargs" in parsed:  # first, since a shell may have split a secret off
+            parsed.env_kwargs = parsed_arguments(parsed.env_kwargs)
         for word in unknown:
             if word.startswith("-"):
                 flag = word.partition("=")[0]
                 hint = suggest(flag, self._option_string_actions)
                 raise UserError(f"there is no flag {flag}.{hint} See `{self.prog} --help`.")
         if unknown:
-            self.error(f"{unknown[0]} was not expected")
+            self.error(f"{without_secrets(unknown[0])} was not expected")
         values: dict[str, Any] = {}
         for path, value in vars(parsed).items():
             section, _, name = path.rpartition(".")

@@ -26,21 +26,16 @@ def evaluate(parser: Parser, arguments: list[str]) -> None:
     meta.add_argument("--save-adapted", metavar="FILE", help="keep the first task's policy (.npz)")
     meta.add_argument("--plot", metavar="FILE", help="default: adaptation.png in the run folder")
     flags = parser.parse(arguments)
-    video, plot, as_json = (flags.pop(name, None) for name in ("video", "plot", "json"))
-    if video is not None:
-        from meta_mb.api.screens import VIDEO_FORMATS
-
-        check_output(Path(video), VIDEO_FORMATS)
+    plot, as_json = (flags.pop(name, None) for name in ("plot", "json"))
     if plot is not None:
         check_output(Path(plot), PLOT_FORMATS)
-    result = meta_mb.evaluate(**flags)
-    print(json.dumps(result) if as_json else _summary(result), flush=True)
-    files = {"Adapted policy": flags.pop("save_adapted", None), "Video": video}
-    files["Plot"] = _plot_steps(result, plot, flags["snapshot"])
-    if video is not None:
-        flags.pop("clear_state", None)
-        flags.update(episodes=1, video=video)
-        meta_mb.play(**flags)
+    files = {"Adapted policy": flags.get("save_adapted"), "Video": flags.get("video")}
+
+    def tell(result: dict[str, Any]) -> None:
+        print(json.dumps(result) if as_json else _summary(result), flush=True)
+        files["Plot"] = _plot_steps(result, plot, flags["snapshot"])
+
+    meta_mb.evaluate(**flags, on_score=tell)
     for name, path in files.items():
         if path is not None and not as_json:
             print(f"{name}: {path}")
@@ -134,7 +129,13 @@ def _add_shared_flags(parser: Parser, episodes: str) -> None:
     parser.add_argument("--seed", metavar="N", help="seed of tasks and episodes (default: 0)")
     parser.add_argument("--horizon", metavar="N", help="steps in an episode (default: the run's)")
     parser.add_argument("--env", metavar="ID", help="another environment than the run's")
-    parser.add_argument("--env-kwargs", metavar="JSON", help="other arguments for it")
+    parser.add_argument("--env-kwargs", metavar="JSON", help="laid over the run's arguments")
+    parser.add_argument(
+        "--env-instances",
+        metavar="N",
+        help="most copies of it (default: the run's; of another, 1 unless it is a known simulator)",
+    )
+    parser.add_trust()
     parser.add_argument("--stochastic", action="store_true", help="act with exploration noise")
 
 
