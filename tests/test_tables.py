@@ -43,7 +43,7 @@ FORMS = {
     "title": "Run 3, as of Friday, by me, unchecked\n\n" + CLEAN,
     "padded title": "Résultats;;\n" + GERMAN,
     "spare columns": CLEAN.replace("\n", ",,\n"),
-    "spellings": CLEAN.replace("1000", "1e3").replace("2000,", "2_000,NaN").replace("-", "−"),
+    "spellings": CLEAN.replace("1000", "1e3").replace("2000,", "2000.,NaN").replace("-", "−"),
     "a separator after each row": CLEAN.replace("5\n", "5,\n"),
     "half-written": CLEAN + "4000,1",
     "half a number": CLEAN + "4000,-1e-",
@@ -56,6 +56,11 @@ def test_other_forms_give_the_same_numbers(text):
     np.testing.assert_equal(read(text.lstrip("\ufeff"), "utf-16"), VALUES)
 
 
+def test_millions_settle_what_a_point_means():
+    Path("progress.csv").write_text("Itr;Time\n1.000;2\n1.000.000;3\n")
+    assert [row["Itr"] for row in read_progress(".")] == [1e3, 1e6]
+
+
 def test_a_last_cell_without_a_line_break_is_not_trusted():
     with pytest.warns(UserWarning, match="last Time may be half-written"):
         np.testing.assert_equal(read(CLEAN.rstrip())[-1], [3000, 1234.5, np.nan])
@@ -65,7 +70,8 @@ def test_a_last_cell_without_a_line_break_is_not_trusted():
     ("text", "message"),
     [
         ("n_timesteps;Time\n1.000;2\n", "line 2: n_timesteps is '1.000', which may be"),
-        ("n_timesteps;Time\n1;2,5\n2;1.125\n3;2.5\n", "line 3: Time"),
+        ("n_timesteps;Time\n1;2,5\n2;1.125\n3;2.5\n", "line 4: Time is '2.5', but others"),
+        ("n_timesteps;Time\n1.000.000;2.5\n", "line 2: Time is '2.5', but others"),
         ('n_timesteps,Time\n1,"2,500"\n', "may be a fraction or thousands"),
         ("n_timesteps,Time\n1,2,5\n", "line 2: 3 cells under 2 names"),
         ("n_timesteps,Time\n1\n2,3\n", "line 2: 1 cells"),

@@ -1,5 +1,6 @@
 """Reading a table of numbers, as programs write it and as spreadsheets save it again."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -7,6 +8,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,9 +19,13 @@ from meta_mb.runs.files import read_text
 Selector = Callable[[list[str]], Iterable[str | None]]
 
 _TITLE_LINES, _HEAD_SIZE = 30, 100_000
-_EMPTY = ("", "none", "null", "na", "n/a", "#n/a")
-_GROUPED = {x: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{x}\d{{3}})+") for x in ".,"}
-_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_EMPTY = ("", "None", "none", "null", "NULL", "NA", "na", "N/A", "n/a", "#N/A", "nan", "NaN", "NAN")
+_OPTIONS: Any = {"index_col": False, "skipinitialspace": True, "na_values": _EMPTY}
+_AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_NUMBER = re.compile(
+    r"[-+]?((\d+|\d{1,3}([.,])\d{3}(\3\d{3})*(?!\3)|(?=[.,]\d))([.,]\d*)?(e[-+]?\d+)?|inf)",
+    re.IGNORECASE | re.ASCII,
+)
 
 
 def read_table(path: Path, expected: Iterable[str], select: Selector | None) -> pd.DataFrame:
@@ -33,98 +39,80 @@ def read_table(path: Path, expected: Iterable[str], select: Selector | None) -> 
     start, separator, header = _find_header(text[:_HEAD_SIZE], {x.lower() for x in expected})
     if twice := [x for place, x in enumerate(header) if x and x in header[:place]]:
         raise UserError(f"{path} has two columns named {twice[0]}")
-    chosen = set(select([*filter(None, header)]) if select else header) - {""}
+    chosen = set(filter(None, select([*filter(None, header)]) if select else header))
     names = {place: name for place, name in enumerate(header) if name in chosen}
-    end = text.rfind("\n") + 1
-    last = _cells(text[end:], separator)
-    is_open = len(last) >= len(header) and any(last)
-    text = text if is_open else text[:end]
-    is_plain = separator == "," and not start and not is_open
-    if (table := _read_plain(text, len(header), [*names]) if is_plain else None) is None:
-        cells = _read_cells(path, text, start, separator, len(header))
-        if is_open and len(cells) and len(header) - 1 in names and cells.iloc[-1, -1]:
-            message = f"{path} does not end with a line break, so its last {header[-1]}"
-            warnings.warn(f"{message} may be half-written, and is left out", stacklevel=1)
-            cells.iloc[-1, -1] = ""
-        table, marks = cells[[*names]].copy(), _decimal_marks(cells)
-        for place, name in names.items():
-            values = set(table[place]) - {""}
-            if select or not values or any(map(_NUMBER.fullmatch, values)):
-                numbered = ((x, f"{path}, line {line}: {name}") for line, x in table[place].items())
-                table[place] = np.array([_number(*x, marks, separator) for x in numbered])
-    table = table.set_axis([*names.values()], axis=1).reset_index(drop=True)
-    table.attrs["header"] = [*filter(None, header)]
+    text = "".join(text.split("\n", start + 1)[start + 1 :])
+    if last := text[text.rfind("\n") + 1 :]:
+        text, cells, place = text.removesuffix(last), _cells(last, separator), len(header) - 1
+        if len(cells) > place:
+            text += "".join(f'"{x}"{separator}' for x in cells[:place]) + "\n"
+            if cells[place] and place in names:
+                message = f"{path} does not end with a line break, so its last {header[-1]}"
+                warnings.warn(f"{message} may be half-written, and is left out", stacklevel=1)
+    data = text.encode()
+
+    def parse(kind: type) -> pd.DataFrame:
+        columns: Any = {"names": range(len(header)), "usecols": [*names], "dtype": kind}
+        table = pd.read_csv(io.BytesIO(data), sep=separator, **columns, **_OPTIONS)
+        table.attrs["header"] = [*filter(None, header)]
+        return table.dropna(how="all", ignore_index=True).rename(columns=names)
+
+    # pandas checks no row's width when it selects columns, but a program's log shows by its commas.
+    commas, lines = (np.count_nonzero(np.frombuffer(data, np.uint8) == x) for x in b",\n")
+    if separator == "," and commas == (len(header) - 1) * lines and b'"' not in data:
+        with contextlib.suppress(ValueError):
+            return parse(float)
+    try:
+        mark, texts = _inspect(path, text, start, separator, header, chosen, bool(select))
+        table, plain = parse(str), str.maketrans(mark, ".", ".,".replace(mark, ""))
+        for name in chosen.difference(texts):  # pandas' own `thousands` rounds the last digit
+            numbers = table[name].str.strip().str.translate(plain)
+            table[name] = numbers.mask(numbers.isin(_EMPTY)).astype(float)
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise UserError(f"{path} is not a CSV file: {error}") from error
     return table
 
 
-def _read_plain(text: str, width: int, places: list[int]) -> pd.DataFrame | None:
-    """The fast way, for full rows of bare numbers. pandas checks no widths when it selects."""
-    data = text.encode()
-    codes = np.frombuffer(data, np.uint8)
-    commas, lines = (np.count_nonzero(codes == ord(x)) for x in ",\n")
-    if commas != (width - 1) * lines or data.find(b'"', data.find(b"\n")) >= 0:
-        return None
-    try:
-        return pd.read_csv(io.BytesIO(data), usecols=places, dtype=float).dropna(how="all")
-    except ValueError:
-        return None
-
-
-def _read_cells(path: Path, text: str, start: int, separator: str, width: int) -> pd.DataFrame:
-    """The rows below the header as text, by line number."""
-    lines = text.split("\n")[start + 1 :]
-    try:
-        cells = pd.read_csv(
-            io.StringIO("\n".join(lines)),
-            sep=separator,
-            names=range(max([1, width, *(line.count(separator) + 1 for line in lines)])),
-            dtype=str,
-            engine="python",  # the one that tells a missing cell from an empty one
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except ValueError as error:
-        raise UserError(f"{path} is not a CSV file: {error}") from error
-    cells.index += start + 2
-    counts, cells = cells.count(axis=1), cells.fillna("").transform(lambda x: x.str.strip())
-    cells = cells[cells.ne("").any(axis=1)]
-    for line in cells.index[
-        (counts[cells.index] < width) | cells.iloc[:, width:].ne("").any(axis=1)
-    ]:
-        raise UserError(f"{path}, line {line}: {counts[line]} cells under {width} names")
-    return cells.iloc[:, :width]
-
-
-def _decimal_marks(cells: pd.DataFrame) -> str:
-    """The marks that some cell shows to stand before a fraction, not between thousands."""
-    numbers = filter(_NUMBER.fullmatch, set(cells.head(1000).to_numpy().flat))
-    last = ((max(".,", key=x.rfind), x) for x in numbers)
-    return "".join({mark for mark, x in last if mark in x and not _GROUPED[mark].fullmatch(x)})
-
-
-def _number(cell: str, where: str, marks: str, separator: str) -> float:
-    doubtful = "," if separator == "," and not marks else ".,"
-    if len(marks) != 1 and any(_GROUPED[x].fullmatch(cell) for x in doubtful):
-        raise UserError(
-            f"{where} is {cell!r}, which may be a fraction or thousands; save the file with "
-            "commas between cells and points in numbers"
-        )
-    mark = marks if len(marks) == 1 else max(".,", key=cell.rfind)
-    whole, point, fraction = cell.partition(mark)
-    if _GROUPED[other := "," if mark == "." else "."].fullmatch(whole):
-        whole = whole.replace(other, "")
-    try:
-        if other in whole + fraction:
-            raise ValueError
-        return np.nan if cell.lower() in _EMPTY else float(whole + "." * bool(point) + fraction)
-    except ValueError:
-        raise UserError(f"{where} is {cell!r}, which is not a number like the others") from None
+def _inspect(
+    path: Path,
+    text: str,
+    start: int,
+    separator: str,
+    header: list[str],
+    chosen: set[str],
+    is_strict: bool,
+) -> tuple[str, set[str]]:
+    """Refuse what pandas would misread. Give the decimal mark, and the columns of text."""
+    decimals, doubtful, texts = (dict[str, str]() for _ in range(3))  # each with its first cell
+    numeric = set()
+    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    for line, row in enumerate(rows, start + 2):
+        cells = [*map(str.strip, row)]
+        if any(cells) and (len(cells) < len(header) or any(cells[len(header) :])):
+            raise UserError(f"{path}, line {line}: {len(cells)} cells under {len(header)} names")
+        for name, cell in zip(header, cells, strict=False):
+            where = f"{path}, line {line}: {name} is {cell!r}"
+            if _NUMBER.fullmatch(cell):
+                numeric.add(name)
+                if cell.count(mark := max(".,", key=cell.rfind)) > 1:  # so it parts thousands
+                    decimals.setdefault(".,".replace(mark, ""), where)
+                elif mark in cell:
+                    (doubtful if _AMBIGUOUS.fullmatch(cell) else decimals).setdefault(mark, where)
+            elif cell not in _EMPTY and name in chosen:
+                texts.setdefault(name, where)
+    for where in (x for name, x in texts.items() if is_strict or name in numeric):
+        raise UserError(f"{where}, which is not a number like the others")
+    cure = "save the file with commas between cells and points in numbers"
+    if len(decimals) == 2:
+        raise UserError(f"{[*decimals.values()][1]}, but others have another decimal mark; {cure}")
+    for where in (x for mark, x in doubtful.items() if not decimals and mark + separator != ".,"):
+        raise UserError(f"{where}, which may be a fraction or thousands; {cure}")
+    return next(iter(decimals), "."), set(texts)
 
 
 def _cells(line: str, separator: str) -> list[str]:
     row = csv.reader([line[:_HEAD_SIZE]], delimiter=separator, skipinitialspace=True)
-    return [cell.strip() for cell in next(row)]
+    return [cell.strip() for cell in next(row) or [""]]
 
 
 def _find_header(text: str, expected: set[str]) -> tuple[int, str, list[str]]:
