@@ -140,7 +140,10 @@ def _videos(groups: Groups, scratch: Path) -> Iterator[str]:
             if not stored:
                 video = str(Path(run.name, "policy.mp4"))
                 command = shlex.join(["meta-mb", "play", run.name, "--video", video])
-                advice = f"`{command}` runs its environment, and makes one for the next report."
+                advice = (
+                    f"`{command}` runs its environment, and makes one for the next report. "
+                    "If a function built the environment, pass that to `meta_mb.play` as `env`."
+                )
                 yield page.element("p", redacted(f"No video of {run.name}: {error}. {advice}"))
                 continue
             path = stored[-1]
