@@ -1,9 +1,11 @@
 """Whole runs in worker processes."""
 
 import signal
+from pathlib import Path
 
 import cloudpickle
 import numpy as np
+import psutil
 import pytest
 
 import meta_mb
@@ -81,7 +83,7 @@ def test_distributed_sac_outlives_a_killed_actor_keeps_its_ratio_and_resumes():
 
 def test_an_on_policy_learner_that_dies_ends_the_run():
     settings = {"env_kwargs": {"trouble": "SIGKILL"}, "env_instances": 1, "executor": "processes"}
-    with pytest.raises(meta_mb.RunError, match=r"worker learn died with exit code -9$"):
+    with pytest.raises(meta_mb.RunError, match=r"worker learn .*SIGKILL"):
         meta_mb.train("ars", "toy_robots:Robot-v0", quiet=True, **settings)
     assert len(events("open")) == 1
 
@@ -89,3 +91,19 @@ def test_an_on_policy_learner_that_dies_ends_the_run():
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_no_worker_outlives_the_run_and_the_robot_is_closed(number):
     check_ending(number, "processes")
+
+
+def test_start_up_has_its_own_allowance_and_a_learner_lost_at_the_last_snapshot_fails_the_run():
+    def kill_at_the_end(progress):
+        if progress.row["n_timesteps"] >= 600:
+            children = psutil.Process().children()
+            [x.kill() for x in children if x.cmdline()[-1:] == ["the worker learn"]]
+
+    settings = TINY_SAC | {"total_steps": 600, "executor": "processes", "workers": {"timeout": 3}}
+    with pytest.raises(meta_mb.RunError, match=r"worker learn .*SIGKILL"):
+        meta_mb.train("sac", out="run", quiet=True, callbacks=kill_at_the_end, **settings)
+    assert read_snapshot("run").counters["n_timesteps"] < 600
+    assert not Path("run/final.json").exists()
+    last = read_progress(meta_mb.resume("run", quiet=True))[-1]
+    assert last["ReplaySteps"] == last["n_timesteps"] >= 600
+    assert last["PolicyUpdates"] > 400

@@ -25,7 +25,7 @@ def start():
         stages = {**sources, **dict(others), "sink": sink}
         run = RunSettings().merged({"workers": settings})
         workers = [
-            Worker(partial(Child, name, Host, patience=0), {name: x}, run, name in sources)
+            Worker(partial(Child, name, Host, 60, patience=0), {name: x}, run, name in sources)
             for name, x in stages.items()
         ]
         free = partial(FreeExecutor, workers, list(sources), [], run.workers)

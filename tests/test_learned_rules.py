@@ -1,15 +1,19 @@
 """Models that learn the reward, termination or a memory, and what is done with them."""
 
+import re
+from pathlib import Path
+
+import gymnasium as gym
 import numpy as np
 import pytest
 
 import meta_mb
 from meta_mb import UserError
 from meta_mb.cli import main
+from meta_mb.core.rules import disagreement
 from meta_mb.core.settings import ModelSettings
 from meta_mb.dynamics import EnsembleLearner, build_model
 from meta_mb.dynamics.open_loop import open_loop
-from meta_mb.runs import read_progress
 from support import TINY, TINY_PLANNER, make_spec
 
 SMALL = ModelSettings(members=2, hidden_sizes=(32,), learning_rate=0.01)
@@ -76,14 +80,74 @@ def rightwards(obs, action, next_obs, xp):
     return next_obs[..., 0]
 
 
-def test_a_passed_reward_replaces_the_environments_and_is_needed_again():
-    with pytest.warns(UserWarning, match="disagrees"):
-        run = meta_mb.train("rs", reward=rightwards, quiet=True, **TINY_PLANNER)
-    assert read_progress(run)[-1]["AverageReturn"] < -45  # standing still gives −30
+def distance(obs, action, next_obs, xp):
+    return -xp.abs(next_obs[..., 0])
+
+
+def test_a_named_reward_that_disagrees_stops_the_run():
+    def nearly(obs, action, next_obs, xp):
+        return distance(obs, action, next_obs, xp) - 0.001 * action[..., 0]
+
+    with pytest.raises(UserError, match=r"given function reward\(\) disagrees"):
+        meta_mb.train("rs", reward=nearly, quiet=True, out="run", **TINY_PLANNER)
+    assert not Path("run").exists()
+
+
+class Surprising(gym.Wrapper):
+    """From some step on, it pays for going right and ends far out. Its `reward` does not say so."""
+
+    steps = 0
+
+    def step(self, action):
+        obs, reward, _, truncated, info = self.env.step(action)
+        Surprising.steps += 1
+        is_late = Surprising.steps > 150
+        return obs, reward + 3 * obs[0] * is_late, bool(is_late and obs[0] > 3), truncated, info
+
+    def terminated(self, obs, action, next_obs, xp):
+        return next_obs[..., 0] > 99
+
+
+@pytest.mark.parametrize("method", ["metrpo", "rs"])
+def test_a_found_rule_is_learned_from_the_moment_that_it_disagrees(method):
+    def make():
+        return Surprising(gym.make("Slider-v0"))
+
+    Surprising.steps = 0
+    settings = TINY if method == "metrpo" else {k: x for k, x in TINY_PLANNER.items() if k != "env"}
+    settings = settings | {"total_steps": 700, "evaluation": {"episodes": 0}, "quiet": True}
+    with pytest.warns(UserWarning, match="learns it instead") as caught:
+        run = meta_mb.train(method, make, **settings)
+    assert re.findall(r"function (\w+)", " ".join(str(x.message) for x in caught)) == [
+        "reward",
+        "terminated",
+    ]
+    meta_mb.resume(run, 800, env=make, quiet=True)
+    action, _ = meta_mb.load_policy(run).predict([1.5, 7], deterministic=True)
+    assert action > 4  # the stated reward would have it go left
+
+
+@pytest.mark.parametrize(
+    ("rule", "agrees"),
+    [
+        (lambda obs, action, next_obs, xp: 1e-3 * (obs[:, 0] - 1e6), True),
+        (lambda obs, action, next_obs, xp: 1e-3 * (obs[:, 0] - 1e6) - 0.01, False),
+        (lambda obs, action, next_obs, xp: obs[:, 5], False),
+        (lambda obs, action, next_obs, xp: obs[:, 0] * np.nan, False),
+    ],
+)
+def test_agreement_is_tight_but_allows_for_rounded_observations(rule, agrees, rng):
+    state = 1e6 + rng.uniform(0, 50, (100, 1))
+    inputs = [np.float32(state)] * 3
+    assert (not disagreement(rule, inputs, 1e-3 * (state[:, 0] - 1e6))) == agrees
+
+
+def test_a_passed_reward_is_needed_again():
+    run = meta_mb.train("rs", reward=distance, quiet=True, **TINY_PLANNER)
     for needy in (meta_mb.resume, meta_mb.evaluate):
-        with pytest.raises(UserError, match=r"rightwards.*reward=\.\.\."):
+        with pytest.raises(UserError, match=r"distance.*reward=\.\.\."):
             needy(run)
-    assert meta_mb.resume(run, reward=rightwards, quiet=True) == run
+    assert meta_mb.resume(run, reward=distance, quiet=True) == run
     with pytest.raises(UserError, match="ppo has no model"):
         meta_mb.train("ppo", "Slider-v0", reward=rightwards)
 

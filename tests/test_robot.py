@@ -15,7 +15,7 @@ from meta_mb.core.settings import RobotSettings
 from meta_mb.runs import read_progress
 from meta_mb.runs.episodes import read_episodes
 from meta_mb.samplers.streams import SegmentStream
-from support import finish, python
+from support import TINY, TINY_MODEL, finish, python
 from toy_envs import Counter, Slider
 from toy_robots import Robot, events
 
@@ -49,12 +49,12 @@ def test_a_fault_in_a_segment_joins_no_two_episodes(rng):
         batch, _, lengths = SegmentStream(env, GaussianMLPPolicy(env.spec), 1, 9).sample(None, rng)
     assert batch.valid[0, 0].tolist() == [True] * 5 + [False] + [True] * 3
     assert batch.truncated[0, 0, 4]
-    assert lengths.tolist() == [5]
+    assert lengths.tolist() == []
 
 
 def test_reconnects_are_bounded_and_what_came_before_is_recorded():
-    settings = {"env_instances": 1, "robot": {"reconnects": 1, "reconnect_wait": 0}, "record": True}
-    settings |= {"env_kwargs": {"trouble": "error", "at": 25, "times": 9}, "quiet": True}
+    settings = {"env_instances": 1, "robot": {"reconnects": 1, "reconnect_wait": 0}}
+    settings |= {"env_kwargs": {"trouble": "error", "at": 15, "times": 9}, "quiet": True}
     with (
         pytest.warns(UserWarning, match="1 of 1"),
         pytest.raises(RunError, match=r"cable.*used up"),
@@ -64,8 +64,8 @@ def test_reconnects_are_bounded_and_what_came_before_is_recorded():
         )
     assert len(events("open")) == len(events("close")) == 2
     steps = read_episodes(Path("run"), Environment(Slider, horizon=1).spec)
-    assert np.flatnonzero(steps["truncated"]).tolist() == [19, 24, 44, 49]
-    assert read_progress("run")[-1]["n_timesteps"] == len(events("step")) == 50
+    assert np.flatnonzero(steps["truncated"]).tolist() == [14, 29]
+    assert read_progress("run")[-1]["n_timesteps"] == len(events("step")) == 30
 
 
 def test_real_time_paces_training_but_not_evaluation(rng):
@@ -111,3 +111,69 @@ def test_a_signal_closes_the_robot_and_keeps_what_was_collected(number, finished
     finish(process, 128 + number)
     assert len(events("close")) == len(events("open"))
     assert len(np.load("kept.npz")["rewards"]) >= 400
+
+
+def test_a_whole_episode_resets_the_count_of_reconnects(rng):
+    with robot(trouble="error", at=25, times=5) as env, pytest.warns(UserWarning, match="1 of 2"):
+        assert episodes(env, 11, rng).valid[0].sum(-1).tolist() == [20, 5] * 5 + [20]
+
+
+@pytest.mark.parametrize("method", ["sac", "ars", "mbmpo"])
+def test_an_episode_that_a_fault_cut_short_is_no_return_in_the_log(method):
+    def paid_by_the_step():
+        return gym.wrappers.TransformReward(Robot(trouble="error", at=23, times=3), lambda _: -1)
+
+    small = {
+        "mbmpo": TINY | {"collect": {"episodes": 3}, "model": TINY_MODEL | {"reward": "learned"}}
+    }
+    settings = small.get(method, {}) | {"total_steps": 100, "final_episodes": 0, "quiet": True}
+    settings |= {"robot": {"reconnect_wait": 0}, "evaluation": {"episodes": 0}}
+    with pytest.warns(UserWarning, match="reconnecting"):
+        run = meta_mb.train(method, paid_by_the_step, horizon=20, env_instances=1, **settings)
+    rows = read_progress(run)
+    logged = {x for row in rows for k, x in row.items() if k.endswith("AverageReturn") and x == x}
+    assert logged == {-20}
+    assert rows[-1]["n_timesteps"] == len(events("step"))
+
+
+def test_a_bug_stops_at_once_with_the_users_traceback(rng):
+    with robot(trouble="bug", at=5) as env, pytest.raises(RunError) as caught:
+        episodes(env, 2, rng)
+    assert "self.joints[7]" in str(caught.value)
+    assert "link.py" not in str(caught.value)
+    assert len(events("open")) == 1
+
+
+class Slow(Slider):
+    def __init__(self, opening=0, parking=0):
+        super().__init__()
+        time.sleep(opening)
+        self.parking, self.is_parked = parking, False
+
+    def close(self):
+        time.sleep(self.parking)
+        self.is_parked = True
+
+
+def test_opening_obeys_its_time_out():
+    with pytest.raises(RunError, match=r"opening failed.*within 0\.5 s"):
+        Environment(Slow, {"opening": 30}, 20, 1, robot=HASTY)
+
+
+@pytest.mark.parametrize("step_timeout", [None, 1])
+def test_closing_obeys_its_time_out(step_timeout, rng):
+    limits = RobotSettings(step_timeout=step_timeout, close_timeout=0.2)
+    episodes(env := Environment(Slow, {"parking": 30}, 2, 1, robot=limits), 1, rng)
+    with pytest.warns(UserWarning, match=r"close\(\) failed.*within 0\.2 s"):
+        env.close()
+
+
+def test_a_worker_gets_the_time_to_park_after_a_signal_and_says_so():
+    flags = ["--env", "toy_robots:Robot-v0", "--env-kwargs", '{"parking": 9}', "--out", "run"]
+    flags += ["--env-instances", "1", "--executor", "processes", "--real-time", "1"]
+    process = python("-m", "meta_mb", "train", "sac", *flags)
+    while len(events("step")) < 5 and process.poll() is None:
+        time.sleep(0.05)
+    process.send_signal(signal.SIGTERM)
+    assert "Waiting up to 300 s" in finish(process, 128 + signal.SIGTERM)[1]
+    assert len(events("close")) == 1

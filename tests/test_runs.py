@@ -18,6 +18,7 @@ from meta_mb import UserError
 from meta_mb.core.arrays import flatten
 from meta_mb.core.settings import SnapshotSettings
 from meta_mb.runs import RunFolder, read_progress, read_snapshot
+from meta_mb.runs.history import restored_rows
 from meta_mb.runs.progress_writer import ProgressTable
 from meta_mb.trainers.keeper import SnapshotKeeper
 from support import TINY, finish, python
@@ -38,7 +39,7 @@ def cells(rows):
 def test_the_header_grows_and_every_number_comes_back(values):
     rows = [{"Itr": number, **row} for number, row in enumerate(values)]
     with tempfile.TemporaryDirectory() as folder:
-        table = ProgressTable(Path(folder, "progress.csv"), 0)
+        table = ProgressTable(Path(folder, "progress.csv"))
         for row in rows:
             table.add(row)
         assert cells(read_progress(folder)) == cells(rows)
@@ -46,7 +47,7 @@ def test_the_header_grows_and_every_number_comes_back(values):
 
 def test_resuming_drops_later_rows_and_a_torn_one():
     Path("progress.csv").write_text("Itr,late\n0,\n1,5\n2,6\n3,")
-    ProgressTable(Path("progress.csv"), 2).add({"Itr": 2, "late": 7})
+    ProgressTable(Path("progress.csv"), restored_rows(Path(), 2, "")).add({"Itr": 2, "late": 7})
     assert cells(read_progress(".")) == [{"Itr": 0}, {"Itr": 1, "late": 5}, {"Itr": 2, "late": 7}]
 
 

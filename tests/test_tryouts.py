@@ -119,3 +119,11 @@ def test_a_fingerprint_follows_what_a_function_does():
     assert fingerprints(env=partial(gym.make, "A-v0")) != fingerprints(
         env=partial(gym.make, "B-v0")
     )
+
+
+def test_collect_keeps_every_good_step_and_scores_only_whole_episodes(finished_run):
+    faults = {"trouble": "error", "at": 25}
+    with pytest.warns(UserWarning, match="reconnecting"):
+        result = meta_mb.collect(finished_run, "a.npz", 2, env="Robot-v0", env_kwargs=faults)
+    assert len(result["returns"]) == 2
+    assert result["steps"] == len(np.load("a.npz")["rewards"]) == len(events("step")) == 45

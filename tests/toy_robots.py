@@ -22,11 +22,12 @@ def events(kind=None):
 class Logged(Slider):
     """Does something bad, `times` times in all, in a copy's step number `at`."""
 
-    dt = 0.05
+    dt, joints = 0.05, (0.0, 0.0)
 
-    def __init__(self, trouble=None, at=30, times=1):
+    def __init__(self, trouble=None, at=30, times=1, parking=0):
         super().__init__()
         self.trouble, self.at, self.times, self.gain = trouble, at, times, 1
+        self.parking = parking
         self.log("open")
 
     def log(self, kind, detail="-"):
@@ -41,15 +42,20 @@ class Logged(Slider):
             self.log("trouble")
             if self.trouble == "error":
                 raise ConnectionError("the cable is out")
+            if self.trouble == "bug":
+                self.joints[7]
+            if self.trouble == "nan":
+                return self.obs, float("nan"), False, False, {}
             if self.trouble == "hang":
                 time.sleep(60)
-            if self.trouble in ("SIGKILL", "SIGSTOP"):
+            if self.trouble in ("SIGABRT", "SIGKILL", "SIGSTOP"):
                 os.kill(os.getpid(), getattr(signal, self.trouble))
         result = super().step(action)
         self.log("step", time.monotonic())
         return result
 
     def close(self):
+        time.sleep(self.parking)
         self.log("close", "tensorflow" in sys.modules)
 
 

@@ -16,6 +16,8 @@ _FIRST = np.array([0])
 
 def _build(task: str, size: int, options: dict[str, Any]) -> Task:
     task_class: Any = load_env_creator(task)
+    if not (isinstance(task_class, type) and issubclass(task_class, Task)):
+        raise TypeError(f"{task} is not a subclass of meta_mb_envs.Task")
     built = task_class(size, **options)
     if isinstance(built, Family):  # until it is given a task, it is always on the same one
         built.set_task(built.sample_tasks(1, np.random.default_rng(0))[0], np.arange(size))

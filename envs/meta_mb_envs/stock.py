@@ -19,13 +19,24 @@ def _pendulum(env: Any, obs: Array, action: Array, next_obs: Array, xp: Any = np
 
 
 def _half_cheetah(env: Any, obs: Array, action: Array, next_obs: Array, xp: Any = np) -> Array:
-    if env._exclude_current_positions_from_observation:
-        # Gymnasium pays for the mean speed over the step's substeps. Without x in the
-        # observation, that is estimated from the speeds at the step's two ends.
-        later = (env.frame_skip + 1) / (2 * env.frame_skip)
-        speed = (1 - later) * obs[..., 8] + later * next_obs[..., 8]
-    else:
-        speed = (next_obs[..., 0] - obs[..., 0]) / env.dt
+    return _running(env, (next_obs[..., 0] - obs[..., 0]) / env.dt, action, xp)
+
+
+def _half_cheetah_estimate(
+    env: Any, obs: Array, action: Array, next_obs: Array, xp: Any = np
+) -> Array:
+    """Gymnasium pays for the mean speed over a step, which without x can only be estimated.
+
+    New models therefore learn this reward. Stored ones may have been trained with the estimate.
+    """
+    later = (env.frame_skip + 1) / (2 * env.frame_skip)
+    return _running(env, (1 - later) * obs[..., 8] + later * next_obs[..., 8], action, xp)
+
+
+_half_cheetah_estimate.is_estimate = True  # type: ignore[attr-defined]
+
+
+def _running(env: Any, speed: Array, action: Array, xp: Any) -> Array:
     effort = xp.sum(xp.square(action), axis=-1)
     return env._forward_reward_weight * speed - env._ctrl_cost_weight * effort
 
@@ -45,4 +56,5 @@ def stock_reward(env: gym.Env[Any, Any]) -> RewardFunction | None:
     """The `reward(obs, action, next_obs, xp)` of a task in `STOCK_IDS`; None for any other."""
     if env.spec is None or env.spec.id not in _REWARDS:
         return None
-    return MethodType(_REWARDS[env.spec.id], env.unwrapped)
+    hides_x = getattr(env.unwrapped, "_exclude_current_positions_from_observation", False)
+    return MethodType(_half_cheetah_estimate if hides_x else _REWARDS[env.spec.id], env.unwrapped)

@@ -10,8 +10,9 @@ from meta_mb.core import METHODS, Method, UserError
 from meta_mb.core.registry import import_object
 from meta_mb.core.settings import RunSettings
 from meta_mb.environments import EnvFactory, Environment
-from meta_mb.environments.making import make_env, take_time_limit
+from meta_mb.environments.making import make_env
 from meta_mb.environments.probing import Finding, probe
+from meta_mb.environments.time_limits import time_limit
 
 _STAND_IN_HORIZON = 200
 
@@ -26,23 +27,26 @@ def check_env(
     """
     asked = RunSettings().merged({"env_kwargs": env_kwargs or {}, "horizon": horizon})
     built = make_env(env, asked.env_kwargs)
-    horizon = asked.horizon or take_time_limit(env, built)
+    limit = time_limit(built)
+    horizon = asked.horizon or (limit.steps if limit else None)
     try:
-        environment = Environment(lambda: built, {}, horizon or _STAND_IN_HORIZON, 1)
+        environment = Environment(
+            lambda: built, {}, asked.horizon or (None if limit else _STAND_IN_HORIZON), 1
+        )
     except UserError as error:
         return _result(
             [Finding("spaces", "problem", str(error))], dict.fromkeys(METHODS, "see spaces")
         )
     with environment:
-        findings = [_spaces(built), _time_limit(horizon), *probe(built, environment.spec)]
+        findings = [
+            _spaces(built),
+            _time_limit(horizon, environment.spec.has_exact_horizon),
+            *probe(environment.first, environment.spec),
+        ]
         if any(x.topic == "steps" and x.level == "problem" for x in findings):
             return _result(findings, dict.fromkeys(METHODS, "see steps"))
         findings += _compiling(environment)
         refused = dict(_refusals(environment))
-    for topic in (x.topic for x in findings if x.level == "problem"):
-        if topic in ("reward", "terminated"):
-            misled = [name for name, x in METHODS.items() if hasattr(x.settings(), "model")]
-            refused |= dict.fromkeys(misled, f"see {topic}; or give --model.{topic} learned")
     return _result(findings, refused)
 
 
@@ -62,9 +66,11 @@ def _spaces(env: gym.Env[Any, Any]) -> Finding:
     )
 
 
-def _time_limit(horizon: int | None) -> Finding:
+def _time_limit(horizon: int | None, is_exact: bool) -> Finding:
     if horizon:
-        return Finding("time limit", "ok", f"{horizon} steps")
+        return Finding(
+            "time limit", "ok", f"{horizon} steps{' beneath its wrappers' * (not is_exact)}"
+        )
     cure = "register it with max_episode_steps, or give --horizon"
     return Finding("time limit", "problem", f"it has no time limit; {cure}")
 
@@ -72,12 +78,14 @@ def _time_limit(horizon: int | None) -> Finding:
 def _compiling(env: Environment) -> list[Finding]:
     if not (env.spec.reward or env.spec.terminated):
         return []
-    from meta_mb.dynamics.rules import compiled_rules  # this loads TensorFlow
+    from meta_mb.dynamics.rules import compiled_rule  # this loads TensorFlow
 
     try:
-        compiled_rules(env.spec)
+        for name in ("reward", "terminated"):
+            if rule := getattr(env.spec, name):
+                compiled_rule(name, rule, env.spec)
     except UserError as error:
-        return [Finding("compiling", "problem", str(error))]
+        return [Finding("compiling", "problem", f"{error} Until then, a model learns it.")]
     return [Finding("compiling", "ok", "its functions also work inside a model")]
 
 

@@ -7,9 +7,10 @@ from typing import Any
 from meta_mb.api.tryout import Options, Tryout
 from meta_mb.core import UserError
 from meta_mb.core.arrays import repeat
+from meta_mb.core.trajectories import RecordedSteps, Steps
 from meta_mb.environments import EnvFactory
 from meta_mb.policies.trained import TrainedPolicy
-from meta_mb.runs.episodes import Steps, joined, steps_of, write_episodes
+from meta_mb.runs.episodes import joined, write_episodes
 from meta_mb.runs.files import PathLike, check_output
 from meta_mb.samplers import Sampler
 
@@ -31,8 +32,9 @@ def collect(
 ) -> dict[str, Any]:
     """Write episodes to the new `.npz` file `out`, and give their `returns` and `steps`.
 
-    If the environment fails or the user interrupts, the finished episodes are still written. The
-    other arguments are those of `evaluate`.
+    If the environment fails or the user interrupts, every good step is still written. An episode
+    that a fault cut short is kept too, but has no return, and another takes its place. The other
+    arguments are those of `evaluate`.
     """
     options, path = Options(episodes, seed, stochastic), Path(out)
     tryout = Tryout(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
@@ -46,6 +48,11 @@ def collect(
         )
     parts: list[Steps] = []
     returns: list[float] = []
+
+    def keep(recorded: RecordedSteps) -> None:
+        if recorded.is_whole:
+            parts.append(recorded.steps)
+
     try:
         with tryout.open() as environment:
             tasks = tryout.tasks(environment, None, 1)
@@ -53,13 +60,13 @@ def collect(
                 Sampler(environment, tryout.trained.policy),
                 repeat(tryout.trained.params, 1),
             )
+            environment.recorder.sink = keep
             at_once = environment.max_instances or _EPISODES_AT_ONCE
             while count := min(at_once, (options.episodes or 1) - len(returns)):
                 batch = sampler.sample(
                     params, tasks or 1, count, tryout.rng, not options.stochastic
                 )
-                parts.append(steps_of(batch))
-                returns += batch.episode_returns().ravel().tolist()
+                returns += batch.episode_returns()[batch.complete()].tolist()
     finally:
         if parts:
             write_episodes(path, joined(parts))

@@ -3,18 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from meta_mb.core import UserError
 from meta_mb.core.settings import RunSettings
 
 
 def parsed_arguments(given: Any) -> dict[str, Any]:
-    """Arguments from a dict, JSON text or None. A refusal does not repeat what may be secret."""
-    try:
-        return RunSettings().merged({"env_kwargs": given}).env_kwargs
-    except UserError as error:
-        if (message := str(error)).startswith("env_kwargs must"):
-            raise UserError(message.partition(", not ")[0]) from None
-        raise UserError(f"env_kwargs gives {message.rpartition(' gives ')[2]}") from None
+    """Arguments from a dict, JSON text or None."""
+    return RunSettings().merged({"env_kwargs": given}).env_kwargs
 
 
 def merged_arguments(lower: Any, upper: Any) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from meta_mb.runs.files import PathLike
 from meta_mb.runs.fingerprints import fingerprints
 from meta_mb.runs.record import component_names
 from meta_mb.runs.signals import StopRequest
+from meta_mb.runs.text_log import logging_warnings
 from meta_mb.workers import Crew
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _RULES = ("reward", "terminated")
 
 
+@logging_warnings()
 def train(
     method: str,
     env: str | EnvFactory | None = None,
@@ -85,6 +87,7 @@ def train(
             return _run(environment, resolved, folder, quiet, crew, listeners)
 
 
+@logging_warnings()
 def resume(
     run: PathLike,
     total_steps: int | None = None,

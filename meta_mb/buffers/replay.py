@@ -26,7 +26,8 @@ def n_step_transitions(batch: Trajectories, steps: int, discount: float) -> dict
         last = last + goes_on
         rewards += goes_on * discount**taken * batch.rewards[task, row, last]
     discounts = discount ** (last - start + 1) * ~batch.terminated[task, row, last]
-    kind = np.float32 if batch.observations.dtype.kind == "f" else batch.observations.dtype
+    kind = np.result_type(batch.observations, batch.next_observations)
+    kind = np.dtype(np.float32) if kind.kind == "f" else kind
     return {
         "observations": batch.observations[batch.valid].astype(kind),
         "actions": batch.actions[batch.valid],

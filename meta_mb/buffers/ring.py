@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from meta_mb.core import Tree
+from meta_mb.core.arrays import assigned
 
 
 class RingBuffer:
@@ -33,7 +34,9 @@ class RingBuffer:
         self.added += count
         places = self.newest(count)
         for name, values in rows.items():
-            self._columns[name][places] = values[count - len(places) :]
+            self._columns[name] = assigned(
+                self._columns[name], places, values[count - len(places) :]
+            )
 
     def newest(self, count: int) -> np.ndarray:
         """The indices of up to `count` newest rows, oldest first."""

@@ -31,6 +31,7 @@ def sweep(parser: Parser, arguments: list[str]) -> None:
     parser.add_argument("--backend", metavar="local|ray", help="where they run (default: local)")
     parser.add_argument("--ray-address", metavar="HOST:PORT", help="default: start a local Ray")
     parser.add_argument("--quiet", action="store_true", help="print nothing")
+    parser.add_trust()
     for method in METHODS.values():
         parser.add_settings(method.settings(), help=argparse.SUPPRESS)
     flags = parser.parse(arguments)
@@ -90,7 +91,9 @@ def _grid(flags: dict[str, Any]) -> dict[str, list[Any]]:
     grid: dict[str, Any] = {x: flags.pop(x) for x in ("method", "env", "seed") if x in flags}
     for name, *values in flags.pop("grid", []):
         if "=" in name or not values:
-            raise UserError(f"--grid {name}: put spaces between a setting and each of its values")
+            raise UserError(
+                f"--grid {name.partition('=')[0]}: put spaces between a setting and each of its values"
+            )
         if name in grid:
             raise UserError(f"the grid gives {name} twice")
         grid[name] = (

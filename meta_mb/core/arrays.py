@@ -101,3 +101,24 @@ def inherited(params: Params, others: Params, needed: Iterable[str], what: str) 
             f"begin from a method with like networks, and give the section {what} the same sizes"
         )
     return params | fitting
+
+
+def narrowed(values: np.ndarray, dtype: Any) -> np.ndarray:
+    """The values in a type that holds them exactly, or else as they are."""
+    with np.errstate(invalid="ignore"):
+        cast = values.astype(dtype, copy=False)
+    return cast if cast is values or np.array_equal(cast, values) else values
+
+
+def assigned(array: np.ndarray, index: Any, values: np.ndarray) -> np.ndarray:
+    """The array with values written in. One of whole numbers is replaced if they do not fit it."""
+    if array.dtype.kind != "f" and not np.can_cast(values.dtype, array.dtype):
+        array = array.astype(np.result_type(array, values))
+    array[index] = values
+    return array
+
+
+def lengthened(array: np.ndarray, length: int, fill: float = 0) -> np.ndarray:
+    """A `[row, time, ...]` array, padded to this many times."""
+    widths = [(0, length - array.shape[1]) if axis == 1 else (0, 0) for axis in range(array.ndim)]
+    return np.pad(array, widths, constant_values=fill)

@@ -35,7 +35,7 @@ class Method:
     ) -> RunSettings:
         """The settings of a preset; if none is named, of the one that suits the environment."""
         name = preset or suited_preset(self.presets, spec, env_id)
-        return self.settings().merged(self.preset(name))
+        return self.settings().merged(self.preset(name)).as_defaults()
 
     def preset(self, name: str) -> Mapping[str, Any]:
         if not isinstance(name, str) or name not in self.presets:

@@ -82,6 +82,11 @@ def redacted(text: str) -> str:
     return text
 
 
+def shown_cause(error: Exception) -> Exception | None:
+    """The error to raise ours from, unless a traceback would then show a secret."""
+    return error if redacted(str(error)) == str(error) else None
+
+
 def _is_secret(key: object, value: object) -> bool:
     """`access_token` always is; `tokens` or `token_a` only for text; `token_file` never."""
     words = re.sub(r"[\W\d_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(key))).lower()

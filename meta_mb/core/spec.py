@@ -26,19 +26,14 @@ def passed_rules(reward: Any, terminated: Any) -> dict[str, Any]:
     return rules
 
 
-def rewards_disagree(stated: np.ndarray, real: np.ndarray) -> bool:
-    """Whether a reward function misses the real rewards by over half their deviation."""
-    error = np.sqrt(np.mean(np.square(stated - real)))
-    return not error <= 0.5 * real.std() + 1e-4 * np.abs(real).max()
-
-
 @dataclass(frozen=True, eq=False)
 class EnvSpec:
     """An environment's sizes, bounds and time limit, and its rules if it states them.
 
     A `discrete` action is one whole number from `action_low` to `action_high`. Observations and
     actions are vectors here; `layout` and `action_shape` give their form in an environment whose
-    own are not.
+    own are not. Where wrappers may repeat or skip steps, the `horizon` is not exact, and real
+    episodes may be truncated earlier or later.
     """
 
     observation_size: int
@@ -50,6 +45,7 @@ class EnvSpec:
     discrete: bool = False
     layout: Layout | None = None
     action_shape: tuple[int, ...] | None = None
+    has_exact_horizon: bool = True
 
     @property
     def action_size(self) -> int:

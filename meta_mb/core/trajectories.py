@@ -1,10 +1,44 @@
-"""The one container of experience, real or imagined."""
+"""The containers of experience, real or imagined."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from meta_mb.core.arrays import Array, Tree
+
+STEP_COLUMNS = (
+    "observations",
+    "actions",
+    "rewards",
+    "next_observations",
+    "terminated",
+    "truncated",
+)
+
+Steps = dict[str, np.ndarray]
+"""The `STEP_COLUMNS`, with one row for each step. An episode's steps follow each other."""
+
+
+class RecordedSteps(NamedTuple):
+    """Real steps on their way to disk: a whole chunk, or one more step of that `ticket`'s."""
+
+    ticket: str
+    steps: Steps
+    is_whole: bool
+
+
+class BatchStep(NamedTuple):
+    """One row for each copy that was stepped. `info` is NaN where a copy gave no value.
+
+    A copy that `failed` took no step, and counts as `truncated`. None means that none did.
+    """
+
+    observations: np.ndarray
+    rewards: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    info: dict[str, np.ndarray]
+    failed: np.ndarray | None = None
 
 
 class Trajectories(NamedTuple):
@@ -21,6 +55,7 @@ class Trajectories(NamedTuple):
         extras: `sample`, the policy's draw before clipping and scaling; the parameters of the
             distribution that it came from; `info.<name>`; and what `SampleProcessor` adds.
             A recurrent policy's segments have their `first_state`, which has no time axis.
+            Nor has `cut`, which marks episodes that a fault of the environment cut short.
     """
 
     observations: Array
@@ -35,6 +70,10 @@ class Trajectories(NamedTuple):
     def episode_returns(self) -> np.ndarray:
         """The undiscounted return of each row."""
         return np.where(self.valid, self.rewards, 0).sum(axis=-1, dtype=np.float64)
+
+    def complete(self) -> np.ndarray:
+        """Which rows no fault has cut short. Only their returns say how good a policy is."""
+        return ~self.extras.get("cut", np.zeros(self.valid.shape[:-1], bool))
 
     def episode_count(self) -> int:
         """How many episodes end in the batch."""

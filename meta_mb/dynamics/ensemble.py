@@ -1,16 +1,18 @@
 """An ensemble of MLPs that predict the change in the observation."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from meta_mb.core import EnvSpec, Params
-from meta_mb.core.arrays import Array, repeat, take
+from meta_mb.core import EnvSpec, Params, UserError
+from meta_mb.core.arrays import Array, inherited, repeat, take
 from meta_mb.core.settings import ModelSettings
+from meta_mb.core.spec import TransitionFunction
 from meta_mb.dynamics.endings import Endings
 from meta_mb.dynamics.model import DynamicsModel, Transitions
-from meta_mb.dynamics.rules import chosen_rules, compiled_rules
+from meta_mb.dynamics.rules import Rule, chosen_rules
 from meta_mb.networks.mlp import MLP, per_row
 from meta_mb.networks.moments import Moments
 from meta_mb.ops import masked_mean, xp
@@ -26,41 +28,35 @@ class DynamicsEnsemble(DynamicsModel):
 
     Rewards and termination come from the functions of `spec`, where it has them. Otherwise the
     reward is one more entry of the change, and a second network tells the states that terminate.
+    The parameters say which is learned, so a run can give a function up without a new model.
     """
 
     def __init__(
         self, spec: EnvSpec, settings: ModelSettings | None = None, further_inputs: int = 0
     ) -> None:
         self.settings = settings or ModelSettings()
-        self.spec, self.members = chosen_rules(spec, self.settings), self.settings.members
-        self._reward, self._terminated = compiled_rules(self.spec)
-        self._endings = None if self._terminated else Endings(spec.observation_size)
-        self._outcomes = spec.observation_size + (self._reward is None)
-        sizes = (
-            spec.observation_size + spec.action_width + further_inputs,
-            *self.settings.hidden_sizes,
-            self._outcomes * (2 if self.settings.probabilistic else 1),
-        )
-        self._network = MLP(sizes, self.settings.activation)
+        self.spec, self._rules = chosen_rules(spec, self.settings)
+        self.members, self._endings = self.settings.members, Endings(spec.observation_size)
+        self._input_size = spec.observation_size + spec.action_width + further_inputs
 
     def init(self, rng: np.random.Generator) -> Params:
-        members = [self._first_weights(rng) for _ in range(self.members)]
-        params = {name: np.stack([member[name] for member in members]) for name in members[0]}
-        params["residual"] = np.zeros((self.members, self._outcomes), np.float32)
-        obs = np.zeros((1, self.spec.observation_size))
-        placeholder = {"observations": obs, "next_observations": obs}
-        placeholder |= {"actions": np.zeros((1, self.spec.action_size))}
-        return self.with_statistics(
-            params, placeholder | dict.fromkeys(("rewards", "terminated"), np.zeros(1))
-        )
+        is_estimate = getattr(self.spec.reward, "is_estimate", False)
+        return self._init(self._rules.keys() - {"reward"} if is_estimate else self._rules, rng)
 
     def trainable(self, params: Params) -> Params:
-        names = self._network.names + (self._endings.names if self._endings else [])
+        names = self._network(params).names + self._endings.names * _learns_endings(params)
         return {name: params[name] for name in names}
+
+    def rules(self, params: Params) -> dict[str, TransitionFunction]:
+        learned = {"reward": self._learns_reward(params), "terminated": _learns_endings(params)}
+        return {name: getattr(self.spec, name) for name in learned if not learned[name]}
+
+    def without_rule(self, params: Params, name: str, rng: np.random.Generator) -> Params:
+        return inherited(self._init(self.rules(params).keys() - {name}, rng), params, (), "model")
 
     def with_statistics(self, params: Params, data: Transitions) -> Params:
         obs, actions = data["observations"], self._encoded(data["actions"], np)
-        before, after = self._before(obs, np), self._after(data, np)
+        before, after = self._before(params, obs, np), self._after(params, data, np)
         inputs, deltas = Moments.of(np.concatenate([obs, actions], 1)), Moments.of(after - before)
         seen = np.concatenate([after, np.concatenate([obs, after[:, obs.shape[1] :]], 1)])
         low, high = seen.min(0), seen.max(0)
@@ -72,7 +68,7 @@ class DynamicsEnsemble(DynamicsModel):
             "delta_scale": deltas.scale(constant=0.0),  # what never changed is predicted not to
             "low": low - margin,
             "high": high + margin,
-            **(self._endings.statistics(data) if self._endings else {}),
+            **(self._endings.statistics(data) if _learns_endings(params) else {}),
         }
         statistics = {name: value.astype(np.float32) for name, value in statistics.items()}
         return {**params, **repeat(statistics, self.members)}
@@ -93,7 +89,7 @@ class DynamicsEnsemble(DynamicsModel):
             losses = 0.5 * tf.square(error * tf.exp(-log_std)) + log_std
             losses *= tf.stop_gradient(tf.exp(log_std))
         losses = tf.reduce_mean(losses, axis=-1)
-        if self._endings:
+        if _learns_endings(params):
             losses += self._endings.losses(params, data)
         return masked_mean(losses, data["scored"]) if "scored" in data else tf.reduce_mean(losses)
 
@@ -111,17 +107,17 @@ class DynamicsEnsemble(DynamicsModel):
             params, self._inputs(params, obs, action), state[..., size:]
         )
         mean, deviation = self._outcome(params, obs, features)
-        drawn = mean + deviation * self._before(noise, xp)
+        drawn = mean + deviation * self._before(params, noise, xp)
         low, high = per_row(params["low"]), per_row(params["high"])
         # What no step has changed, such as a goal, may have a new value in a new episode.
         is_still = (per_row(params["delta_scale"]) == 0) & (per_row(params["delta_mean"]) == 0)
         outcome = xp.where(is_still, drawn, xp.clip(drawn, low, high))
         next_obs = outcome[..., :size]
-        reward = self._reward(obs, action, next_obs) if self._reward else outcome[..., size]
-        if self._endings:
-            terminated = self._endings(params, next_obs)
-        elif self._terminated:
-            terminated = self._terminated(obs, action, next_obs)
+        given = {name: self._rule(name)(obs, action, next_obs) for name in self.rules(params)}
+        reward = given["reward"] if "reward" in given else outcome[..., size]
+        terminated = (
+            given["terminated"] if "terminated" in given else self._endings(params, next_obs)
+        )
         is_near = tf.abs(drawn - outcome) <= self.settings.divergence_margin * (high - low)
         reward = xp.where(tf.reduce_all(is_near, axis=-1), reward, np.nan)
         return tf.concat([next_obs, memory], -1), reward, terminated
@@ -132,8 +128,39 @@ class DynamicsEnsemble(DynamicsModel):
         mean, deviation = self._outcome(params, obs, self._inputs(params, obs, action))
         return tf.math.divide_no_nan(next_obs - mean[..., :size], deviation[..., :size])
 
-    def _first_weights(self, rng: np.random.Generator) -> Params:
-        return self._network.init(rng) | (self._endings.init(rng) if self._endings else {})
+    def _init(self, given: Collection[str], rng: np.random.Generator) -> Params:
+        """New parameters, which learn the rules that are not `given`."""
+        outcomes = self.spec.observation_size + ("reward" not in given)
+        shape = {"residual": np.zeros(outcomes, np.float32)}
+        shape |= {} if "terminated" in given else {"end_weight": np.zeros(1, np.float32)}
+        members = [self._first_weights(shape, rng) | shape for _ in range(self.members)]
+        params = {name: np.stack([member[name] for member in members]) for name in members[0]}
+        obs = np.zeros((1, self.spec.observation_size))
+        placeholder = {"observations": obs, "next_observations": obs}
+        placeholder |= {"actions": np.zeros((1, self.spec.action_size))}
+        return self.with_statistics(
+            params, placeholder | dict.fromkeys(("rewards", "terminated"), np.zeros(1))
+        )
+
+    def _first_weights(self, params: Params, rng: np.random.Generator) -> Params:
+        weights = self._network(params).init(rng)
+        return weights | (self._endings.init(rng) if _learns_endings(params) else {})
+
+    def _network(self, params: Params) -> MLP:
+        outputs = params["residual"].shape[-1] * (2 if self.settings.probabilistic else 1)
+        return MLP(
+            (self._input_size, *self.settings.hidden_sizes, outputs), self.settings.activation
+        )
+
+    def _learns_reward(self, params: Params) -> bool:
+        return params["residual"].shape[-1] > self.spec.observation_size
+
+    def _rule(self, name: str) -> Rule:
+        if name not in self._rules:
+            raise UserError(
+                f"the model was trained with a {name}(obs, action, next_obs, xp), and has none now"
+            )
+        return self._rules[name]
 
     def _remember(self, params: Params, inputs: Array, memory: Array) -> tuple[Array, Array]:
         """What the MLP takes, and the next memory."""
@@ -149,13 +176,17 @@ class DynamicsEnsemble(DynamicsModel):
         choices = self.spec.action_low + np.arange(self.spec.action_width, dtype=np.float32)
         return xp.astype(actions == choices, actions.dtype)
 
-    def _before(self, obs: Array, xp: Any) -> Array:
+    def _before(self, params: Params, obs: Array, xp: Any) -> Array:
         """What the change is added to: the observation, and 0 for a learned reward."""
-        return obs if self._reward else xp.concat([obs, xp.zeros_like(obs[..., :1])], axis=-1)
+        if not self._learns_reward(params):
+            return obs
+        return xp.concat([obs, xp.zeros_like(obs[..., :1])], axis=-1)
 
-    def _after(self, data: Transitions, xp: Any) -> Array:
+    def _after(self, params: Params, data: Transitions, xp: Any) -> Array:
         obs = data["next_observations"]
-        return obs if self._reward else xp.concat([obs, data["rewards"][..., None]], axis=-1)
+        if not self._learns_reward(params):
+            return obs
+        return xp.concat([obs, data["rewards"][..., None]], axis=-1)
 
     def _inputs(self, params: Params, obs: Array, action: Array) -> Array:
         inputs = tf.concat([obs, self._encoded(action, xp)], axis=-1)
@@ -163,7 +194,7 @@ class DynamicsEnsemble(DynamicsModel):
 
     def _predict(self, params: Params, features: Array) -> tuple[Array, Array | None]:
         """The mean of the standardised change and, if probabilistic, its log-deviation."""
-        outputs = self._network(params, features, xp)
+        outputs = self._network(params)(params, features, xp)
         if not self.settings.probabilistic:
             return outputs, None
         mean, raw = tf.split(outputs, 2, axis=-1)
@@ -174,12 +205,16 @@ class DynamicsEnsemble(DynamicsModel):
         change, log_std = self._predict(params, features)
         deviation = per_row(params["residual"]) if log_std is None else tf.exp(log_std)
         scale = per_row(params["delta_scale"])
-        mean = self._before(obs, xp) + per_row(params["delta_mean"]) + scale * change
+        mean = self._before(params, obs, xp) + per_row(params["delta_mean"]) + scale * change
         return mean, self.settings.noise * scale * deviation
 
     def _errors(self, params: Params, data: Transitions) -> tuple[Array, Array | None]:
         inputs = self._inputs(params, data["observations"], data["actions"])
         mean, log_std = self._predict(params, self._remember_window(params, inputs, data))
-        change = self._after(data, xp) - self._before(data["observations"], xp)
+        change = self._after(params, data, xp) - self._before(params, data["observations"], xp)
         change = tf.math.divide_no_nan(change - params["delta_mean"], params["delta_scale"])
         return mean - change, log_std
+
+
+def _learns_endings(params: Params) -> bool:
+    return "end_weight" in params

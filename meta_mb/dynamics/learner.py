@@ -57,6 +57,11 @@ class EnsembleLearner:
         self.params = self.model.with_statistics(self.params, self.buffer.rows(slice(None)))
         self._begin_fit(recent or count)
 
+    def give_up_rule(self, name: str, rng: np.random.Generator) -> None:
+        """Learn the `reward` or `terminated` from now on. New data must follow."""
+        self.params = self.model.without_rule(self.params, name, rng)
+        self._optimizer = adam_init(self.model.trainable(self.params), (self.model.members,))
+
     def epoch(self, rng: np.random.Generator) -> Metrics:
         """Train the active members for one epoch, then judge all on their held-out rows."""
         settings, members = self.settings, range(self.model.members)

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from meta_mb.core import Params, Trajectories
 from meta_mb.core.arrays import Array
+from meta_mb.core.spec import TransitionFunction
 
 Transitions = dict[str, Array]
 """What `transitions_of` gives, one transition to a row."""
@@ -52,6 +53,14 @@ class DynamicsModel(ABC):
     def with_statistics(self, params: Params, data: Transitions) -> Params:
         """The parameters with normalisers that suit all the data. Called when data arrives."""
         return params
+
+    def rules(self, params: Params) -> dict[str, TransitionFunction]:
+        """The functions that it imagines with, `reward` or `terminated`, instead of learning."""
+        return {}
+
+    def without_rule(self, params: Params, name: str, rng: np.random.Generator) -> Params:
+        """Parameters that learn one of those, and keep as much as they can of the rest."""
+        raise NotImplementedError
 
     def elites(self, params: Params) -> Params:
         """The parameters of the members to imagine with."""

@@ -26,8 +26,8 @@ class RecurrentEnsemble(DynamicsEnsemble):
     def trainable(self, params: Params) -> Params:
         return super().trainable(params) | {name: params[name] for name in self._cell.names}
 
-    def _first_weights(self, rng: np.random.Generator) -> Params:
-        return super()._first_weights(rng) | self._cell.init(rng)
+    def _first_weights(self, params: Params, rng: np.random.Generator) -> Params:
+        return super()._first_weights(params, rng) | self._cell.init(rng)
 
     def _remember(self, params: Params, inputs: Array, memory: Array) -> tuple[Array, Array]:
         memory = self._cell(params, inputs, memory, xp)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import traceback
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,31 +14,42 @@ from meta_mb.core.errors import describe
 from meta_mb.core.registry import import_object
 from meta_mb.core.settings import ModelSettings
 from meta_mb.core.spec import TransitionFunction
+from meta_mb.environments.portable import FoundRule
 from meta_mb.ops import xp
 
 Rule = Callable[[Array, Array, Array], Array]
 
 
-def chosen_rules(spec: EnvSpec, settings: ModelSettings) -> EnvSpec:
-    """The spec with the functions that the settings name, and None for those to learn."""
-    changes: dict[str, Any] = {}
-    for name in ("reward", "terminated"):
-        if (choice := getattr(settings, name)) != "auto":
-            changes[name] = None if choice == "learned" else import_object(choice)
-    return dataclasses.replace(spec, **changes)
+_TYPES = {"reward": tf.float32, "terminated": tf.bool}
 
 
-def compiled_rules(spec: EnvSpec) -> tuple[Rule | None, Rule | None]:
-    """The reward and the termination rule. Functions that cannot be compiled are refused."""
-    return (
-        None if spec.reward is None else _rule("reward", spec.reward, tf.float32, spec),
-        None if spec.terminated is None else _rule("terminated", spec.terminated, tf.bool, spec),
-    )
+def chosen_rules(spec: EnvSpec, settings: ModelSettings) -> tuple[EnvSpec, dict[str, Rule]]:
+    """The spec with the functions to use, and those functions by name, made for compiled code.
+
+    One that the user named must compile. One that we found is left to be learned if it does not.
+    """
+    functions: dict[str, Any] = {}
+    compiled = {}
+    for name in _TYPES:
+        choice, function = getattr(settings, name), getattr(spec, name)
+        if choice != "auto":
+            function = None if choice == "learned" else import_object(choice)
+        try:
+            if function is not None:
+                compiled[name] = compiled_rule(name, function, spec)
+        except UserError as error:
+            if not isinstance(function, FoundRule):
+                raise
+            warnings.warn(f"the model learns {name}() instead, since {error}", stacklevel=1)
+        functions[name] = function if name in compiled else None
+    return dataclasses.replace(spec, **functions), compiled
 
 
-def _rule(name: str, function: TransitionFunction, dtype: Any, spec: EnvSpec) -> Rule:
+def compiled_rule(name: str, function: TransitionFunction, spec: EnvSpec) -> Rule:
+    """The `reward` or `terminated` for tensors. A function that cannot take them is refused."""
+
     def rule(obs: Array, action: Array, next_obs: Array) -> Array:
-        return tf.cast(function(obs, action, next_obs, xp), dtype)
+        return tf.cast(function(obs, action, next_obs, xp), _TYPES[name])
 
     rows = [11, 13]
     sizes = spec.observation_size, spec.action_size, spec.observation_size

@@ -2,37 +2,31 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from meta_mb.core import RunError
+from meta_mb.core.trajectories import BatchStep
+from meta_mb.environments.recording import StepRecorder
 from meta_mb_envs import Family, Task
 
 _MOST_LAG = 0.2  # seconds
 
 
-class BatchStep(NamedTuple):
-    """One row for each copy that was stepped. `info` is NaN where a copy gave no value.
+class EnvBatch(ABC):
+    """Methods act on the copies whose indices are `rows`. No copy ever resets by itself.
 
-    A copy that `failed` took no step, and counts as `truncated`. None means that none did.
+    Attributes:
+        draw_tasks: In a task family, gives so many tasks for episodes that were given none.
     """
 
-    observations: np.ndarray
-    rewards: np.ndarray
-    terminated: np.ndarray
-    truncated: np.ndarray
-    info: dict[str, np.ndarray]
-    failed: np.ndarray | None = None
-
-
-class EnvBatch(ABC):
-    """Methods act on the copies whose indices are `rows`. No copy ever resets by itself."""
-
     size: int
+    draw_tasks: Callable[[int, np.random.Generator], list[Any]] | None = None
+    recorder: StepRecorder | None = None
     pace = 0.0  # the least seconds from one step, or reset, to the next step
     _due = 0.0
     resets = 0  # lets a sampler see that another has used the copies
@@ -42,17 +36,23 @@ class EnvBatch(ABC):
     ) -> np.ndarray:
         """Start episodes. In a task family, `tasks` gives each of the rows its task."""
         self.resets += 1
-        obs = self._reset(rng, rows, tasks)
+        if tasks is None and self.draw_tasks:
+            tasks = self.draw_tasks(len(rows), rng)
+        obs = _finite(self._reset(rng, rows, tasks), "an observation from reset()")
         self._due = time.monotonic()
-        return _finite(obs, "an observation from reset()")
+        if self.recorder:
+            self.recorder.reset(rows, obs)
+        return obs
 
     def step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
         step = self._step(actions, rows)
+        _finite(step.observations, "an observation from step()")
+        _finite(step.rewards, "a reward")
+        if self.recorder:
+            self.recorder.step(rows, actions, step)
         if self.pace:  # a late step is made up for, as far as a busy machine explains it
             self._due = max(self._due, time.monotonic() - _MOST_LAG) + self.pace
             time.sleep(max(0.0, self._due - time.monotonic()))
-        _finite(step.observations, "an observation from step()")
-        _finite(step.rewards, "a reward")
         return step
 
     @abstractmethod
@@ -75,8 +75,9 @@ def _finite(values: np.ndarray, what: str) -> np.ndarray:
 class TaskBatch(EnvBatch):
     """One of our own tasks, whose copies step in one call."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, horizon: int) -> None:
         self.size, self._task = task.size, task
+        self._horizon, self._times = horizon, np.zeros(task.size, int)
 
     def _reset(
         self, rng: np.random.Generator, rows: np.ndarray, tasks: Sequence[Any] | None
@@ -85,11 +86,13 @@ class TaskBatch(EnvBatch):
             for task, group in groupby(zip(tasks, rows, strict=True), key=itemgetter(0)):
                 self._task.set_task(task, np.array([row for _, row in group]))
         self._task.reset(rng, rows)
+        self._times[rows] = 0
         return self._task.observe(rows)
 
     def _step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
         obs, rewards, terminated, info = self._task.step(actions, rows)
-        return BatchStep(obs, rewards, terminated, np.zeros(len(rows), bool), info)
+        self._times[rows] += 1
+        return BatchStep(obs, rewards, terminated, self._times[rows] >= self._horizon, info)
 
 
 class SeededBatch(EnvBatch):

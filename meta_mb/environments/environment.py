@@ -3,19 +3,24 @@
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, Self
 
 import gymnasium as gym
 
-from meta_mb.core import Trajectories, UserError
+from meta_mb.core import UserError
 from meta_mb.core.settings import CurriculumSettings, RobotSettings, RunSettings
-from meta_mb.environments.batches import EnvBatch, TaskBatch
-from meta_mb.environments.family import TaskFamily
+from meta_mb.environments.batches import EnvBatch, SeededBatch, TaskBatch
+from meta_mb.environments.family import TaskFamily, is_family
 from meta_mb.environments.gym_batch import GymBatch
 from meta_mb.environments.levels import Course
-from meta_mb.environments.making import EnvFactory, make_env, take_time_limit
+from meta_mb.environments.link import Link
+from meta_mb.environments.making import EnvFactory, make_env
+from meta_mb.environments.portable import Portable
 from meta_mb.environments.processes import ProcessBatch
+from meta_mb.environments.recording import StepRecorder
 from meta_mb.environments.spaces import describe_env, step_seconds
+from meta_mb.environments.time_limits import Horizon, time_limit
 from meta_mb_envs import FamilyEnv, TaskEnv
 
 _USEFUL_COPIES = 20  # of an environment whose copies step one by one, more only cost memory
@@ -35,11 +40,10 @@ class Environment:
         course: Builds a curriculum's levels from the source, which are then used in its place.
 
     Attributes:
-        recorder: Gets the real training steps as soon as their episodes or segments end.
+        recorder: Sees every step, and hands those of training to its `sink`, if it has one.
         heartbeat: Called whenever any episodes or segments end.
     """
 
-    recorder: Callable[[Trajectories], None] | None = None
     heartbeat: Callable[[], None] | None = None
 
     def __init__(
@@ -57,20 +61,25 @@ class Environment:
         self.source, self.kwargs, self.max_instances = source, dict(kwargs or {}), max_instances
         self.processes, self.real_time, self.robot = processes, real_time, robot or RobotSettings()
         self.course, source = course, course or source
-        first = make_env(source, self.kwargs)
+        build = partial(make_env, source, self.kwargs, horizon)
+        first = Link(build, self.robot)
         try:
-            own_limit = take_time_limit(source, first)
-            if not (horizon := horizon or own_limit):
+            if (limit := time_limit(first.env)) is None:
                 raise UserError("the environment has no time limit; give one with --horizon")
-            self.spec = describe_env(first, horizon)
+            self.spec = describe_env(first.env, *limit)
             if course:  # the levels' functions are for their own observations
                 self.spec = dataclasses.replace(self.spec, reward=None, terminated=None)
-            self._pace = step_seconds(first) / real_time if real_time else 0.0
+            self._pace = step_seconds(first.env) / real_time if real_time else 0.0
         except BaseException:
             first.close()
             raise
-        self._local = GymBatch(source, self.kwargs, self.spec, self.robot, first)
-        self._copies = ProcessBatch(self._local, processes) if processes > 1 else self._local
+        self.recorder = StepRecorder(is_eager=max_instances == 1)
+        self._is_family = is_family(first.env)
+        self._local = GymBatch(build, self.spec, self.robot, first)
+        self._copies: SeededBatch = self._local
+        if processes > 1:
+            elsewhere = partial(make_env, Portable(source), self.kwargs, horizon)  # type: ignore[arg-type]
+            self._copies = ProcessBatch(self._local, processes, elsewhere)
         self._batch: EnvBatch = self._copies
         self._spare: Environment | None = None
 
@@ -115,7 +124,7 @@ class Environment:
         return {
             "env": None if self.factory else self.source,
             "env_kwargs": self.kwargs,
-            "horizon": self.spec.horizon,
+            "horizon": self.spec.horizon if self.spec.has_exact_horizon else None,
             "env_instances": self.max_instances,
             "env_processes": self.processes,
             "real_time": self.real_time,
@@ -130,38 +139,48 @@ class Environment:
             self._spare = Environment(
                 self.source,
                 self.kwargs,
-                self.spec.horizon,
+                self.settings()["horizon"],
                 None,
                 self.processes,
                 robot=self.robot,
                 course=self.course,
             )
+        self._spare.recorder.sink = self.recorder.sink
         return self._spare
 
     @contextlib.contextmanager
     def evaluating(self) -> Iterator[None]:
-        """Suspend the `recorder`, and `real_time`, which stands for a robot that gathers data."""
-        kept, self._pace, self.recorder = (self._pace, self.recorder), 0.0, None
+        """Pause the `recorder`, and `real_time`, which stands for a robot that gathers data."""
+        pace, self._pace = self._pace, 0.0
+        try:
+            with self.recorder.paused():
+                yield
+        finally:
+            self._pace = pace
+
+    @contextlib.contextmanager
+    def sampling(self) -> Iterator[None]:
+        """Around episodes or segments that run side by side. However they end, steps are kept."""
         try:
             yield
         finally:
-            self._pace, self.recorder = kept
-
-    def note(self, batch: Callable[[], Trajectories]) -> None:
-        """Samplers call this when episodes or segments have ended."""
-        if self.recorder:
-            self.recorder(batch())
+            self.recorder.flush()
         if self.heartbeat:
             self.heartbeat()
 
-    def batch(self, size: int) -> EnvBatch:
-        """At least `size` copies, which later calls reuse."""
+    def batch(self, size: int, test_tasks: bool = False) -> EnvBatch:
+        """At least `size` copies, which later calls reuse.
+
+        In a task family, an episode that is given no task draws one: a training or a test task.
+        """
         if (task := self._own_task()) and self.max_instances != 1:
             if self._batch is self._copies or size > self._batch.size:
-                self._batch = TaskBatch(task.batched(size))
+                self._batch = TaskBatch(task.batched(size), self.spec.horizon)
         elif size > self._batch.size:
             self._copies.grow(size)
-        self._batch.pace = self._pace
+        self._batch.pace, self._batch.recorder = self._pace, self.recorder
+        if self._is_family:
+            self._batch.draw_tasks = lambda count, rng: self.family().sample(count, rng, test_tasks)
         return self._batch
 
     def close(self) -> None:
@@ -181,6 +200,7 @@ class Environment:
         """Our own task, if no wrapper changes what it does."""
         env = self.first
         neutral = (
+            Horizon,
             gym.wrappers.TimeLimit,
             gym.wrappers.OrderEnforcing,
             gym.wrappers.PassiveEnvChecker,

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -62,17 +61,15 @@ class TaskFamily:
 
     @contextlib.contextmanager
     def holding(self, task: Any) -> Iterator[None]:
-        """Set a task, and see to it that it outlasts the reset inside the block."""
+        """Set a task, and refuse an environment in which it does not outlast the block."""
         self._set(task)
         before = self._get()
         yield
         if self._get() != before:
-            warnings.warn(
-                "the environment's reset() changed its task. The task is set again, but the "
-                "first observation may belong to the other one",
-                stacklevel=1,
+            raise UserError(
+                "the environment's reset() changed its task, so no episode would be on the task "
+                "that it was given. Only set_task() may change it"
             )
-            self._set(task)
 
     def _set(self, task: Any) -> None:
         try:

@@ -1,6 +1,6 @@
 """Copies of any Gymnasium environment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, nullcontext
 from functools import cached_property, partial
 from typing import Any
@@ -9,12 +9,12 @@ import gymnasium as gym
 import numpy as np
 
 from meta_mb.core import EnvSpec, RunError, UserError
+from meta_mb.core.arrays import narrowed
 from meta_mb.core.errors import describe
 from meta_mb.core.settings import RobotSettings
 from meta_mb.environments.batches import BatchStep, SeededBatch
 from meta_mb.environments.family import TaskFamily
 from meta_mb.environments.link import Env, Link, LinkError
-from meta_mb.environments.making import EnvFactory, make_env, take_time_limit
 
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
@@ -23,19 +23,14 @@ class GymBatch(SeededBatch):
     """Steps its copies one after the other. Those that are `built` already come first."""
 
     def __init__(
-        self,
-        source: str | EnvFactory,
-        kwargs: Mapping[str, Any],
-        spec: EnvSpec,
-        robot: RobotSettings,
-        *built: Env,
+        self, build: Callable[[], Env], spec: EnvSpec, robot: RobotSettings, *built: Link
     ) -> None:
-        self.source, self.kwargs, self.spec, self.robot = source, kwargs, spec, robot
-        self.size, self.links = len(built), [Link(env, self._build, robot) for env in built]
+        self._build, self.spec, self.robot = build, spec, robot
+        self.size, self.links = len(built), list(built)
 
     def grow(self, size: int) -> None:
         while self.size < size:
-            self.links.append(Link(self._build(), self._build, self.robot))
+            self.links.append(Link(self._build, self.robot))
             self.size += 1
 
     def close(self) -> None:
@@ -54,13 +49,13 @@ class GymBatch(SeededBatch):
             self._observation(self.links[row].reset(partial(reset, number)), "reset")
             for number, row in enumerate(rows)
         ]
-        return np.array(observations, self._dtype)
+        return self._stacked(observations)
 
     def _step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
         steps = [self._step_one(*each) for each in zip(rows, self._given(actions), strict=True)]
         obs, rewards, terminated, truncated, infos, failed = zip(*steps, strict=True)
         return BatchStep(
-            np.array(obs, self._dtype),
+            self._stacked(obs),
             np.array(rewards),
             np.array(terminated),
             np.array(truncated),
@@ -84,17 +79,22 @@ class GymBatch(SeededBatch):
             raise RunError(
                 f"the environment's step() gave an unusable result: {describe(error)}"
             ) from error
+        if any(ends):
+            self.links[row].note_episode()
         return self._observation(obs, "step"), *rest, False
 
-    def _build(self) -> Env:
-        env = make_env(self.source, self.kwargs)
-        take_time_limit(self.source, env)
-        return env
-
     @cached_property
-    def _dtype(self) -> Any:
+    def _dtype(self) -> np.dtype[Any]:
         space = self.links[0].env.observation_space
-        return space.dtype if isinstance(space, gym.spaces.Box) else np.float32
+        declared = np.dtype(space.dtype if isinstance(space, gym.spaces.Box) else np.float32)
+        return np.promote_types(declared, np.float32) if declared.kind == "f" else declared
+
+    def _stacked(self, observations: Sequence[np.ndarray]) -> np.ndarray:
+        """In the type that the space declares, until values arrive which that would spoil."""
+        values = np.array(observations)
+        if self._dtype.kind != "f" and narrowed(values, self._dtype).dtype != self._dtype:
+            self._dtype = np.promote_types(values.dtype, np.float32)
+        return values.astype(self._dtype, copy=False)
 
     def _given(self, actions: np.ndarray) -> Any:
         """The actions in the form and type of the environment's own space."""

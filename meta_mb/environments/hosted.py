@@ -9,6 +9,7 @@ from meta_mb.core.settings import RunSettings
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.making import EnvFactory
 from meta_mb.environments.portable import Portable
+from meta_mb.environments.recording import StepRecorder
 
 _hosted: list[Environment] = []  # in a worker: its one environment, once that is built
 
@@ -27,10 +28,16 @@ class HostedEnvironment(Environment):
             settings.real_time,
             settings.robot,
         )
+        self.recorder = StepRecorder()  # only its sink is used, for what the workers record
+        records = settings.record or (
+            self.max_instances == 1 and "record" not in settings.explicit()
+        )
         share = self.max_instances and self.max_instances // settings.workers.data_workers
         self._recipe = (
             Portable(source, with_code=settings.ray_address is not None),
-            settings.merged({"env_instances": share, "workers": {"data_workers": 1}}),
+            settings.merged(
+                {"env_instances": share, "workers": {"data_workers": 1}, "record": records}
+            ),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -46,7 +53,7 @@ class HostedEnvironment(Environment):
 def _host(source: str | EnvFactory, settings: RunSettings) -> Environment:
     if not _hosted:
         _hosted.append(env := Environment.of(source, settings))
-        env.recorder, env.heartbeat = tell if settings.record else None, partial(tell, None)
+        env.recorder.sink, env.heartbeat = tell if settings.record else None, partial(tell, None)
     return _hosted[0]
 
 

@@ -12,14 +12,16 @@ import numpy as np
 from meta_mb.core import UserError
 from meta_mb.core.settings import AdviceSettings, LevelSettings
 from meta_mb.environments.advice import Advised
-from meta_mb.environments.making import EnvFactory, make_env, take_time_limit
+from meta_mb.environments.family import TaskFamily, is_family
+from meta_mb.environments.making import EnvFactory, make_env
 from meta_mb.environments.portable import Portable
 from meta_mb.environments.spaces import describe_env
+from meta_mb.environments.time_limits import Horizon, Timekeeper, time_limit
 
 
 @dataclasses.dataclass(frozen=True)
 class Level:
-    """An advised environment, with the steps and the return at which its episodes end well."""
+    """An advised environment, with its time limit and the return at which an episode succeeds."""
 
     name: str
     env: Advised
@@ -32,7 +34,7 @@ def lesson(level: int, earlier_share: float = 0.0, advice: bool = True) -> dict[
     return {"level": level, "earlier_share": earlier_share, "advice": advice}
 
 
-class Levels(gym.Wrapper[Any, Any, Any, Any]):
+class Levels(Timekeeper):
     """Plays the level of its task or, in a share of the episodes, an earlier one.
 
     The last `info` of an episode has its `level` and whether it `is_success`.
@@ -40,11 +42,13 @@ class Levels(gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, levels: Sequence[Level], task: dict[str, Any]) -> None:
         super().__init__(levels[task["level"]].env)
-        self.levels, self._task = levels, task
+        self.levels, self._task, self._shown = levels, task, task
+        self.max_steps = max(level.limit or 0 for level in levels)
         self._rng = np.random.default_rng(0)
 
     def sample_tasks(self, count: int, rng: np.random.Generator) -> list[dict[str, Any]]:
-        return [lesson(int(level)) for level in rng.integers(len(self.levels), size=count)]
+        """An episode that is given no level plays the one that this was built to show."""
+        return [self._shown] * count
 
     def set_task(self, task: dict[str, Any]) -> None:
         self._task = task
@@ -55,18 +59,21 @@ class Levels(gym.Wrapper[Any, Any, Any, Any]):
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         if options.get("seed") is not None:
             self._rng = np.random.default_rng([options["seed"], 2])
-        self._number, self._steps, self._return = self._task["level"] % len(self.levels), 0, 0.0
+        self._number, self._return = self._task["level"] % len(self.levels), 0.0
         if self._number and self._rng.random() < self._task["earlier_share"]:
             self._number = int(self._rng.integers(self._number))
         self.env = self.levels[self._number].env
         self.env.silent = not self._task["advice"]
-        return self.env.reset(**options)
+        if not is_family(self.env):
+            return self.env.reset(**options)
+        family = TaskFamily(self.env)
+        with family.holding(*family.sample(1, self._rng)):
+            return self.env.reset(**options)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         obs, reward, terminated, truncated, info = self.env.step(action)
         level = self.levels[self._number]
-        self._steps, self._return = self._steps + 1, self._return + np.asarray(reward).item()
-        truncated = truncated or self._steps == level.limit
+        self._return += np.asarray(reward).item()
         said = info.pop("is_success", None)
         if terminated or truncated:
             info["is_success"] = _succeeded(self._return, level.success_return, said)
@@ -109,14 +116,14 @@ class Course:
             if not longest:
                 raise UserError("the levels have no time limit; give one with --horizon")
             keeps_own = longest == max(level.limit or 0 for level in levels)
-            levels = [
-                dataclasses.replace(x, limit=x.limit if keeps_own and x.limit else longest)
-                for x in levels
-            ]
+            for number, level in enumerate(levels):
+                if not (keeps_own and level.limit):
+                    level.env.env = Horizon(level.env.env, longest)
+                    levels[number] = dataclasses.replace(level, limit=longest)
             built.pop_all()
         names = [level.name for level in levels]
         first = names.index(self.shown) if self.shown else len(levels) - 1
-        return gym.wrappers.TimeLimit(Levels(levels, lesson(first)), longest)
+        return Levels(levels, lesson(first))
 
     def __reduce__(self) -> tuple[Any, ...]:
         others = (getattr(self, field.name) for field in dataclasses.fields(self)[1:])
@@ -135,7 +142,8 @@ class Course:
                 env, subgoal_size=self.subgoal_size, **dataclasses.asdict(self.advising)
             )
             own_name = kwargs.get("level") or (source if isinstance(source, str) else "the last")
-            return Level(name or own_name, advised, take_time_limit(source, env), least)
+            limit = time_limit(env)
+            return Level(name or own_name, advised, limit.steps if limit else None, least)
 
         names: list[str | None] = [*self.curriculum.levels]
         if all(map(_is_id, self.curriculum.levels)) and self.source not in names:

@@ -12,16 +12,21 @@ import meta_mb_envs
 from meta_mb.core import UserError
 from meta_mb.core.errors import describe, suggest
 from meta_mb.core.registry import import_module
+from meta_mb.core.secrets import expanded, shown_cause
 from meta_mb.environments import control_suite
+from meta_mb.environments.time_limits import with_horizon
 
 EnvFactory = Callable[..., gym.Env[Any, Any]]
 
 
-def make_env(source: str | EnvFactory, kwargs: Mapping[str, Any]) -> gym.Env[Any, Any]:
-    """Build one environment. One made from an id has no time limit; the sampler keeps that."""
+def make_env(
+    source: str | EnvFactory, kwargs: Mapping[str, Any], horizon: int | None = None
+) -> gym.Env[Any, Any]:
+    """Build one environment. A `horizon` replaces its time limit."""
+    kwargs = expanded(kwargs)
     if isinstance(source, str):
-        env_id = registered_id(source)
-        source_name, build = source, lambda: gym.make(env_id, -1, True, **kwargs)
+        env_id, options = registered_id(source), {"disable_env_checker": True, **kwargs}
+        source_name, build = source, lambda: gym.make(env_id, **options)
     elif callable(source):
         source_name, build = "from the factory", lambda: source(**kwargs)
     else:
@@ -35,25 +40,12 @@ def make_env(source: str | EnvFactory, kwargs: Mapping[str, Any]) -> gym.Env[Any
     except UserError:
         raise
     except Exception as error:
-        raise UserError(f"cannot build the environment {source_name}: {describe(error)}") from error
+        raise UserError(
+            f"cannot build the environment {source_name}: {describe(error)}"
+        ) from shown_cause(error)
     if not isinstance(env, gym.Env):
         raise UserError(f"the factory must return a gymnasium.Env, not a {type(env).__name__}")
-    return env
-
-
-def take_time_limit(source: str | EnvFactory, env: gym.Env[Any, Any]) -> int | None:
-    """The environment's own time limit. A factory's `TimeLimit` wrappers are switched off."""
-    limits = [inner] if (inner := control_suite.take_step_limit(env)) else []
-    if isinstance(source, str) and (
-        registered := gym.spec(registered_id(source)).max_episode_steps
-    ):
-        limits.append(registered)
-    while isinstance(env, gym.Wrapper):
-        if isinstance(env, gym.wrappers.TimeLimit):
-            limits.append(env._max_episode_steps)
-            env._max_episode_steps = 2**62
-        env = env.env
-    return min(limits, default=None)
+    return with_horizon(env, horizon)
 
 
 def registered_id(name: str) -> str:

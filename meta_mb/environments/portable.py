@@ -1,5 +1,6 @@
 """Getting an environment's code to another process, which may be on another machine."""
 
+import contextlib
 import dataclasses
 import inspect
 import sys
@@ -67,15 +68,17 @@ def _send_code_of(thing: Any) -> None:
         cloudpickle.register_pickle_by_value(sys.modules[module])
 
 
-class Rule:
-    """An environment's `reward` or `terminated`, which can be sent without the environment.
+class FoundRule:
+    """A `reward` or `terminated` that we found on an environment, and that no user has named.
 
-    What travels is the function and the attributes that it reads, never a device or a socket.
+    It can be sent without the environment. What travels is the function and the attributes that it
+    reads, never a device or a socket.
     """
 
     def __init__(self, method: Callable[..., Array], sizes: tuple[int, int]) -> None:
         self._method, self._sizes = method, sizes
         self.__code__ = getattr(method, "__code__", None)
+        self.is_estimate: bool = getattr(method, "is_estimate", False)
 
     def __call__(self, obs: Array, action: Array, next_obs: Array, xp: Any = np) -> Array:
         return self._method(obs, action, next_obs, xp)
@@ -85,15 +88,15 @@ class Rule:
         if inspect.ismethod(method) and issubclass(type(method.__self__), gym.Env):
             method = MethodType(method.__func__, _Excerpt(method.__self__))
             obs, action = (np.ones((1, size)) for size in self._sizes)
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), contextlib.suppress(Exception):  # see `dynamics.rules`
                 method(obs, action, obs, np)
         if inspect.ismethod(method):
             return _rebuilt, (method.__func__, method.__self__, self._sizes)
-        return Rule, (method, self._sizes)
+        return FoundRule, (method, self._sizes)
 
 
-def _rebuilt(function: Callable[..., Array], owner: Any, sizes: tuple[int, int]) -> Rule:
-    return Rule(MethodType(function, owner), sizes)
+def _rebuilt(function: Callable[..., Array], owner: Any, sizes: tuple[int, int]) -> FoundRule:
+    return FoundRule(MethodType(function, owner), sizes)
 
 
 class _Excerpt:

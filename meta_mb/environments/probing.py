@@ -10,7 +10,7 @@ import numpy as np
 from meta_mb.core import EnvSpec, MetaMBError
 from meta_mb.core.arrays import as_json
 from meta_mb.core.errors import describe
-from meta_mb.core.spec import rewards_disagree
+from meta_mb.core.rules import disagreement
 from meta_mb.environments.family import TaskFamily
 from meta_mb.environments.gym_batch import parts_of
 
@@ -73,7 +73,7 @@ def _run(env: gym.Env[Any, Any], spec: EnvSpec, seed: int, steps: int) -> _Episo
 
     see(parts_of(env.reset(seed=seed), "reset")[0])
     taken = []
-    for _ in range(min(steps, spec.horizon)):
+    for _ in range(steps):
         action = space.sample()
         obs, reward, terminated, truncated, _ = parts_of(env.step(copy.copy(action)), "step")
         see(obs)
@@ -132,31 +132,15 @@ def _seeding(env: gym.Env[Any, Any], spec: EnvSpec) -> Finding:
 
 
 def _rule(name: str, episodes: list[_Episode], spec: EnvSpec) -> Finding:
-    if (rule := getattr(spec, name)) is None:
+    if (rule := getattr(spec, name)) is None or rule.is_estimate:
         return Finding(name, "ok", f"no {name}(obs, action, next_obs, xp); a model will learn it")
     parts = [(x.observations[:-1], x.actions, x.observations[1:]) for x in episodes]
-    try:
-        stated = np.asarray(rule(*map(np.concatenate, zip(*parts, strict=True)), np))
-    except Exception as error:
-        return Finding(name, "problem", f"{name}() failed on a batch: {describe(error)}")
     real = np.concatenate([x.rewards if name == "reward" else x.terminated for x in episodes])
-    if stated.shape != real.shape:
-        shapes = f"for {len(real)} transitions it gave shape {stated.shape}"
-        return Finding(name, "problem", f"{name}() must give one value for each, but {shapes}")
-    if np.allclose(stated, real, rtol=1e-4, atol=1e-4 * np.abs(real).max()):
-        untried = ", but no episode ended" * (name == "terminated" and not real.any())
-        return Finding(
-            name, "ok", f"{name}() agrees with step() on {len(real)} transitions{untried}"
-        )
-    worst = np.argmax(np.abs(stated.astype(float) - real))
-    values = f"it gave {stated[worst]:.4g} where step() gave {real[worst]:.4g}"
-    if name == "reward" and not rewards_disagree(stated, real):
-        return Finding(name, "warning", f"reward() is only near step(): at worst {values}")
-    if name == "terminated":
-        values = f"it gave {bool(stated[worst])} where step() gave {real[worst]}"
-    return Finding(
-        name, "problem", f"{name}() disagrees with step(), and misleads a model: {values}"
-    )
+    if miss := disagreement(rule, [*map(np.concatenate, zip(*parts, strict=True))], real):
+        message = f"{name}() disagrees with step(), so a model will learn it instead: {miss}"
+        return Finding(name, "problem", message)
+    untried = ", but no episode ended" * (name == "terminated" and not real.any())
+    return Finding(name, "ok", f"{name}() agrees with step() on {len(real)} transitions{untried}")
 
 
 def _tasks(env: gym.Env[Any, Any], spec: EnvSpec) -> Finding:

@@ -10,25 +10,28 @@ import numpy as np
 from meta_mb.core.children import Child
 from meta_mb.environments.batches import BatchStep, SeededBatch
 from meta_mb.environments.gym_batch import GymBatch
-from meta_mb.environments.portable import Portable
+from meta_mb.environments.link import Env
 
 
 class ProcessBatch(SeededBatch):
     """Row r is stepped by process r mod `processes`; process 0 is this one.
 
     Seeds are drawn here, so the results are those of a single process.
+
+    Args:
+        build: Makes a copy in another process.
     """
 
-    def __init__(self, local: GymBatch, processes: int) -> None:
-        self.size, self._local, self._processes = local.size, local, processes
+    def __init__(self, local: GymBatch, processes: int, build: Callable[[], Env]) -> None:
+        self.size, self._local, self._processes, self._build = local.size, local, processes, build
         self._children: list[Child] = []
 
     def grow(self, size: int) -> None:
         local = self._local
         spec = dataclasses.replace(local.spec, reward=None, terminated=None)
         while len(self._children) + 1 < min(size, self._processes):
-            arguments = Portable(local.source), local.kwargs, spec, local.robot
-            self._children.append(Child("an environment process", GymBatch, *arguments))
+            recipe, patience = (GymBatch, self._build, spec, local.robot), local.robot.close_timeout
+            self._children.append(Child("an environment process", *recipe, patience=patience))
         self._call("grow", np.arange(size), lambda own, rows: (len(rows),))
         self.size = size
 

@@ -1,6 +1,8 @@
 """Reading an environment's spaces and rules into an `EnvSpec`."""
 
+import contextlib
 import inspect
+import re
 from typing import Any
 
 import gymnasium as gym
@@ -10,11 +12,11 @@ from gymnasium import spaces
 from meta_mb.core import EnvSpec, UserError
 from meta_mb.core.layout import Layout, flat_size
 from meta_mb.core.spec import TransitionFunction
-from meta_mb.environments.portable import Rule
+from meta_mb.environments.portable import FoundRule
 from meta_mb_envs import stock_reward
 
 
-def describe_env(env: gym.Env[Any, Any], horizon: int) -> EnvSpec:
+def describe_env(env: gym.Env[Any, Any], horizon: int, is_exact: bool = True) -> EnvSpec:
     """The spec of an environment. Spaces that cannot be handled are refused."""
     layout, actions = (
         _layout(getattr(env, "observation_space", None)),
@@ -30,7 +32,7 @@ def describe_env(env: gym.Env[Any, Any], horizon: int) -> EnvSpec:
         )
     sizes = flat_size(layout), low.size
     rules = _rule(env, "reward") or stock_reward(env), _rule(env, "terminated")
-    reward, terminated = (rule and Rule(rule, sizes) for rule in rules)
+    reward, terminated = (rule and FoundRule(rule, sizes) for rule in rules)
     return EnvSpec(
         observation_size=flat_size(layout),
         action_low=low.astype(np.float32).ravel(),
@@ -41,6 +43,7 @@ def describe_env(env: gym.Env[Any, Any], horizon: int) -> EnvSpec:
         discrete=isinstance(actions, spaces.Discrete),
         layout=None if len(layout.get("box", [])) == 1 else layout,
         action_shape=None if low.ndim == 1 else low.shape,
+        has_exact_horizon=is_exact,
     )
 
 
@@ -72,14 +75,13 @@ def _layout(space: Any) -> Layout:
 
 
 def _rule(env: gym.Env[Any, Any], name: str) -> TransitionFunction | None:
-    """The outermost method of this name that takes a transition. A `RewardWrapper`'s does not."""
+    """The outermost method of this name that is meant for us, as its arguments' names show."""
     while True:
         method: Any = getattr(env, name, None)
-        try:
-            inspect.signature(method).bind("obs", "action", "next_obs", "xp")
-        except (TypeError, ValueError):
-            if not isinstance(env, gym.Wrapper):
-                return None
-            env = env.env
-        else:
-            return method
+        with contextlib.suppress(TypeError, ValueError):
+            given = inspect.signature(method).bind("obs", "action", "next_obs", "xp").arguments
+            if any(re.fullmatch("_*(xp|j?np|tf|.*next.*)", argument) for argument in given):
+                return method
+        if not isinstance(env, gym.Wrapper):
+            return None
+        env = env.env

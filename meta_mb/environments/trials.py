@@ -5,13 +5,15 @@ episode begins. The last step of one episode thus reaches the policy with the ne
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
 
 from meta_mb.core import EnvSpec, Trajectories
+from meta_mb.core.arrays import assigned
 from meta_mb.environments.batches import BatchStep, EnvBatch
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.spaces import describe_env
@@ -52,11 +54,11 @@ class Trials:
     def most_copies(self) -> int | None:
         return self.env.most_copies
 
-    def note(self, batch: Callable[[], Trajectories]) -> None:
-        self.env.note(batch)
+    def sampling(self) -> AbstractContextManager[None]:
+        return self.env.sampling()
 
-    def batch(self, size: int) -> EnvBatch:
-        return _TrialBatch(self.env.batch(size), self.env.spec, self.episodes)
+    def batch(self, size: int, test_tasks: bool = False) -> EnvBatch:
+        return _TrialBatch(self.env.batch(size, test_tasks), self.env.spec, self.episodes)
 
 
 def split_trials(batch: Trajectories, episodes: int) -> tuple[Trajectories, np.ndarray, np.ndarray]:
@@ -69,21 +71,22 @@ def split_trials(batch: Trajectories, episodes: int) -> tuple[Trajectories, np.n
 class _TrialBatch(EnvBatch):
     def __init__(self, copies: EnvBatch, spec: EnvSpec, episodes: int) -> None:
         self.size, self._copies, self._spec, self._episodes = copies.size, copies, spec, episodes
-        self._episode, self._time = np.zeros((2, self.size), int)
+        self._episode = np.zeros(self.size, int)
 
     def _reset(
         self, rng: np.random.Generator, rows: np.ndarray, tasks: Sequence[Any] | None
     ) -> np.ndarray:
         self._rng = rng
+        if tasks is None and self._copies.draw_tasks:  # one for the whole trial
+            tasks = self._copies.draw_tasks(len(rows), rng)
         self._tasks = None if tasks is None else dict(zip(rows, tasks, strict=True))
-        self._episode[rows] = self._time[rows] = 0
+        self._episode[rows] = 0
         return _inputs(self._spec, self._copies.reset(rng, rows, tasks), None, begins=1)
 
     def _step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
         step = self._copies.step(actions, rows)
         info = {**step.info, _EPISODE: self._episode[rows].astype(float)}
-        self._time[rows] += 1
-        ended = step.terminated | step.truncated | (self._time[rows] == self._spec.horizon)
+        ended = step.terminated | step.truncated
         self._episode[rows] += ended
         over = self._episode[rows] == self._episodes
         if step.failed is not None:
@@ -91,7 +94,7 @@ class _TrialBatch(EnvBatch):
         begins, obs = ended & ~over, step.observations
         if len(again := rows[begins]):
             tasks = None if self._tasks is None else [self._tasks[row] for row in again]
-            obs[begins], self._time[again] = self._copies.reset(self._rng, again, tasks), 0
+            obs = assigned(obs, begins, self._copies.reset(self._rng, again, tasks))
         inputs = _inputs(self._spec, obs, (actions, step.rewards), begins)
         return BatchStep(
             inputs, step.rewards, over & step.terminated, over & ~step.terminated, info, step.failed

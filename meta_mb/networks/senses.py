@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from meta_mb.core import EnvSpec
-from meta_mb.core.arrays import Array, Params
+from meta_mb.core.arrays import Array, Params, narrowed
 from meta_mb.core.layout import image_of
 from meta_mb.core.settings import DreamerNetworkSettings
 from meta_mb.networks.mlp import MLP, normed, silu
@@ -48,7 +48,7 @@ class Senses:
             vector = scaled(own, obs[..., self._vector], self._scaling, np)
             parts["vector"] = symlog(vector).astype(np.float32)
         if self._pictures:
-            parts["image"] = self._pictures.arranged(obs[..., self._image].astype(np.uint8))
+            parts["image"] = self._pictures.arranged(narrowed(obs[..., self._image], np.uint8))
         return parts
 
     def targets(self, parts: Parts, xp: Any = np) -> Parts:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from meta_mb.core import EnvSpec, Params, UserError
+from meta_mb.core import EnvSpec, Params, RunError, UserError
 from meta_mb.core.arrays import Array, take
 
 Acted = tuple[np.ndarray, dict[str, np.ndarray], np.ndarray | None]
@@ -131,3 +131,17 @@ class SteppingPolicy(Policy):
         self, params: Params, obs: Array, noise: Array, xp: Any = np
     ) -> tuple[Array, dict[str, Array]]:
         raise UserError(f"only its own method can train a {type(self).__name__}")
+
+
+def check_weights(params: Params) -> None:
+    """Refuse parameters that are not finite. A discrete choice or a planner would hide them."""
+    for name, x in params.items():
+        if not np.isfinite(x).all():
+            raise RunError(
+                f"the policy's weights hold NaN or infinity (in {name}), so it cannot act"
+            )
+
+
+def check_actions(actions: np.ndarray, extras: dict[str, np.ndarray]) -> None:
+    if not np.isfinite(actions).all() or np.isnan(extras.get("logits", 0)).any():
+        raise RunError("the policy chose a NaN or infinite action")

@@ -9,7 +9,7 @@ import numpy as np
 from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import as_json
 from meta_mb.policies.advised import student_of
-from meta_mb.policies.policy import Policy
+from meta_mb.policies.policy import Policy, check_actions, check_weights
 from meta_mb.runs.files import PathLike, check_output
 from meta_mb.runs.snapshots import Snapshot, read_snapshot, write_snapshot
 
@@ -34,7 +34,7 @@ class TrainedPolicy:
     ) -> None:
         self.policy, self.params, self.record = policy, snapshot.arrays["policy"], snapshot.record
         self.adapted, self.components = snapshot.adapted, components or {}
-        self.is_student = snapshot.is_student
+        self.is_student, self._has_checked_weights = snapshot.is_student, False
         self._snapshot, self._seed, self._rng = snapshot, seed, np.random.default_rng(seed)
 
     def predict(
@@ -55,7 +55,11 @@ class TrainedPolicy:
             fresh = np.reshape(False if episode_start is None else episode_start, (-1, 1))
             memory = np.where(fresh, memory, np.asarray(state, np.float32))
         noise = self.policy.noise((len(rows),), None if deterministic else self._rng)
-        actions, _, next_state = self.policy.step(self.params, rows, memory, noise)
+        if not self._has_checked_weights:
+            check_weights(self.params)
+            self._has_checked_weights = True
+        actions, extras, next_state = self.policy.step(self.params, rows, memory, noise)
+        check_actions(actions, extras)
         spec = self.policy.spec
         if spec.discrete or spec.action_shape is not None:
             actions = actions.reshape(len(rows), *spec.action_shape or ())

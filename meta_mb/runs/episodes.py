@@ -1,21 +1,20 @@
 """Episode files: real steps as plain arrays in a `.npz`. docs/real-data.md has the format."""
 
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from meta_mb.core import EnvSpec, Trajectories, UserError
+from meta_mb.core.arrays import narrowed
+from meta_mb.core.trajectories import STEP_COLUMNS, Steps
 from meta_mb.runs.archives import Archive
 from meta_mb.runs.files import replacing, writing
 
 EPISODE_FORMAT_VERSION = 1
 EPISODES_FOLDER = "episodes"
-_COLUMNS = ("observations", "actions", "rewards", "next_observations", "terminated", "truncated")
-
-Steps = dict[str, np.ndarray]
-"""The columns, with one row for each step. An episode's steps follow each other."""
+JOURNAL_SUFFIX = ".journal"
 
 
 def steps_of(batch: Trajectories) -> Steps:
@@ -23,12 +22,12 @@ def steps_of(batch: Trajectories) -> Steps:
     last = batch.valid & ~np.roll(batch.valid, -1, axis=-1)
     last[..., -1] = True
     batch = batch._replace(truncated=batch.truncated | (last & ~batch.terminated))
-    return {name: getattr(batch, name)[batch.valid] for name in _COLUMNS}
+    return {name: getattr(batch, name)[batch.valid] for name in STEP_COLUMNS}
 
 
 def joined(parts: Iterable[Steps]) -> Steps:
     parts = list(parts)
-    return {name: np.concatenate([part[name] for part in parts]) for name in _COLUMNS}
+    return {name: np.concatenate([part[name] for part in parts]) for name in STEP_COLUMNS}
 
 
 def as_batch(steps: Steps) -> Trajectories:
@@ -61,37 +60,43 @@ def read_episodes(path: Path, spec: EnvSpec, rewarded: bool = True) -> Steps:
     if not path.is_dir():
         return _read_file(path, spec, rewarded)
     folder = path / EPISODES_FOLDER if (path / "params.json").exists() else path
-    if not (files := sorted(folder.glob("[!.]*.npz"))):
+    parts = [_read_file(file, spec, rewarded) for file in sorted(folder.glob("[!.]*.npz"))]
+    for journal in sorted(folder.glob(f"*{JOURNAL_SUFFIX}")):  # left by a run that was killed
+        if not journal.with_suffix(".npz").exists() and (steps := read_journal(journal, spec)):
+            parts.append(steps)
+    if not parts:
         raise UserError(f"{path} holds no episode files; a run keeps them only with --record")
-    return joined(_read_file(file, spec, rewarded) for file in files)
+    return joined(parts)
 
 
-class Recorder:
-    """A run's folder of episode files, numbered in the order that they were written."""
+def append_to_journal(path: Path, steps: Steps) -> None:
+    """A journal is bare rows of float64, so that each step can be added as it happens."""
+    with writing(path), path.open("ab") as file:
+        file.write(as_table(steps).tobytes())
 
-    def __init__(self, run: Path) -> None:
-        self._folder = run / EPISODES_FOLDER
-        self.count = max((int(path.stem) + 1 for path in self._files()), default=0)
 
-    def add(self, batch: Trajectories) -> None:
-        if batch.valid.any():
-            with writing(self._folder):
-                self._folder.mkdir(exist_ok=True)
-            write_episodes(self._folder / f"{self.count:09d}.npz", steps_of(batch))
-            self.count += 1
+def read_journal(path: Path, spec: EnvSpec) -> Steps | None:
+    """Its whole rows, if it has any."""
+    size = spec.observation_size
+    edges, data = np.cumsum([size, spec.action_size, 1, size, 1, 1]), path.read_bytes()
+    if not (count := len(data) // (8 * edges[-1])):
+        return None
+    table = narrowed(np.frombuffer(data, np.float64, count * edges[-1]), np.float32)
+    arrays = dict(zip(STEP_COLUMNS, np.split(table.reshape(count, -1), edges[:-1], 1), strict=True))
+    if "symbols" in (spec.layout or {}):
+        arrays |= {k: narrowed(x, np.uint8) for k, x in arrays.items() if "observations" in k}
+    return _checked(arrays, spec)
 
-    def since(self, count: int, spec: EnvSpec) -> list[Steps]:
-        """What was added after the first `count` files."""
-        return [_read_file(path, spec) for path in sorted(self._files()) if int(path.stem) >= count]
 
-    def _files(self) -> Iterator[Path]:
-        return self._folder.glob("[0-9]" * 9 + ".npz")
+def as_table(steps: Steps) -> np.ndarray:
+    """The columns side by side."""
+    return np.column_stack([np.float64(steps[name]) for name in STEP_COLUMNS])
 
 
 def _read_file(path: Path, spec: EnvSpec, rewarded: bool = True) -> Steps:
     try:
         with Archive(path) as file:
-            names = *_COLUMNS, "format_version"
+            names = *STEP_COLUMNS, "format_version"
             arrays = file.arrays([name for name in names if f"{name}.npy" in file.namelist()])
     except UserError:
         raise
@@ -103,7 +108,7 @@ def _read_file(path: Path, spec: EnvSpec, rewarded: bool = True) -> Steps:
         raise UserError(f"{path} has a newer format than this meta-mb reads; install a newer one")
     if not rewarded:
         arrays["rewards"] = np.zeros(np.size(arrays.get("terminated", ())), np.float32)
-    if missing := [name for name in _COLUMNS if name not in arrays]:
+    if missing := [name for name in STEP_COLUMNS if name not in arrays]:
         raise UserError(f"{path} is not an episode file: it has no {', '.join(missing)}")
     try:
         return _checked(arrays, spec)
@@ -117,7 +122,7 @@ def _checked(arrays: Steps, spec: EnvSpec) -> Steps:
     sizes = {"actions": spec.action_size}
     sizes["observations"] = sizes["next_observations"] = spec.observation_size
     steps = {}
-    for name in _COLUMNS:
+    for name in STEP_COLUMNS:
         x, shape = arrays[name], (count, sizes[name]) if name in sizes else (count,)
         if x.dtype.kind not in "biuf" or not np.isfinite(x).all():
             raise ValueError(f"{name} must hold finite numbers")

@@ -2,11 +2,13 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from meta_mb.runs.files import writing
 from meta_mb.runs.progress import Row
+
+_PATTERN = "events.out.tfevents.*.meta-mb"
 
 
 class EventFile:
@@ -16,9 +18,10 @@ class EventFile:
         self._path = folder / f"events.out.tfevents.{time.time_ns()}.meta-mb"
         with writing(self._path):
             folder.mkdir(exist_ok=True)
-            for old in folder.glob("events.out.tfevents.*.meta-mb"):
+            older = list(folder.glob(_PATTERN))
+            self.add(rows)
+            for old in older:
                 old.unlink()
-        self.add(rows)
 
     def add(self, rows: Iterable[Row]) -> None:
         # Imported here, to keep it out of commands that only read runs.
@@ -36,3 +39,13 @@ class EventFile:
                     if not math.isnan(value):
                         event.summary.value.add(tag=name, simple_value=value)
                 writer.write(event.SerializeToString())
+
+
+def read_events(folder: Path) -> Iterator[Row]:
+    """The rows that the files hold, in single precision."""
+    from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+    for path in sorted(folder.glob(_PATTERN)):
+        for event in LegacyEventFileLoader(str(path)).Load():
+            row = {value.tag: value.simple_value for value in event.summary.value}
+            yield row | {"n_timesteps": event.step}

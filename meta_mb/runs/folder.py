@@ -15,9 +15,11 @@ from meta_mb.core import RunError, UserError
 from meta_mb.runs.documents import read_settings
 from meta_mb.runs.episodes import EPISODES_FOLDER
 from meta_mb.runs.files import PathLike, replacing
+from meta_mb.runs.history import logged_iterations
 from meta_mb.runs.outcome import OUTCOME
 from meta_mb.runs.record import RunRecord
 from meta_mb.runs.snapshots import LATEST
+from meta_mb.runs.text_log import log_warnings_to
 
 
 class RunFolder:
@@ -76,6 +78,13 @@ class RunFolder:
             raise UserError(f"{folder.path} is not a run folder: there is no {folder.params}")
         folder.record = RunRecord.from_json(read_settings(folder.params), folder.params)
         folder._acquire()
+        if not folder.latest.exists() and folder._has_results():
+            folder._lock.release()
+            raise UserError(
+                f"the run in {folder.path} has results, but its snapshot {folder.latest} is gone, "
+                "and going on without it would wipe them. Put it back, or train anew into another "
+                f"folder with --config {folder.params}"
+            )
         return folder
 
     def write_record(self, record: RunRecord) -> None:
@@ -84,6 +93,7 @@ class RunFolder:
         self.record = record
 
     def __enter__(self) -> Self:
+        log_warnings_to(self.log)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -92,6 +102,10 @@ class RunFolder:
         if isinstance(error, UserError) and self._is_new and has_nothing:
             self._discard()
         self._lock.release()
+
+    def _has_results(self) -> bool:
+        """A run may be killed between its first row and its first snapshot, but no later."""
+        return self.outcome.exists() or logged_iterations(self.path) > self.snapshots.exists()
 
     def _parts(self) -> list[Path]:
         return [

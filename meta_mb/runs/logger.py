@@ -10,10 +10,12 @@ from meta_mb.runs.curves import run_curve
 from meta_mb.runs.events import EventFile
 from meta_mb.runs.files import writing
 from meta_mb.runs.folder import RunFolder
+from meta_mb.runs.history import restored_rows
 from meta_mb.runs.plots import Panel, draw_curves
-from meta_mb.runs.progress import Row
+from meta_mb.runs.progress import Row, read_progress
 from meta_mb.runs.progress_writer import ProgressTable
 from meta_mb.runs.terminal import Terminal
+from meta_mb.runs.text_log import append_to_log
 
 _PLOTTED = ("AverageReturn", "EvalReturn", "Step_0-AverageReturn", "ImaginedReturn")
 
@@ -23,16 +25,24 @@ class TabularLogger:
 
     Args:
         iterations: How many iterations are done. Rows of later ones are dropped.
+        stored: The snapshot's copy of the table.
     """
 
-    def __init__(self, folder: RunFolder, iterations: int = 0, quiet: bool = False) -> None:
+    def __init__(
+        self, folder: RunFolder, iterations: int = 0, stored: str = "", quiet: bool = False
+    ) -> None:
         self._folder = folder
-        self._table = ProgressTable(folder.progress, iterations)
+        self._table = ProgressTable(folder.progress, restored_rows(folder.path, iterations, stored))
         self._events = EventFile(folder.events, self._table.rows)
         self._iterations = iterations
         self._worker_tables: dict[str, ProgressTable] = {}
         steps = int(self._table.rows[-1]["n_timesteps"]) if self._table.rows else 0
         self._terminal = Terminal(steps, folder.record.settings["total_steps"], quiet)
+
+    @property
+    def table(self) -> str:
+        """The text of `progress.csv`."""
+        return self._table.text
 
     def log(self, row: Row) -> None:
         self._table.add(row)
@@ -49,7 +59,9 @@ class TabularLogger:
                 with writing(self._folder.workers):
                     self._folder.workers.mkdir(exist_ok=True)
                 path = self._folder.workers / f"{name}.csv"
-                self._worker_tables[name] = ProgressTable(path, self._iterations, progress)
+                found = read_progress(path) if self._iterations and path.exists() else []
+                kept = [x for x in found if x.get("Itr", math.inf) < self._iterations]
+                self._worker_tables[name] = ProgressTable(path, kept, progress)
             self._worker_tables[name].add({**progress, **row})
 
     def say(self, message: str) -> None:
@@ -59,8 +71,7 @@ class TabularLogger:
 
     def note(self, message: str) -> None:
         """Put a message in `log.txt` alone."""
-        with writing(self._folder.log), self._folder.log.open("a", encoding="utf-8") as file:
-            print(message, file=file)
+        append_to_log(self._folder.log, message)
 
     def draw(self) -> None:
         """Bring `progress.png` up to date."""

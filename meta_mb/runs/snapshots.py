@@ -28,6 +28,7 @@ class Snapshot:
         arrays: `policy`, the policy's parameters, and `executor`, the state of all stages.
         adapted: For a policy that was adapted after training: its `task` and the `steps`.
         is_student: Whether the policy is a curriculum's student, saved alone.
+        progress: The text of `progress.csv`, so that resuming needs no other file.
     """
 
     record: RunRecord
@@ -37,6 +38,7 @@ class Snapshot:
     resumable: bool = True
     adapted: dict[str, Any] | None = None
     is_student: bool = False
+    progress: str = ""
 
 
 def write_snapshot(path: Path, snapshot: Snapshot) -> None:
@@ -54,6 +56,7 @@ def write_snapshot(path: Path, snapshot: Snapshot) -> None:
         "adapted": snapshot.adapted,
         "is_student": snapshot.is_student,
         "arrays": list(arrays),
+        "progress": snapshot.progress if snapshot.resumable else "",
     }
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_MANIFEST, json.dumps(manifest, indent=1))
@@ -90,7 +93,8 @@ def read_snapshot(path: PathLike, only: str = "") -> Snapshot:
             arrays = archive.arrays([x for x in manifest["arrays"] if x.startswith(only)])
             spec = EnvSpec.from_json(manifest["spec"])
             marks = manifest["resumable"], manifest["adapted"], manifest.get("is_student", False)
-            return Snapshot(record, spec, manifest["counters"], unflatten(arrays), *marks)
+            counters, progress = manifest["counters"], manifest.get("progress", "")
+            return Snapshot(record, spec, counters, unflatten(arrays), *marks, progress)
     except UserError:
         raise
     except PermissionError as error:

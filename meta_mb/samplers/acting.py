@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from meta_mb.core import EnvSpec, Params, RunError
+from meta_mb.core import EnvSpec, Params
 from meta_mb.policies import Policy
-from meta_mb.policies.policy import Acted
+from meta_mb.policies.policy import Acted, check_actions, check_weights
 
 Actor = Callable[[np.ndarray, np.ndarray | None], Acted]
 """It takes observations and the recurrent state."""
@@ -30,6 +30,7 @@ def policy_actor(
     noisy_shares: np.ndarray | None = None,
 ) -> Actor:
     """Acts deterministically without an `rng`. `Sampler.sample` explains `noisy_shares`."""
+    check_weights(params)
 
     def act(obs: np.ndarray, state: np.ndarray | None) -> Acted:
         noise, marks = policy.noise(obs.shape[:-1], rng), {}
@@ -37,8 +38,7 @@ def policy_actor(
             marks["explored"] = rng.random(obs.shape[:-1]) < noisy_shares[:, None]
             noise *= marks["explored"][..., None]
         actions, extras, state = policy.step(params, obs.astype(np.float32), state, noise)
-        if not np.isfinite(actions).all():
-            raise RunError("the policy chose a NaN or infinite action")
+        check_actions(actions, extras)
         return actions, extras | marks, state
 
     return act

@@ -45,8 +45,13 @@ class ModelSampler:
         explores: bool = True,
     ) -> None:
         self.model, self.policy, self.horizon, self.explores = model, policy, horizon, explores
-        self.members = "per_row" if members == "per_step" and model.memory_size else members
+        self.members: Members = (
+            "per_row" if members == "per_step" and model.memory_size else members
+        )
         self._rollout = compile_each(self._rollout_task)
+
+    def with_horizon(self, horizon: int) -> "ModelSampler":
+        return ModelSampler(self.model, self.policy, horizon, self.members, self.explores)
 
     def sample(
         self,

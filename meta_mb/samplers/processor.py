@@ -29,6 +29,7 @@ class SampleProcessor:
         `params` holds a neural baseline's weights and the `reward_scale`, if there are any.
         """
         extras = {name: x for name, x in batch.extras.items() if not name.startswith("info.")}
+        extras.pop("cut", None)
         needed = {name: extras[name] for name in extras.keys() & {"first_state"}}
         extras |= self._estimate(batch._replace(extras=needed), params or {})
         if "explored" in extras:  # a step that drew no sample says nothing of the gradient

@@ -3,7 +3,8 @@
 import numpy as np
 
 from meta_mb.core import Trajectories
-from meta_mb.environments.batches import BatchStep
+from meta_mb.core.arrays import assigned, lengthened
+from meta_mb.core.trajectories import BatchStep
 
 
 class Record:
@@ -11,11 +12,12 @@ class Record:
 
     Attributes:
         numbers: By which `write` knows each row.
+        cut: The rows in which the environment has failed.
     """
 
     def __init__(self, tasks: int, rows: int, steps: int) -> None:
         self.numbers = np.arange(tasks * rows).reshape(tasks, rows)
-        self._steps = steps
+        self._steps, self.cut = steps, np.zeros((tasks, rows), bool)
         self._arrays: dict[str, np.ndarray] = {}
 
     def write(
@@ -27,7 +29,11 @@ class Record:
         step: BatchStep,
         extras: dict[str, np.ndarray],
     ) -> None:
-        """One step of some rows. `step.truncated` must include the time limit."""
+        """One step of some rows. The arrays grow if an episode is longer than was expected."""
+        if time == self._steps:
+            self._steps *= 2
+            for name, x in self._arrays.items():
+                self._arrays[name] = lengthened(x, self._steps, _padding(name))
         values = {
             "observations": obs,
             "actions": actions,
@@ -44,20 +50,18 @@ class Record:
                 shape = (self.numbers.size, self._steps, *x.shape[1:])
                 is_info = name.startswith("info.")
                 self._arrays[name] = np.full(shape, np.nan) if is_info else np.zeros(shape, x.dtype)
-            self._arrays[name][rows, time] = x
-        if step.failed is not None and time:  # the step before a failure ends its episode
-            cut = self.numbers.ravel()[rows][step.failed], time - 1
-            self._arrays["truncated"][cut] |= ~self._arrays["terminated"][cut]
+            self._arrays[name] = assigned(self._arrays[name], (rows, time), x)
+        if step.failed is not None:
+            self.cut.flat[failed := self.numbers.ravel()[rows][step.failed]] = True
+            if time:  # the step before a failure ends its episode
+                last = failed, time - 1
+                self._arrays["truncated"][last] |= ~self._arrays["terminated"][last]
 
     def erase(self, numbers: np.ndarray) -> None:
         """Make some rows padding again."""
+        self.cut.flat[numbers] = False
         for name, x in self._arrays.items():
-            x[numbers] = np.nan if name.startswith("info.") else 0
-
-    def steps_of(self, numbers: np.ndarray) -> Trajectories:
-        """Some rows so far, without their extras."""
-        names = [name for name in Trajectories._fields if name != "extras"]
-        return Trajectories.from_tree({name: self._arrays[name][numbers] for name in names})
+            x[numbers] = _padding(name)
 
     def trajectories(self) -> Trajectories:
         arrays = {
@@ -67,3 +71,7 @@ class Record:
             x.flags.writeable = False
         fields = {name: arrays.pop(name) for name in Trajectories._fields if name != "extras"}
         return Trajectories(**fields, extras=arrays)
+
+
+def _padding(name: str) -> float:
+    return np.nan if name.startswith("info.") else 0

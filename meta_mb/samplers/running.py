@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from meta_mb.core import Tree
+from meta_mb.core.arrays import assigned, lengthened
 from meta_mb.environments import Environment
 from meta_mb.environments.batches import BatchStep, EnvBatch
+from meta_mb.environments.simulators import is_known_simulator
 
 
 class RunningEpisodes:
@@ -46,11 +48,10 @@ class RunningEpisodes:
         return rows
 
     def step(self, actions: np.ndarray) -> BatchStep:
-        """Step every copy. `truncated` includes the time limit."""
+        """Step every copy."""
         step = self._advance(actions, self._rows)
-        truncated = step.truncated | (self.lengths == self._env.spec.horizon)
-        self._running = ~(step.terminated | truncated)
-        return step._replace(truncated=truncated)
+        self._running = ~(step.terminated | step.truncated)
+        return step
 
     def state(self) -> Tree:
         longest = self.lengths.max()
@@ -64,6 +65,12 @@ class RunningEpisodes:
         }
 
     def restore(self, state: Tree) -> None:
+        if self._env.max_instances == 1 and not is_known_simulator(self._env.source):
+            return  # a robot would be moved through old actions, and begins a new episode instead
+        with self._env.recorder.paused():  # these steps were recorded when they were first taken
+            self._replay(state)
+
+    def _replay(self, state: Tree) -> None:
         rows = np.flatnonzero(state["running"])
         for row in rows:
             self._reset(row, state["seeds"][row])
@@ -95,17 +102,19 @@ class RunningEpisodes:
         [obs] = self._copies.reset(np.random.default_rng(seed), self._rows[[row]], self._tasks)
         if not self.obs.size:
             self.obs = np.zeros((len(self._rows), *obs.shape), obs.dtype)
-        self.obs[row], self._checksums[row, 0] = obs, self._checksum(obs[None])[0]
+        self.obs = assigned(self.obs, row, obs)
+        self._checksums[row, 0] = self._checksum(obs[None])[0]
         self._running[row], self._seeds[row], self._resets = True, seed, self._copies.resets
         self.lengths[row] = self.returns[row] = 0
 
     def _advance(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
         assert self._copies is not None
         step, times = self._copies.step(actions, rows), self.lengths[rows]
+        if (longest := times.max()) == self._actions.shape[1]:
+            self._actions = lengthened(self._actions, 2 * longest)
+            self._checksums = lengthened(self._checksums, 2 * longest + 1)
         self._actions[rows, times] = actions
         self._checksums[rows, times + 1] = self._checksum(step.observations)
-        self.obs[rows], self.lengths[rows] = step.observations, times + 1
+        self.obs, self.lengths[rows] = assigned(self.obs, rows, step.observations), times + 1
         self.returns[rows] += step.rewards
-        if step.failed is not None:
-            self.lengths[rows] -= step.failed
         return step

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from meta_mb.core import Params, Trajectories
-from meta_mb.core.arrays import take
+from meta_mb.core.arrays import assigned, take
 from meta_mb.environments import Environment, Trials
 from meta_mb.environments.batches import EnvBatch
 from meta_mb.policies import Policy
@@ -22,11 +22,12 @@ class Sampler:
     Every episode starts from a seeded reset, so between calls there is no state to save.
 
     Args:
-        insists: Run episodes again that a fault of the environment has cut short.
+        scores: The episodes are for a score, not for training. Those that a fault of the
+            environment has cut short are run again, and a family's tasks are its test tasks.
     """
 
-    def __init__(self, env: Environment | Trials, policy: Policy, insists: bool = False) -> None:
-        self.env, self.policy, self._insists = env, policy, insists
+    def __init__(self, env: Environment | Trials, policy: Policy, scores: bool = False) -> None:
+        self.env, self.policy, self._scores = env, policy, scores
 
     def sample(
         self,
@@ -41,7 +42,8 @@ class Sampler:
         """`episodes` episodes for each policy on the leading axis of `params`.
 
         Args:
-            tasks: The number of those policies or, in a task family, the task of each.
+            tasks: The number of those policies or, in a task family, the task of each. Given a
+                number, each episode in a family draws its own.
             noisy_shares: Gives each policy the chance that a step explores, and adds `explored`
                 to the extras. The other steps take the likeliest action.
             start_seeds: One for each policy. Those with equal seeds get equal resets.
@@ -77,38 +79,39 @@ class Sampler:
             for task, row in itertools.product(range(0, count, height), range(0, episodes, width)):
                 which = np.s_[task : task + height]
                 numbers = record.numbers[which, row : row + width]
-                copies = self.env.batch(numbers.size)
+                copies = self.env.batch(numbers.size, test_tasks=self._scores)
                 rngs = (
                     [rng]
                     if seeds is None
                     else [np.random.default_rng([x, row]) for x in seeds[which]]
                 )
                 start = partial(_reset, copies, numbers.shape, named and named[which], rngs)
-                while not self._run_block(actor(which), copies, start(), numbers, record):
-                    record.erase(numbers)
-                self.env.note(partial(record.steps_of, numbers))
-        return record.trajectories()
+                with self.env.sampling():
+                    while not self._run_block(actor(which), copies, start(), numbers, record):
+                        record.erase(numbers)
+        batch = record.trajectories()
+        return (
+            batch._replace(extras=batch.extras | {"cut": record.cut}) if record.cut.any() else batch
+        )
 
     def _run_block(
         self, act: Actor, copies: EnvBatch, obs: np.ndarray, numbers: np.ndarray, record: Record
     ) -> bool:
         """Returns False if the block has to be run again."""
-        size, horizon, state = numbers.size, self.env.spec.horizon, None
+        size, state = numbers.size, None
         live = np.arange(size)
         # While every episode runs, slices spare the copies that indices would make.
         alive: Any = np.s_[:]
         rows: Any = np.s_[numbers.min() : numbers.max() + 1]
-        for time in range(horizon):
+        for time in itertools.count():
             actions, extras, state = act(obs.reshape(*numbers.shape, -1), state)
             actions = actions.reshape(size, -1)[alive]
             step = copies.step(actions, live)
-            if step.failed is not None and (self._insists or (time == 0 and step.failed.all())):
+            if step.failed is not None and (self._scores or (time == 0 and step.failed.all())):
                 return False
-            if time == horizon - 1:
-                step = step._replace(truncated=np.ones(len(live), bool))
             extras = {name: x.reshape(size, *x.shape[2:])[alive] for name, x in extras.items()}
             record.write(rows, time, obs[alive], actions, step, extras)
-            obs[alive] = step.observations
+            obs = assigned(obs, alive, step.observations)
             if (ended := step.terminated | step.truncated).any():
                 alive = live = live[~ended]
                 rows = numbers.ravel()[live]

@@ -18,7 +18,10 @@ from meta_mb.samplers.sampler import Sampler
 
 
 class Experience(NamedTuple):
-    """A batch of one task, and the returns and lengths of the episodes that ended in it."""
+    """A batch of one task, and the returns and lengths of the episodes that ended in it.
+
+    An episode that a fault of the environment cut short has neither.
+    """
 
     batch: Trajectories
     returns: np.ndarray
@@ -27,7 +30,9 @@ class Experience(NamedTuple):
     @classmethod
     def of_episodes(cls, batch: Trajectories) -> "Experience":
         """For a batch with one episode in each row."""
-        return cls(batch, batch.episode_returns(), batch.valid.sum(axis=-1))
+        whole, extras = batch.complete(), {k: x for k, x in batch.extras.items() if k != "cut"}
+        returns, lengths = batch.episode_returns()[whole], batch.valid.sum(axis=-1)[whole]
+        return cls(batch._replace(extras=extras), returns, lengths)
 
 
 class Stream(ABC):
@@ -96,7 +101,7 @@ class SegmentStream(Stream):
         )
         returns, lengths, first_states = [], [], []
         self._begin(params, rng)
-        with one_blas_thread():
+        with one_blas_thread(), self._env.sampling():
             for turn, time in itertools.product(range(self._turns), range(self._steps)):
                 if not time and self._memory is not None:
                     first_states.append(self._memory)
@@ -106,11 +111,11 @@ class SegmentStream(Stream):
                 rows = np.s_[turn * self.lanes : (turn + 1) * self.lanes]
                 record.write(rows, time, obs, actions, step, extras)
                 if (ended := step.terminated | step.truncated).any():
-                    returns += episodes.returns[ended].tolist()
-                    lengths += episodes.lengths[ended].tolist()
+                    whole = ended if step.failed is None else ended & ~step.failed
+                    returns += episodes.returns[whole].tolist()
+                    lengths += episodes.lengths[whole].tolist()
                     self._begin(params, rng)
         batch = record.trajectories()
-        self._env.note(lambda: batch._replace(extras={}))
         first = {"first_state": np.concatenate(first_states)[None]} if first_states else {}
         return Experience(
             batch._replace(extras=batch.extras | first), np.array(returns), np.array(lengths)

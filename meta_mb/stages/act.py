@@ -48,6 +48,10 @@ class ActStage(Stage):
         messages = {EPISODES: batch._replace(extras=extras).to_tree()} if batch.valid.any() else {}
         return Report(messages, samples=episode_samples(experience), real=[batch])
 
+    def skip(self, batches: int, steps: int) -> None:
+        self._batches += batches
+        self._steps += steps // self._settings.workers.data_workers
+
     def state(self) -> Tree:
         return {"steps": self._steps, "batches": self._batches, "stream": self._stream.state()}
 

@@ -49,17 +49,27 @@ class CollectStage(Stage):
             batch, returns = self._sample(inbox, rounds, self._parts[part], rng)
         self._steps += 1
         bare = batch._replace(extras={})
+        sent = bare._replace(extras=self._time_limit(batch))
         return Report(
-            messages={EPISODES: bare.to_tree()} if batch.valid.any() else {},
+            messages={EPISODES: sent.to_tree()} if batch.valid.any() else {},
             samples=episode_samples(Experience.of_episodes(batch)) | returns,
             real=[bare],
         )
+
+    def skip(self, batches: int, steps: int) -> None:
+        self._steps += batches
 
     def state(self) -> Tree:
         return {"steps": self._steps}
 
     def restore(self, state: Tree) -> None:
         self._steps = int(state["steps"])
+
+    def _time_limit(self, batch: Trajectories) -> dict[str, np.ndarray]:
+        """Where the spec can only guess it: the most steps after which an episode was truncated."""
+        lengths = batch.valid.sum(axis=-1)[batch.truncated.any(axis=-1) & batch.complete()]
+        is_news = lengths.size and not self._sampler.env.spec.has_exact_horizon
+        return {"time_limit": lengths.max()} if is_news else {}
 
     def _sample(
         self, inbox: Inbox, rounds: int, places: np.ndarray, rng: np.random.Generator
@@ -87,7 +97,10 @@ class MetaCollectStage(CollectStage):
         turns = (rounds * (episodes - unadapted) + places[count:] - unadapted) % tasks
         params = {name: np.concatenate([before[name], after[name][turns]]) for name in after}
         batch = self._sampler.sample(params, len(places), 1, rng)
-        returns_before, returns_after = np.split(batch.episode_returns(), [count])
+        returns, is_adapted = batch.episode_returns(), np.arange(len(places))[:, None] >= count
+        returns_before, returns_after = (
+            returns[batch.complete() & x] for x in (~is_adapted, is_adapted)
+        )
         return batch, {
             "AverageReturn": returns_after if unadapted < episodes else returns_before,
             "Step_0-AverageReturn": returns_before,

@@ -154,17 +154,14 @@ class CurriculumStage(PolicyGradientStage):
 
     def _examine(self, rng: np.random.Generator) -> Trajectories:
         """The student's episodes without advice. They decide something, so they are real steps."""
-        exam = self._try(True, False, rng)
-        if self._env.spare() is not self._env:
-            self._env.note(lambda: exam._replace(extras={}))
-        return exam
+        return self._try(True, False, rng)
 
     def _try(self, student: bool, advice: bool, rng: np.random.Generator) -> Trajectories:
         """Deterministic episodes on the level."""
         params: Params = self._student.params if student and self._student else self.trainee.params
         env, task = self._env.spare(), lesson(self._syllabus.level, advice=advice)
         episodes = self._settings.curriculum.test_episodes
-        sampler = Sampler(env, self._policy, insists=True)
+        sampler = Sampler(env, self._policy, scores=True)
         return sampler.sample(repeat(params, 1), [task], episodes, rng, deterministic=True)
 
     @contextlib.contextmanager

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from meta_mb.core import EnvSpec, Trajectories, Tree
+from meta_mb.core import Trajectories, Tree, UserError
 from meta_mb.core.arrays import inherited, numbered, unnumbered
+from meta_mb.core.rules import disagreement
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import EnsembleRunSettings
-from meta_mb.core.spec import rewards_disagree
 from meta_mb.dynamics import DynamicsModel, EnsembleLearner
 from meta_mb.dynamics.model import transitions_of
+from meta_mb.environments.portable import FoundRule
 from meta_mb.stages.channels import EPISODES, MODEL, POLICY
 from meta_mb.workers import Channel, Inbox, Report, Stage
 from meta_mb.workers.stage import Appetite
@@ -27,13 +28,16 @@ class FitStage(Stage):
     inputs = (EPISODES,)
     outputs: tuple[Channel, ...] = (MODEL,)
 
-    def __init__(self, model: DynamicsModel, spec: EnvSpec, settings: EnsembleRunSettings) -> None:
+    def __init__(self, model: DynamicsModel, settings: EnsembleRunSettings) -> None:
         self._learner = EnsembleLearner(model, settings.model, stream(settings.seed, "model"))
-        self._spec, self._settings, self._epochs = spec, settings, 0
+        self._settings, self._epochs = settings, 0
         self._waiting: list[Tree] = []
 
     def inherit(self, legacy: Tree) -> None:
         if "model" in legacy:
+            model, rng = self._learner.model, stream(self._settings.seed, "inherit")
+            for name in model.rules(self._learner.params).keys() - model.rules(legacy["model"]):
+                self._learner.give_up_rule(name, rng)
             params = self._learner.params
             self._learner.params = inherited(params, legacy["model"], params, "model")
 
@@ -78,8 +82,9 @@ class FitStage(Stage):
 
     def _take_data(self, rng: np.random.Generator) -> None:
         batches = list(map(Trajectories.from_tree, self._waiting))
-        for batch in batches:
-            _check_rules(self._spec, batch)
+        # Given data says nothing of step(): it may have been gathered under another reward.
+        for batch in batches[bool(self._settings.data) and not self._learner.buffer.added :]:
+            self._check_rules(batch, rng)
         parts = list(map(transitions_of, batches))
         data = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         # However little has arrived, about a round's steps count as the newest.
@@ -87,6 +92,20 @@ class FitStage(Stage):
             data, rng, round(len(data["actions"]) / min(1, self._rounds_waiting() or 1))
         )
         self._waiting = []
+
+    def _check_rules(self, batch: Trajectories, rng: np.random.Generator) -> None:
+        """Imagination is worthless if its rewards or endings are not the environment's."""
+        learner, real = self._learner, {"reward": batch.rewards, "terminated": batch.terminated}
+        for name, rule in learner.model.rules(learner.params).items():
+            if miss := disagreement(rule, [*batch.transitions().values()], real[name][batch.valid]):
+                cause = f"{name}() disagrees with the environment's step(): {miss}"
+                if not isinstance(rule, FoundRule):
+                    raise UserError(
+                        f"the given function {cause}. Mend it, or leave it out to have it learned. "
+                        "To train on another reward, put that into step() with a wrapper"
+                    )
+                warnings.warn(f"the function {cause}. The model learns it instead", stacklevel=1)
+                learner.give_up_rule(name, rng)
 
 
 class PlannerFitStage(FitStage):
@@ -96,20 +115,3 @@ class PlannerFitStage(FitStage):
 
     def opening(self) -> Mapping[Channel, Tree]:
         return {POLICY: self._learner.params}
-
-
-def _check_rules(spec: EnvSpec, batch: Trajectories) -> None:
-    """Imagination is worthless if its rewards or endings are not the environment's."""
-    transitions = *batch.transitions().values(), np
-    if spec.terminated is not None and np.any(
-        spec.terminated(*transitions) != batch.terminated[batch.valid]
-    ):
-        warnings.warn(
-            "the function terminated() disagrees with the environment's step()", stacklevel=1
-        )
-    if spec.reward and rewards_disagree(spec.reward(*transitions), batch.rewards[batch.valid]):
-        warnings.warn(
-            "the function reward() disagrees with the rewards of the environment's step(). "
-            "Imagined steps use the function, and a wrapper's changes do not reach it",
-            stacklevel=1,
-        )

@@ -45,7 +45,7 @@ class ImproveStage(Stage):
         self._scaling = settings.policy.observation_scaling
         self._starts = StartStates(self._settings.recent_states, self._settings.recent_start_share)
         self._trainee = Trainee(algo, self._scaling, stream(self._seed, "policy"))
-        self._updates = self._restarts = self._episodes = self._diverged = 0
+        self._updates = self._restarts = self._episodes = self._diverged = self._time_limit = 0
         self._run = settings
 
     def opening(self) -> Mapping[Channel, Tree]:
@@ -57,6 +57,7 @@ class ImproveStage(Stage):
     def step(self, inbox: Inbox) -> Report:
         for batch in map(Trajectories.from_tree, inbox[EPISODES]):
             self._starts.add(batch)
+            self._follow_time_limit(int(batch.extras.get("time_limit", 0)))
             self._episodes += batch.episode_count()
             self._trainee.observe(batch, is_first=self._updates == 0)
         if inbox[MODEL] is None or not self._episodes or self._appetite() == "idle":
@@ -75,7 +76,7 @@ class ImproveStage(Stage):
 
     def state(self) -> Tree:
         counts = {"updates": self._updates, "restarts": self._restarts, "episodes": self._episodes}
-        counts["diverged"] = self._diverged
+        counts |= {"diverged": self._diverged, "time_limit": self._time_limit}
         return {"trainee": self._trainee.state(), "buffer": self._starts.state(), **counts}
 
     def restore(self, state: Tree) -> None:
@@ -83,6 +84,12 @@ class ImproveStage(Stage):
         self._starts.restore(state["buffer"])
         self._updates, self._restarts = int(state["updates"]), int(state["restarts"])
         self._episodes, self._diverged = int(state["episodes"]), int(state["diverged"])
+        self._follow_time_limit(int(state.get("time_limit", 0)))
+
+    def _follow_time_limit(self, steps: int) -> None:
+        """Imagined episodes last as long as real ones turn out to, unless the settings say."""
+        if steps > self._time_limit and self._settings.horizon is None:
+            self._time_limit, self._sampler = steps, self._sampler.with_horizon(steps)
 
     def _appetite(self) -> Appetite:
         run = self._run

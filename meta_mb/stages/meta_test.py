@@ -75,7 +75,7 @@ class PlainTest(MetaTest):
     """The policy does not adapt, so there is only step 0. `task` stands in if none is named."""
 
     def __init__(self, env: Environment | Trials, policy: Policy, task: Any = None) -> None:
-        self._sampler, self._task = Sampler(env, policy, insists=True), task
+        self._sampler, self._task = Sampler(env, policy, scores=True), task
 
     def _run(
         self,
@@ -109,7 +109,7 @@ class GradientTest(MetaTest):
         processor: "SampleProcessor",
         rollouts: int = ADAPTATION_EPISODES,
     ) -> None:
-        self._sampler = Sampler(env, adaptation.policy, insists=True)
+        self._sampler = Sampler(env, adaptation.policy, scores=True)
         self._adaptation, self._processor, self._rollouts = adaptation, processor, rollouts
 
     def _run(
@@ -147,7 +147,7 @@ class MemoryTest(MetaTest):
         deterministic: bool,
     ) -> Tested:
         length, trials = (1, steps + 1) if self._clear_state else (steps + 1, 1)
-        sampler = Sampler(Trials(self._env, length), self._policy, insists=True)
+        sampler = Sampler(Trials(self._env, length), self._policy, scores=True)
         returns: list[np.ndarray] = []
         for _ in range(trials):
             batch = sampler.sample(params, tasks, episodes, rng, deterministic)

@@ -11,6 +11,7 @@ from meta_mb.environments import Environment, Trials
 from meta_mb.environments.trials import split_trials
 from meta_mb.meta_algos import MetaAlgo
 from meta_mb.samplers import SampleProcessor, Sampler
+from meta_mb.samplers.streams import Experience
 from meta_mb.stages.on_policy import Gathered, OnPolicyStage
 from meta_mb.stages.reward_scale import RewardScale
 from meta_mb.stages.summaries import info_samples
@@ -43,8 +44,9 @@ class MAMLStage(OnPolicyStage):
             return self._processor.process(batches[-1])
 
         data = self._adaptation.run(self.trainee.params, len(tasks), sample).batches
-        returns, last = [batch.episode_returns() for batch in batches], batches[-1]
-        return Gathered(data, batches, _by_step(returns, last.valid.sum(axis=-1), last))
+        rounds = list(map(Experience.of_episodes, batches))
+        samples = _by_step([x.returns for x in rounds], rounds[-1].lengths, batches[-1])
+        return Gathered(data, batches, samples)
 
 
 class RL2Stage(OnPolicyStage):
@@ -73,7 +75,8 @@ class RL2Stage(OnPolicyStage):
             lambda x: x.reshape(settings.groups, -1, *x.shape[2:]), batch
         )
         data = self._processor.process(groups, self.trainee.params)
-        return Gathered(data, [batch], _by_step(list(returns), lengths[-1], batch))
+        whole = batch.complete()
+        return Gathered(data, [batch], _by_step(list(returns[:, whole]), lengths[-1, whole], batch))
 
 
 def _by_step(

@@ -122,6 +122,13 @@ class SearchStage(OnPolicyStage):
         directions, policies = self._algo.propose(self.trainee.params, rng)
         seeds = np.full(2 * count, rng.integers(2**62))
         batch = self._sampler.sample(policies, 2 * count, episodes, rng, start_seeds=seeds)
-        experience = Experience.of_episodes(batch)
-        means = (x.reshape(2, count, episodes).mean(axis=-1) for x in experience[1:])
-        return Gathered(Tried(directions, *means), [batch], episode_samples(experience))
+        both = batch.episode_returns(), batch.valid.sum(axis=-1)
+        whole = batch.complete().reshape(2, count, episodes)
+        means = (_fairly_paired(x.reshape(whole.shape), whole).mean(axis=-1) for x in both)
+        samples = episode_samples(Experience.of_episodes(batch))
+        return Gathered(Tried(directions, *means), [batch], samples)
+
+
+def _fairly_paired(values: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Where a fault cut one of two opposite episodes short, both get the mean, and so tie."""
+    return np.where(whole.all(axis=0), values, values[whole].mean() if whole.any() else 0)

@@ -3,6 +3,8 @@
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
+import numpy as np
+
 from meta_mb.core.settings import EnsembleRunSettings
 from meta_mb.dynamics import DynamicsEnsemble, DynamicsModel, build_model
 from meta_mb.environments import Environment
@@ -35,12 +37,12 @@ class EnsembleTrainer(Trainer):
         return self._model or build_model(self.env.spec, self.settings.model)
 
     def fitting(self) -> StageFactory:
-        spec = getattr(self.model, "spec", self.env.spec)
-        return partial(self.fit_stage, self.model, spec, self.settings)
+        return partial(self.fit_stage, self.model, self.settings)
 
     def notes(self) -> list[str]:
         if not isinstance(self.model, DynamicsEnsemble):
             return []
-        rules = {"the reward": self.model.spec.reward, "termination": self.model.spec.terminated}
-        learned = [name for name, rule in rules.items() if rule is None]
+        given = self.model.rules(self.model.init(np.random.default_rng(0)))
+        words = {"reward": "the reward", "terminated": "termination"}
+        learned = [word for name, word in words.items() if name not in given]
         return [f"The model learns {' and '.join(learned)} from the data"] if learned else []

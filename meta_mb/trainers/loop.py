@@ -5,7 +5,7 @@ import dataclasses
 import math
 import time
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,11 +14,13 @@ import psutil
 
 from meta_mb.core import MetaMBError, Metrics, RunError, Tree, UserError
 from meta_mb.core.seeds import stream
+from meta_mb.core.trajectories import RecordedSteps, Steps
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs import RunFolder, Snapshot, TabularLogger, read_snapshot
-from meta_mb.runs.episodes import Recorder, Steps, as_batch, joined, read_episodes
+from meta_mb.runs.episodes import as_batch, joined, read_episodes
 from meta_mb.runs.files import writing
-from meta_mb.runs.outcome import Outcome
+from meta_mb.runs.outcome import Outcome, read_outcome
+from meta_mb.runs.recorder import Recorder
 from meta_mb.runs.signals import StopRequest
 from meta_mb.stages import EPISODES, POLICY
 from meta_mb.trainers.callbacks import Callback, Progress
@@ -71,32 +73,68 @@ class Loop:
     ) -> None:
         self._plan, self._settings, self._executor = plan, plan.settings, executor
         self._folder, self._stop, self._callbacks = folder, stop, callbacks
-        self._recorder = Recorder(folder.path) if plan.settings.record else None
         self._counters, self._tally = Counters(), Tally()
-        if not plan.sources:
-            plan.env.recorder = self._recorder and self._recorder.add
+        self._recorder: Recorder | None = None
+        self._is_last = False
 
     def run(self, quiet: bool) -> None:
         folder, settings = self._folder, self._settings
-        if folder.latest.exists():
-            self._restore()
+        with self._recording():
+            table = self._restore_or_begin()
+            videos = Videos(folder.path / "videos", self._plan.env, self._plan.policy)
+            self._logger = logger = TabularLogger(folder, self._counters.iterations, table, quiet)
+            first = None if self._counters.iterations else self._policy_snapshot()
+            keeper = SnapshotKeeper(folder, settings.snapshots, self._snapshot, first)
+            with logger, videos:
+                logger.say(_opening(folder, self._counters.n_timesteps, settings.total_steps))
+                for note in self._plan.notes():
+                    logger.say(note)
+                try:
+                    self._train(keeper, videos)
+                    videos.finish()
+                    self._conclude()
+                except Exception as error:
+                    self._note_failure(error, keeper)
+                    raise
+
+    @contextlib.contextmanager
+    def _recording(self) -> Iterator[None]:
+        def add(steps: RecordedSteps) -> None:
+            if self._recorder:
+                self._recorder.add(steps)
+
+        self._plan.env.recorder.sink = add if self._settings.record else None
+        try:
+            yield
+        finally:
+            self._plan.env.recorder.sink = None
+            if self._recorder:
+                with contextlib.suppress(MetaMBError):  # a journal can be read as it is
+                    self._recorder.close()
+
+    def _note_failure(self, error: Exception, keeper: SnapshotKeeper) -> None:
+        with contextlib.suppress(MetaMBError):
+            self._logger.note(traceback.format_exc())
+        # A run that is refused before its first row leaves its folder free for the corrected one.
+        if self._counters.iterations or not isinstance(error, UserError):
+            with contextlib.suppress(MetaMBError):
+                keeper.rescue()
+        if isinstance(error, RunError):
+            error.folder = self._folder.path
+
+    def _restore_or_begin(self) -> str:
+        """Returns the snapshot's copy of the table."""
+        folder = self._folder
+        snapshot = read_snapshot(folder.latest) if folder.latest.exists() else None
+        if snapshot and snapshot.counters["iterations"]:
+            self._restore(snapshot)
         else:
             self._begin()
-        videos = Videos(folder.path / "videos", self._plan.env, self._plan.policy)
-        with TabularLogger(folder, self._counters.iterations, quiet) as logger, videos:
-            logger.say(_opening(folder, self._counters.n_timesteps, settings.total_steps))
-            for note in self._plan.notes():
-                logger.say(note)
-            try:
-                self._train(logger, videos)
-                videos.finish()
-                self._conclude(logger)
-            except Exception as error:
-                with contextlib.suppress(MetaMBError):
-                    logger.note(traceback.format_exc())
-                if isinstance(error, RunError):
-                    error.folder = folder.path
-                raise
+        if self._settings.record:
+            self._recorder = Recorder(
+                folder.path, self._plan.env.spec, self._counters.recorded_files
+            )
+        return snapshot.progress if snapshot else ""
 
     def _begin(self) -> None:
         legacy = self._plan.given()
@@ -108,8 +146,8 @@ class Loop:
             steps = read_episodes(Path(self._settings.data), self._plan.env.spec)
             self._counters.preloaded_steps = self._give(steps)
 
-    def _restore(self) -> None:
-        folder, snapshot = self._folder, read_snapshot(self._folder.latest)
+    def _restore(self, snapshot: Snapshot) -> None:
+        folder = self._folder
         if not snapshot.resumable:
             raise UserError(f"{folder.latest} was saved without buffers, so it cannot be resumed")
         folder.record.refuse_changes(snapshot.record, f"{folder.params} and {folder.latest}")
@@ -119,24 +157,24 @@ class Loop:
 
     def _give(self, steps: Steps) -> int:
         """Hand stored steps to the stages that learn from real data, and count them."""
-        self._executor.mail.post(EPISODES, as_batch(steps).to_tree())
+        self._executor.post(EPISODES, as_batch(steps).to_tree())
         return len(steps["rewards"])
 
     def _catch_up(self) -> None:
         """Take in what was recorded after the snapshot, and learn from all given steps first."""
         plan, counters, executor = self._plan, self._counters, self._executor
-        has_news = counters.preloaded_steps and not counters.iterations
-        recorder = self._recorder if plan.sources else None
-        if recorder and (parts := recorder.since(counters.recorded_files, plan.env.spec)):
-            self._tally.real_steps += self._give(joined(parts))
-            has_news = True
+        has_news = counters.preloaded_steps > 0 and not counters.iterations
+        if self._recorder and plan.sources and (parts := self._recorder.take_strays()):
+            self._tally.real_steps += (steps := self._give(joined(parts)))
+            for name in plan.sources:
+                executor.stages[name].skip(len(parts), steps)
+            has_news = has_news or counters.iterations > 0
         if has_news:
             schedule = plan.schedule(counters.iterations)
             executor.follow([name for name in schedule if name not in plan.sources], self._listen)
 
-    def _train(self, logger: TabularLogger, videos: Videos) -> None:
-        counters, total = self._counters, self._settings.total_steps
-        keeper = SnapshotKeeper(self._folder, self._settings.snapshots, self._snapshot)
+    def _train(self, keeper: SnapshotKeeper, videos: Videos) -> None:
+        counters, total, logger = self._counters, self._settings.total_steps, self._logger
         plotter = Chore(logger.draw, time_share=0.01)
         origin = time.monotonic() - counters.time
         self._stop.check()
@@ -153,10 +191,14 @@ class Loop:
                 keeper.save()
                 self._end(failure)
             milestones, row = self._tally.milestones, self._close_row(origin, start)
-            progress = Progress(row, self._folder.path, self._trained_policy)
+            progress = Progress(
+                row,
+                self._folder.path,
+                lambda: TrainedPolicy(self._plan.policy, self._policy_snapshot()),
+            )
             if error := self._call_back(progress):
                 failure, stopping = failure or error, True
-            is_last = progress.is_stopping or counters.n_timesteps >= total
+            self._is_last = is_last = progress.is_stopping or counters.n_timesteps >= total
             logger.log(row)
             logger.log_workers({x: row[x] for x in ("Itr", "n_timesteps")}, self._executor.tables())
             best = -math.inf if counters.best_return is None else counters.best_return
@@ -184,12 +226,10 @@ class Loop:
             return error
         return None
 
-    def _trained_policy(self) -> TrainedPolicy:
+    def _policy_snapshot(self) -> Snapshot:
         params = {name: np.array(x) for name, x in (self._executor.latest(POLICY) or {}).items()}
-        policy, counters = self._plan.policy, dataclasses.asdict(self._counters)
-        return TrainedPolicy(
-            policy, Snapshot(self._folder.record, policy.spec, counters, {"policy": params})
-        )
+        spec, counters = self._plan.policy.spec, dataclasses.asdict(self._counters)
+        return Snapshot(self._folder.record, spec, counters, {"policy": params}, resumable=False)
 
     def _end(self, failure: BaseException | None) -> None:
         self._stop.check()
@@ -230,26 +270,41 @@ class Loop:
 
     def _listen(self, step: Step) -> None:
         self._tally.add(step)
-        # A source's steps are recorded as they are counted, so that resuming knows what is new.
-        if self._recorder and self._plan.sources:
-            for batch in step.report.real:
-                self._recorder.add(batch)
+        if self._recorder and (report := step.report).real:
+            for strays in self._recorder.commit(report.tickets, report.real_steps):
+                self._tally.real_steps += self._give(strays)
 
     def _snapshot(self) -> Snapshot:
         state = self._executor.state()
+        if self._executor.failure and self._is_last:
+            raise self._executor.failure  # with a lost learner's old state, it would seem finished
         arrays = {"policy": state["slots"][POLICY.name]["message"], "executor": state}
         counters = dataclasses.asdict(self._counters)
-        return Snapshot(self._folder.record, self._plan.policy.spec, counters, arrays)
+        return Snapshot(
+            self._folder.record,
+            self._plan.policy.spec,
+            counters,
+            arrays,
+            progress=self._logger.table,
+        )
 
-    def _conclude(self, logger: TabularLogger) -> None:
+    def _conclude(self) -> None:
+        """Score the final policy, unless that is done: it would move a robot for nothing."""
+        counters, logger, episodes = self._counters, self._logger, self._settings.final_episodes
         logger.draw()
-        counters, scored = self._counters, []
-        if episodes := self._settings.final_episodes:
-            params, rng = self._executor.latest(POLICY), stream(self._settings.seed, "final")
-            returns = self._executor.ask(EVALUATE, "score", params, episodes, rng)
-            logger.say(f"Final return: {_described(returns)}")
-            scored = returns[-1].ravel().tolist()
-        Outcome(counters.n_timesteps, counters.time, scored).write(self._folder.path)
+        outcome = None
+        with contextlib.suppress(UserError):
+            outcome = read_outcome(self._folder.path)
+        if outcome is None or len(outcome.returns) < episodes:
+            scored = []
+            if episodes:
+                params, rng = self._executor.latest(POLICY), stream(self._settings.seed, "final")
+                returns = self._executor.ask(EVALUATE, "score", params, episodes, rng)
+                logger.say(f"Final return: {_described(returns)}")
+                logger.note(f"Its returns: {(scored := returns[-1].ravel().tolist())}")
+            Outcome(counters.n_timesteps, counters.time, scored).write(self._folder.path)
+        elif outcome.returns:
+            logger.say(f"Final return: {outcome.score:.1f}, as in {self._folder.outcome}")
         logger.say(f"Snapshot: {self._folder.latest}\nPlot: {self._folder.plot}")
 
 

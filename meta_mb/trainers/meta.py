@@ -108,8 +108,6 @@ class RL2Trainer(MetaTrainer):
         return build_processor(self.policy, self.settings)
 
     def build_algo(self) -> Algo:
-        if self.settings.record:
-            raise UserError("an rl2 policy acts on more than observations, so it cannot --record")
         if not self.policy.recurrent:
             raise UserError("rl2 needs a policy with memory; set policy.cell to lstm or gru")
         return PPO(self.policy, self.settings.algo, value_head(self.processor))

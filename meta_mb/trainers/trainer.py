@@ -10,11 +10,15 @@ from typing import Any, ClassVar
 from meta_mb.core import Tree, UserError
 from meta_mb.core.registry import find_method
 from meta_mb.core.settings import RunSettings
+from meta_mb.core.settings.footprint import check_memory
+from meta_mb.core.trust import remember_named
 from meta_mb.environments import Environment, Trials
 from meta_mb.policies import Policy, build_policy
 from meta_mb.runs import RunFolder, RunRecord
 from meta_mb.runs.files import PathLike
+from meta_mb.runs.fingerprints import fingerprints
 from meta_mb.runs.signals import StopRequest
+from meta_mb.runs.text_log import logging_warnings
 from meta_mb.stages import EvaluateStage, MetaTest, PlainTest
 from meta_mb.trainers.by_hand import own_components, reconciled
 from meta_mb.trainers.callbacks import Callback
@@ -65,6 +69,7 @@ class Trainer(ABC):
             env.spec, env_id=env.settings()["env"]
         )
         self.settings = reconciled(settings, env, parts)
+        check_memory(self.settings, env.spec)
         self.policy = policy or self.build_policy()
         if self.source is None and (self.settings.data or self.settings.workers.data_workers > 1):
             raise UserError(
@@ -111,14 +116,17 @@ class Trainer(ABC):
         """How the policy is evaluated."""
         return partial(PlainTest, policy=self.policy), None
 
+    @logging_warnings()
     def train(
         self, out: PathLike | None = None, quiet: bool = False, callbacks: Sequence[Callback] = ()
     ) -> Path:
         """Start a run in the folder `out`, and return that folder when the run has ended."""
         self._check_is_inline()
+        remember_named(self.settings.to_json())
         with RunFolder.create(out, self._record()) as folder, StopRequest(folder.path) as stop:
             return self.run(folder, stop, quiet, callbacks=callbacks)
 
+    @logging_warnings()
     def resume(
         self, path: PathLike, quiet: bool = False, callbacks: Sequence[Callback] = ()
     ) -> Path:
@@ -175,4 +183,5 @@ class Trainer(ABC):
             )
 
     def _record(self) -> RunRecord:
-        return RunRecord(self.method, self.settings.to_json(), self._components)
+        hashes = fingerprints(env=self.env.factory)
+        return RunRecord(self.method, self.settings.to_json(), self._components, None, hashes)

@@ -35,7 +35,13 @@ class Videos:
             with writing(self._folder):
                 self._folder.mkdir(exist_ok=True)
             write_snapshot(self._snapshot, dataclasses.replace(snapshot, resumable=False))
-            arguments = self._snapshot, videos, self._policy, Portable(self._env.source)
+            arguments = (
+                self._snapshot,
+                videos,
+                self._policy,
+                Portable(self._env.source),
+                self._env.kwargs,
+            )
             self._child = Child("the video's process", _Camera)
             self._child.submit("film", *arguments)
         except MetaMBError as error:
@@ -65,7 +71,11 @@ class Videos:
 class _Camera:
     """The other process uses the package as any user would."""
 
-    def film(self, snapshot: Path, videos: dict[Path, Any], policy: Policy, env: Any) -> None:
+    def film(
+        self, snapshot: Path, videos: dict[Path, Any], policy: Policy, env: Any, kwargs: Any
+    ) -> None:
         trained = import_object("meta_mb:load_policy")(snapshot, policy=policy)
         for video, scene in videos.items():
-            import_object("meta_mb:play")(trained, video=video, env=env, **scene)
+            import_object("meta_mb:play")(
+                trained, video=video, env=env, env_kwargs=kwargs, trust=True, **scene
+            )

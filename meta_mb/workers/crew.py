@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Self
 
-from meta_mb.core import Trajectories
 from meta_mb.core.children import Child, thread_variables
 from meta_mb.core.remote import Launch, LostError, Remote
 from meta_mb.core.settings import RunSettings
+from meta_mb.core.trajectories import RecordedSteps
 from meta_mb.environments import EnvFactory
 from meta_mb.environments.hosted import HostedEnvironment
 from meta_mb.workers.stage import StageFactory
@@ -40,13 +40,15 @@ class Crew:
                 from meta_mb.workers.on_ray import ray_launchers
 
                 launchers = self._owned.enter_context(ray_launchers(settings))
-            patience = settings.robot.close_timeout
+            self._patience = patience = settings.robot.close_timeout + _GRACE
             self._for_data = partial(launchers[0], variables=variables, patience=patience)
             self._for_learning = partial(launchers[1], variables=variables, patience=0)
             self._owned.callback(self._end_workers)
             self.env = HostedEnvironment(source, settings)
             self._first = self._launch("the first worker", self._for_data)
-            self.env.spec = self._first.call("describe", self.env, timeout=settings.workers.timeout)
+            self.env.spec = self._first.call(
+                "describe", self.env, timeout=settings.workers.start_timeout
+            )
             self._owned = self._owned.pop_all()
 
     def hire_first(self, stages: Mapping[str, StageFactory], is_replaceable: bool) -> Worker:
@@ -75,7 +77,7 @@ class Crew:
     def __exit__(self, kind: object, *error: object) -> None:
         with self._owned:
             if kind is None:  # there is no hurry
-                self._end_workers(self._settings.workers.timeout)
+                self._end_workers(max(self._settings.workers.timeout, self._patience))
 
     def _hire(
         self,
@@ -85,20 +87,21 @@ class Crew:
         remote: Remote | None = None,
     ) -> Worker:
         start = partial(self._launch, _worker_name(stages), launch)
-        self._workers.append(Worker(start, stages, self._settings, is_replaceable, remote))
+        self._workers.append(
+            Worker(start, stages, self._settings, is_replaceable, remote, self._record)
+        )
         return self._workers[-1]
 
     def _launch(self, name: str, launch: Launch) -> Remote:
         with self._ending:
             if self._has_ended.is_set():
                 raise LostError(f"{name} has been ended")
-            self._remotes.append(remote := launch(name, Host))
-        remote.hear = self._hear
+            self._remotes.append(remote := launch(name, Host, self._settings.workers.start_timeout))
         return remote
 
-    def _hear(self, batch: Trajectories | None) -> None:
-        if batch is not None and self.env.recorder:
-            self.env.recorder(batch)
+    def _record(self, steps: RecordedSteps) -> None:
+        if sink := self.env.recorder.sink:
+            sink(steps)
 
     def _end_workers(self, patience: float | None = None) -> None:
         with self._ending:

@@ -14,6 +14,7 @@ from meta_mb.core.settings import WorkerSettings
 from meta_mb.workers.activity import Activity
 from meta_mb.workers.inline import Listener, Step
 from meta_mb.workers.lockstep import LockstepExecutor
+from meta_mb.workers.stage import Channel
 from meta_mb.workers.worker import Worker
 
 _SNAPSHOT_WAIT = 1.0  # seconds for a learner to finish its step and give its state
@@ -92,6 +93,11 @@ class FreeExecutor(LockstepExecutor):
             if self._budget > 0 or self._is_ending():
                 return
         self.iterate([], listen, 0, stopping)
+
+    def post(self, channel: Channel, message: Tree) -> None:
+        with self._changed:
+            super().post(channel, message)
+            self._changed.notify_all()
 
     def tables(self) -> dict[str, Metrics]:
         with self._changed:

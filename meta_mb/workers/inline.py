@@ -65,6 +65,10 @@ class InlineExecutor:
         """What each worker did since the last call, if they run freely."""
         return {}
 
+    def post(self, channel: Channel, message: Tree) -> None:
+        """Send a message that comes from no stage."""
+        self.mail.post(channel, message)
+
     def latest(self, slot: Channel) -> Tree | None:
         """The message that a slot holds."""
         return self.mail.latest(slot)

@@ -48,6 +48,7 @@ class Report:
         metrics: Values for the log; the last of an iteration is kept.
         samples: Values for the log; the mean of all in an iteration is kept.
         real: What was gathered in the real environment for training.
+        tickets: Of the steps that a worker recorded meanwhile. Its executor fills them in.
         appetite: For workers that run freely. An `idle` stage has nothing to do until it gets a
             message. A run does not end while one is `owing` or `behind`, and in the latter case
             the data workers wait.
@@ -59,6 +60,7 @@ class Report:
     real: Sequence[Trajectories] = ()
     appetite: Appetite = "willing"
     milestone: Milestone | None = None
+    tickets: Sequence[str] | None = None
 
     @property
     def real_steps(self) -> int:
@@ -77,6 +79,10 @@ class Stage(ABC):
 
     def inherit(self, legacy: Tree) -> None:
         """Begin from what a trainer has `given`, or another run's `policy`, `model`, `moments`."""
+        return
+
+    def skip(self, batches: int, steps: int) -> None:
+        """For a source: go on as if it had gathered so much, which was recovered from disk."""
         return
 
     @abstractmethod

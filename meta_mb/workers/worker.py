@@ -1,15 +1,21 @@
 """Stages in another process."""
 
+import dataclasses
+import threading
 import time
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from meta_mb.core import MetaMBError, RunError, Tree
-from meta_mb.core.remote import LostError, Remote
+from meta_mb.core.children import tell
+from meta_mb.core.remote import PULSE, LostError, Remote
 from meta_mb.core.settings import RunSettings
+from meta_mb.core.trajectories import RecordedSteps
 from meta_mb.environments.hosted import close_hosted, describe_hosted
 from meta_mb.workers.stage import Channel, Inbox, Report, Stage, StageFactory
+
+_BUSY_FRACTION = 0.02  # of a core
 
 
 class Host:
@@ -17,9 +23,10 @@ class Host:
 
     describe, close = staticmethod(describe_hosted), staticmethod(close_hosted)
 
-    def __init__(self) -> None:
+    def __init__(self, start_timeout: float) -> None:
         self._stages: dict[str, Stage] = {}
         self._slots: dict[str, dict[Channel, Any]] = {}
+        threading.Thread(target=_pulse_while_busy, args=[start_timeout], daemon=True).start()
 
     def build(self, factories: Mapping[str, StageFactory]) -> dict[str, Any]:
         self._stages = {name: build() for name, build in factories.items()}
@@ -38,6 +45,16 @@ class Host:
         return
 
 
+def _pulse_while_busy(seconds: float) -> None:
+    """A young worker that is computing, as when it compiles, is alive. A hung one just waits."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        before = time.process_time()
+        time.sleep(PULSE)
+        if time.process_time() - before > _BUSY_FRACTION * PULSE:
+            tell(None)
+
+
 class Worker:
     """The run's side of a process that holds some stages.
 
@@ -46,9 +63,10 @@ class Worker:
         is_replaceable: Its stages report their small state with each step, so that a new process
             can go on from there if this one is lost.
         remote: Such a process, if it is running already.
-
+        record: Gets the steps that it records.
     Attributes:
         meanwhile: Called now and then while a call is awaited.
+        tickets: Of those steps, since its last report. A lost process's are among them.
     """
 
     def __init__(
@@ -58,18 +76,20 @@ class Worker:
         settings: RunSettings,
         is_replaceable: bool = False,
         remote: Remote | None = None,
+        record: Callable[[RecordedSteps], None] = lambda steps: None,
     ) -> None:
         self._launch, self._factories, self._settings = launch, dict(factories), settings
         self.remote, self.is_replaceable = remote or launch(), is_replaceable
         self.stages = {name: RemoteStage(self, name) for name in factories}
         self.meanwhile: Callable[[], None] = lambda: None
-        self.restarts = 0
+        self.restarts, self._record, self.tickets = 0, record, dict[str, None]()
 
     def begin_building(self) -> None:
+        self.remote.hear = self._hear
         self.remote.submit("build", self._factories)
 
     def finish_building(self) -> None:
-        for name, channels in self.remote.result(self._settings.workers.timeout).items():
+        for name, channels in self.remote.result(self._settings.workers.start_timeout).items():
             self.stages[name].inputs, self.stages[name].outputs = channels
             self.stages[name].synced = {}
 
@@ -81,6 +101,11 @@ class Worker:
                 return self.remote.result(self._settings.workers.timeout, self._watch)
             except LostError as error:
                 self._replace(error)
+
+    def _hear(self, steps: RecordedSteps | None) -> None:
+        if steps is not None:
+            self.tickets[steps.ticket] = None
+            self._record(steps)
 
     def _watch(self) -> None:
         try:
@@ -110,7 +135,7 @@ class Worker:
         for name, stage in self.stages.items():
             if stage.last_state is not None:
                 restoring = "forward", name, "restore", stage.last_state
-                self.remote.call(*restoring, timeout=self._settings.workers.timeout)
+                self.remote.call(*restoring, timeout=self._settings.workers.start_timeout)
 
 
 class RemoteStage(Stage):
@@ -135,13 +160,20 @@ class RemoteStage(Stage):
 
         report, self.last_state = self._worker.call("step", arguments)
         self.synced = {channel: x for channel, x in inbox.items() if channel.kind == "slot"}
-        return report
+        if not report.real:
+            return report
+        tickets, self._worker.tickets = list(self._worker.tickets), {}
+        return dataclasses.replace(report, tickets=tickets)
 
     def opening(self) -> Mapping[Channel, Tree]:
         return self.forward("opening")
 
     def inherit(self, legacy: Tree) -> None:
         self.forward("inherit", legacy)
+        self.last_state = self.state() if self._worker.is_replaceable else None
+
+    def skip(self, batches: int, steps: int) -> None:
+        self.forward("skip", batches, steps)
         self.last_state = self.state() if self._worker.is_replaceable else None
 
     def state(self) -> Tree:

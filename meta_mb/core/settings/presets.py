@@ -1,9 +1,11 @@
 """Presets: changes to the default settings that suit a kind of task."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from meta_mb.core.layout import image_of
+from meta_mb.core.settings.latent import LatentRunSettings
 from meta_mb.core.settings.model_based import ModelBasedSettings
 from meta_mb.core.settings.model_free import SACRunSettings
 from meta_mb.core.settings.runs import RunSettings
@@ -189,10 +191,18 @@ def situational(settings: RunSettings) -> Iterator[Mapping[str, Any]]:
     """Changes to a preset that suit other settings. The user's own settings still win."""
     if settings.env_instances == 1 or settings.real_time:
         yield {"workers": {"least_learning": 0, "queue_size": 256}}  # a robot does not wait
+    if settings.env_instances == 1:
+        yield {"record": True}  # its steps cannot be made again
     if settings.env_instances == 1 and hasattr(settings, "sampling"):
         yield {"sampling": {"segment": None, "rounds": 1}}  # and never pauses within an episode
     if settings.runs_freely and isinstance(settings, SACRunSettings):
         yield {"replay": {"priority_power": 0.6, "n_steps": 3}}  # as in Ape-X
+    if isinstance(settings, LatentRunSettings):
+        policy, algo = vars(settings)["policy"], vars(settings)["algo"]
+        if algo.reward_scaling and 0 < (1 - algo.discount) * policy.value_limit < 1:
+            yield {
+                "policy": {"value_limit": math.ceil(1 / (1 - algo.discount))}
+            }  # or it would clip
     if isinstance(settings, ModelBasedSettings) and settings.model.cell != "none":
         yield {"improve": {"recent_start_share": 0}}  # a rollout begins with an empty memory
 

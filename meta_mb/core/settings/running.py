@@ -11,12 +11,12 @@ class RobotSettings(Section):
     """What to do when the environment hangs or fails."""
 
     step_timeout: float | None = setting(None, "seconds after which step() has failed", above=0)
-    reset_timeout: float | None = setting(None, "the same for reset() and reconnecting", above=0)
+    reset_timeout: float | None = setting(None, "the same for reset() and for opening", above=0)
     close_timeout: float = setting(
-        4.0, "seconds for a worker's close() after a signal or fault", above=0
+        300.0, "the same for close(), in which a robot may park", above=0
     )
     reconnects: int = setting(
-        3, "how often in all a failed copy is closed and built again", least=0
+        3, "how often a lost copy is built again without a whole episode in between", least=0
     )
     reconnect_wait: float = setting(1.0, "seconds before each such try", least=0)
 
@@ -37,6 +37,9 @@ class WorkerSettings(Section):
         8, "batches on their way to a learner at which data workers wait", least=1
     )
     timeout: float = setting(300.0, "seconds after which a silent worker counts as lost", above=0)
+    start_timeout: float = setting(
+        600.0, "seconds in which a new worker may load and compile, however silently", above=0
+    )
     restarts: int = setting(3, "how often a lost data worker or evaluator is replaced", least=0)
     threads: int | None = setting(
         None, "threads of a worker; none: half the cores, or all in lockstep", least=1

@@ -35,7 +35,9 @@ class RunSettings(Section):
     real_time: float | None = setting(
         None, "pace a simulator like a robot that runs this many times real time", above=0
     )
-    record: bool = setting(False, "keep all real training steps in episodes/")
+    record: bool = setting(
+        False, "keep all real training steps in episodes/; with one copy of the environment, true"
+    )
     data: str | None = setting(None, "a recorded run or an episode file to learn from first")
     init_from: str | None = setting(
         None, "a snapshot whose policy, model and normalisers to begin with"

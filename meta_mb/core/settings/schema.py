@@ -69,7 +69,25 @@ class Section:
             else:
                 kind = _kinds(type(self))[name]
                 values[name] = _checked(prefix + name, value, kind, fields[name])
-        return dataclasses.replace(self, **values)
+        given = dotted({k: x if isinstance(x, Mapping) else None for k, x in changes.items()})
+        whole = [k for k, x in changes.items() if isinstance(x, Section)]
+        given |= dict.fromkeys(leaf.path for k in whole for leaf in leaves(values[k], f"{k}."))
+        return dataclasses.replace(self, **values)._marked(self.explicit() | given.keys())
+
+    def explicit(self) -> frozenset[str]:
+        """The dotted names of the settings that were given, and are not merely defaults."""
+        if (marked := vars(self).get("_explicit")) is not None:
+            return marked
+        plain = {leaf.path: leaf.value for leaf in leaves(type(self)())}
+        return frozenset(x.path for x in leaves(self) if x.value != plain.get(x.path))
+
+    def as_defaults(self) -> Self:
+        """A copy in which no setting counts as explicit."""
+        return dataclasses.replace(self)._marked(frozenset())
+
+    def _marked(self, explicit: Iterable[str]) -> Self:
+        object.__setattr__(self, "_explicit", frozenset(explicit))
+        return self
 
     def to_json(self) -> dict[str, Any]:
         """Nested plain values, as `params.json` holds them."""
@@ -157,7 +175,8 @@ def _checked(path: str, value: Any, kind: Any, field: dataclasses.Field[Any]) ->
             if isinstance(number, int | float):
                 _check_range(number, field.metadata)
     except _ExpectedError as expected:
-        raise UserError(f"{path} must be {expected}, not {value!r}") from None
+        given = "" if typing.get_origin(kind) is dict else f", not {value!r}"  # it may hold secrets
+        raise UserError(f"{path} must be {expected}{given}") from None
     return converted
 
 
@@ -213,7 +232,9 @@ def _items(value: Any) -> list[Any]:
 def _json_object(value: Any) -> dict[str, Any]:
     try:
         text = value if isinstance(value, str) else json.dumps({} if value is None else value)
-        parsed = json.loads(text, object_pairs_hook=functools.partial(unique, where=text))
+        parsed = json.loads(
+            text, object_pairs_hook=functools.partial(unique, where="the JSON object")
+        )
     except UserError:
         raise
     except (RecursionError, TypeError, ValueError):
