@@ -92,7 +92,7 @@ def _grid(flags: dict[str, Any]) -> dict[str, list[Any]]:
     for name, *values in flags.pop("grid", []):
         if "=" in name or not values:
             raise UserError(
-                f"--grid {name.partition('=')[0]}: put spaces between a setting and each of its values"
+                f"--grid {name.partition('=')[0]}: put spaces between a setting and its values"
             )
         if name in grid:
             raise UserError(f"the grid gives {name} twice")
