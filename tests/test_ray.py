@@ -1,27 +1,40 @@
 """Workers as Ray actors, on two nodes that share this machine."""
 
+import contextlib
+import os
 import signal
 import socket
 import sys
 import time
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import cloudpickle
+import psutil
 import pytest
+import ray
+from ray._private import ray_constants
 
 import meta_mb
-from endings import check_ending
-from meta_mb import UserError
+from endings import check_ending, is_alive
+from meta_mb import RunError, UserError
 from meta_mb.core.settings import RunSettings
 from meta_mb.environments.portable import Portable
 from meta_mb.runs import read_progress
 from meta_mb.workers import Crew, FreeExecutor
+from meta_mb.workers.on_ray import connected, launcher
 from speed.loopback import PLACED, offline, two_nodes
 from support import ROOT, finish, python, trial
+from toy_children import device_in
 from toy_stages import Sink, Source, run_to
 
 RAY = {"executor": "ray", "quiet": True}
+LOOPBACK = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -68,6 +81,90 @@ def test_the_run_goes_on_when_a_node_of_data_workers_is_lost(cluster):
 
 def test_on_a_ray_of_its_own_a_killed_run_still_closes_the_robot():
     check_ending(signal.SIGKILL, "ray")
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_ray_of_its_own_gets_the_loopback_settings_and_the_user_keeps_theirs(fails, monkeypatch):
+    def init(address, **options):
+        seen.update(
+            os.environ, address=address, is_open=ray_constants.ENABLE_RAY_CLUSTER, **options
+        )
+        seen["configuration"] = Path("~/ray_bootstrap_config.yaml").expanduser().read_text()
+        if fails:
+            raise OSError("no room")
+
+    # As for a user who has imported Ray already. No Ray starts.
+    monkeypatch.setattr(ray, "init", init)
+    monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", True)
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    for name in LOOPBACK:
+        monkeypatch.delenv(name)
+    seen, before = {}, dict(os.environ)
+    with contextlib.suppress(*[UserError] * fails), connected(None):
+        assert os.environ == before
+        assert Path(seen["HOME"]).exists()
+    wanted = {"address": "local", "is_open": False, "include_dashboard": False}
+    assert seen.items() >= (LOOPBACK | wanted | {"configuration": "{}"}).items()
+    assert os.environ == before
+    assert ray_constants.ENABLE_RAY_CLUSTER
+    assert not Path(seen["HOME"]).exists()
+
+
+def test_a_connection_that_the_user_made_is_used_as_it_is(monkeypatch):
+    monkeypatch.setattr(ray, "is_initialized", lambda: True)
+    for name in ("init", "shutdown"):
+        monkeypatch.delattr(ray, name)
+    with connected(None):
+        pass
+
+
+def test_a_killed_run_leaves_nothing_of_its_ray_which_listened_on_loopback_only():
+    program = (
+        "import os, time, toy_children\n"
+        "from meta_mb.workers.on_ray import connected, launcher\n"
+        "os.environ.pop('PYTHONBREAKPOINT', None)\n"
+        "before = dict(os.environ)\n"
+        "with connected(None):\n"
+        "    worker = launcher(1)('it', toy_children.Device, patience=5)\n"
+        "    theirs = worker.call('variables')\n"
+        "    names = [x for x in before if x.startswith(('HOME', 'RAY_USAGE', 'META_MB'))]\n"
+        "    print(os.environ == before, all(theirs[x] == before[x] for x in names), flush=True)\n"
+        "    time.sleep(200)\n"
+    )
+    run = python("-c", program)
+    try:
+        assert run.stdout.readline() == "True True\n"
+        family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
+        sockets = [x for process in filter(is_alive, family) for x in process.net_connections()]
+    finally:
+        run.kill()
+    hosts = {address.ip for x in sockets for address in (x.laddr, x.raddr) if address}
+    assert {host.removeprefix("::ffff:") for host in hosts} - {"::1"} == {"127.0.0.1"}
+    deadline = time.monotonic() + 10
+    while left := list(filter(is_alive, family)):
+        assert time.monotonic() < deadline, left
+        time.sleep(0.1)
+    run.communicate()
+    assert Path("events").read_text().split().count("closed") == 1
+
+
+def test_an_actor_passes_on_many_messages_at_once_and_says_that_it_waits(cluster, capsys):
+    with connected(cluster.address):
+        start, heard = partial(launcher(1), "the device", device_in, Path.cwd(), patience=60), []
+        dying, slow = start(0), start(6)
+        dying.hear = heard.append
+        with (
+            mock.patch.object(ray, "get", wraps=ray.get) as get,
+            pytest.raises(RunError, match="killed by SIGABRT"),
+        ):
+            dying.call("signal", signal.SIGABRT, 5000)
+        assert heard == list(range(5000))
+        assert get.call_count < 1000
+        dying.close()
+        slow.call("pid")
+        slow.close()
+    assert "s for the device to close" in capsys.readouterr().err
+    assert Path("events").read_text().split()[-1] == "closed"
 
 
 def test_needs_that_no_node_meets_are_refused(cluster):

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import os
 import resource
-import sys
 import time
 from pathlib import Path
 
@@ -18,10 +17,10 @@ def note(event):
 
 
 class Device:
-    pid = staticmethod(os.getpid)
+    pid, variables = staticmethod(os.getpid), staticmethod(lambda: dict(os.environ))
 
-    def __init__(self, delay=0):
-        self.delay = delay
+    def __init__(self, delay=0, parking=0):
+        self.delay, self.parking = delay, parking
         Path("pid").write_text(str(os.getpid()))
         note("opening")
         time.sleep(delay)
@@ -52,7 +51,10 @@ class Device:
 
     def close(self):
         note("closing")
-        if self.delay:
-            print("parking", file=sys.stderr, flush=True)
-        time.sleep(self.delay)
+        time.sleep(self.delay + self.parking)
         note("closed")
+
+
+def device_in(folder, parking):
+    os.chdir(folder)
+    return Device(parking=parking)

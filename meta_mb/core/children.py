@@ -36,7 +36,7 @@ class Child(Remote):
     """Holds `build(*arguments)`. Ctrl-C reaches only the parent, which closes its children.
 
     Args:
-        variables: Further environment variables.
+        variables: Changes to the environment variables. None unsets one.
         patience: Seconds to close its object, once it is stopped or its parent has died.
     """
 
@@ -45,7 +45,7 @@ class Child(Remote):
         name: str,
         build: Callable[..., Any],
         *arguments: Any,
-        variables: Mapping[str, str] | None = None,
+        variables: Mapping[str, str | None] | None = None,
         patience: float = 4,
     ) -> None:
         self.name, self._patience, recipe = name, patience, packed(name, (build, arguments))
@@ -53,6 +53,7 @@ class Child(Remote):
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, _timeval(_LONGEST_GAP))
         self._connection = Connection(ours.detach())
         self._stopped: float | None = None
+        environ = {**os.environ, **(variables or {}), "PYTHONPATH": os.pathsep.join(sys.path)}
         with theirs:
             numbers = map(str, (theirs.fileno(), os.getpid(), patience))
             self._process = subprocess.Popen(
@@ -60,7 +61,7 @@ class Child(Remote):
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,
-                env={**os.environ, **(variables or {}), "PYTHONPATH": os.pathsep.join(sys.path)},
+                env={key: value for key, value in environ.items() if value is not None},
             )
         self._sender: threading.Thread | None = None
         self.send(recipe)

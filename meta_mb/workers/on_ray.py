@@ -5,6 +5,7 @@ import logging
 import os
 import pickle
 import socket
+import sys
 import time
 import warnings
 from collections import deque
@@ -17,6 +18,7 @@ from meta_mb.core.children import Child
 from meta_mb.core.errors import describe
 from meta_mb.core.remote import PULSE, Launch, LostError, Remote, packed
 from meta_mb.core.settings import RunSettings
+from meta_mb.workers.local_ray import local_ray, users_variables
 
 try:
     import ray
@@ -42,39 +44,40 @@ def ray_launchers(settings: RunSettings) -> Iterator[tuple[Launch, Launch]]:
 @contextlib.contextmanager
 def connected(address: str | None) -> Iterator[None]:
     """Join a cluster, or start a local one. A connection that the user made is used as it is."""
-    if is_ours := not ray.is_initialized():
-        _connect(address)
-    try:
+    with contextlib.ExitStack() as stack:
+        if not ray.is_initialized():
+            if address is None:
+                stack.enter_context(local_ray(partial(_init, "local", include_dashboard=False)))
+            else:
+                if address != "auto":  # Ray itself would go on trying for minutes
+                    _probe(address)
+                _init(address)
+            stack.callback(ray.shutdown)
         yield
-    finally:
-        if is_ours:
-            ray.shutdown()
 
 
 def cluster_cpus() -> int:
     return int(ray.cluster_resources().get("CPU", 1))
 
 
-def _connect(address: str | None) -> None:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    options: dict[str, Any] = {"address": address or "local", "logging_level": logging.ERROR}
-    if address is None:
-        options["include_dashboard"] = False
-    elif address != "auto":  # Ray itself would go on trying for minutes
-        host, _, port = address.removeprefix("ray://").rpartition(":")
-        if not (host and port.isdigit()):
-            raise UserError(f"--ray-address must be HOST:PORT or auto, not {address}")
-        try:
-            with socket.create_connection((host.strip("[]"), int(port)), _PATIENCE) as probe:
-                is_plain = os.environ.get("RAY_USE_TLS", "0").lower() in ("0", "false")
-                if is_plain and probe.recv(4, socket.MSG_WAITALL)[3:] != _HTTP2_SETTINGS:
-                    raise OSError("something else does")
-        except (OSError, OverflowError) as error:
-            raise UserError(
-                f"no Ray cluster answers at {address} ({error}); start one with `ray start --head`"
-            ) from error
+def _probe(address: str) -> None:
+    host, _, port = address.removeprefix("ray://").rpartition(":")
+    if not (host and port.isdigit()):
+        raise UserError(f"--ray-address must be HOST:PORT or auto, not {address}")
     try:
-        ray.init(**options)
+        with socket.create_connection((host.strip("[]"), int(port)), _PATIENCE) as probe:
+            is_plain = os.environ.get("RAY_USE_TLS", "0").lower() in ("0", "false")
+            if is_plain and probe.recv(4, socket.MSG_WAITALL)[3:] != _HTTP2_SETTINGS:
+                raise OSError("something else does")
+    except (OSError, OverflowError) as error:
+        raise UserError(
+            f"no Ray cluster answers at {address} ({error}); start one with `ray start --head`"
+        ) from error
+
+
+def _init(address: str, **options: Any) -> None:
+    try:
+        ray.init(address, logging_level=logging.ERROR, **options)
     except Exception as error:
         raise UserError(f"cannot connect to Ray: {describe(error)}") from error
 
@@ -100,7 +103,8 @@ class _Keeper:
     """The actor. Ray kills one without notice, so the object lives in a child that outlasts it."""
 
     def __init__(self, name: str, recipe: bytes, options: Mapping[str, Any]) -> None:
-        self._child = Child(name, _built, recipe, **options)
+        variables = users_variables() | options.get("variables", {})
+        self._child = Child(name, _built, recipe, **{**options, "variables": variables})
 
     def exchange(self, call: bytes | None) -> list[bytes]:
         """Pass on a call, and return all the messages that are waiting, or the next to come."""
@@ -161,6 +165,10 @@ class Actor(Remote):
     def close(self) -> None:
         self.stop()
         with contextlib.suppress(ray.exceptions.RayError):
+            # What the worker prints meanwhile reaches us only if Ray forwards its logs.
+            wait = max(0, self._deadline - time.monotonic())
+            if wait > _PATIENCE + 2 * PULSE and not ray.wait([self._closed], timeout=_PATIENCE)[0]:
+                print(f"waiting up to {wait:.0f} s for {self.name} to close", file=sys.stderr)
             for message in ray.get(self._closed, timeout=max(0, self._deadline - time.monotonic())):
                 warnings.warn(message, stacklevel=1)
         ray.kill(self._actor)
