@@ -95,3 +95,11 @@ def test_an_error_comes_back_without_the_secrets_that_the_child_has_seen(kind, d
     with pytest.raises(MetaMBError, match="refused <withheld>") as caught:
         device.call("log_in", kind, "open-" + "sesame")
     assert "open-sesame" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_child_that_closes_too_slowly_is_killed():
+    child = Child("the device", Device, 0, 60, patience=0.2)
+    child.call("pid")
+    with pytest.warns(UserWarning, match=r"had not closed after 0\.2 s"):
+        child.close()
+    assert "closed" not in events()
