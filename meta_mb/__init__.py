@@ -15,196 +15,76 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
 if TYPE_CHECKING:
-    from meta_mb.algos import ARS, ES, PPO, SAC, SVG, TRPO, VPG, Dreamer, EfficientZero
-    from meta_mb.api.checking import check_env
-    from meta_mb.api.collecting import collect
-    from meta_mb.api.diagnosing import diagnose
+    from meta_mb.algos.ppo import PPO, VPG
+    from meta_mb.algos.random_search import ARS
+    from meta_mb.algos.sac import SAC
+    from meta_mb.algos.trpo import TRPO
+    from meta_mb.api.collection import collect
+    from meta_mb.api.diagnostics import diagnose
+    from meta_mb.api.env_check import check_env
     from meta_mb.api.evaluation import adapt, evaluate
-    from meta_mb.api.loading import load_policy
     from meta_mb.api.playback import play
-    from meta_mb.api.reporting import report
-    from meta_mb.api.sweeping import sweep
+    from meta_mb.api.reports import report
+    from meta_mb.api.sweeps import sweep
     from meta_mb.api.training import resume, train
-    from meta_mb.baselines import NeuralBaseline
+    from meta_mb.baselines.neural import NeuralBaseline
     from meta_mb.core import Interrupted, MetaMBError, Method, RunError, Trajectories, UserError
-    from meta_mb.dynamics import DynamicsEnsemble, RecurrentEnsemble
-    from meta_mb.environments import Advised, Environment, RL2Inputs, Teacher
-    from meta_mb.meta_algos import EMAML, TRPOMAML, VPGMAML, Adaptation, ProMP
-    from meta_mb.planners import EfficientZeroPolicy, Planner
-    from meta_mb.policies import (
-        CategoricalMLPPolicy,
-        DreamerPolicy,
-        GaussianMLPPolicy,
-        RecurrentPolicy,
-    )
-    from meta_mb.policies.trained import TrainedPolicy
-    from meta_mb.runs import load_progress, plot
-    from meta_mb.samplers import ModelSampler, SampleProcessor, Sampler
-    from meta_mb.trainers import (
-        A2CTrainer,
-        ARSTrainer,
-        CurriculumTrainer,
+    from meta_mb.dynamics.ensemble import DynamicsEnsemble
+    from meta_mb.dynamics.recurrent import RecurrentEnsemble
+    from meta_mb.environments.advice import Advised, Teacher
+    from meta_mb.environments.environment import Environment
+    from meta_mb.evaluation.loading import load_policy
+    from meta_mb.meta_algos import Adaptation
+    from meta_mb.meta_algos.trpo_maml import TRPOMAML
+    from meta_mb.methods.curriculum.trainer import CurriculumTrainer
+    from meta_mb.methods.dreamer.algo import Dreamer
+    from meta_mb.methods.dreamer.policy import DreamerPolicy
+    from meta_mb.methods.dreamer.trainer import DreamerTrainer
+    from meta_mb.methods.efficientzero.algo import EfficientZero
+    from meta_mb.methods.efficientzero.policy import EfficientZeroPolicy
+    from meta_mb.methods.efficientzero.trainer import EfficientZeroTrainer
+    from meta_mb.methods.gail.trainer import GAILTrainer
+    from meta_mb.methods.maml.emaml import EMAML
+    from meta_mb.methods.maml.promp import ProMP
+    from meta_mb.methods.maml.trainer import (
+        VPGMAML,
         DiCEMAMLTrainer,
-        DreamerTrainer,
-        EfficientZeroTrainer,
         EMAMLTrainer,
-        ESTrainer,
-        GAILTrainer,
         MAMLTrainer,
-        MBARSTrainer,
-        MBMPOTrainer,
-        MBPOTrainer,
-        MEPPOTrainer,
-        METRPOTrainer,
-        PETSTrainer,
-        PPOTrainer,
         ProMPTrainer,
-        RL2Trainer,
-        RSTrainer,
-        SACTrainer,
-        SVGTrainer,
-        Trainer,
-        TRPOTrainer,
         VPGMAMLTrainer,
+    )
+    from meta_mb.methods.mb_ars.trainer import MBARSTrainer
+    from meta_mb.methods.mbmpo.trainer import MBMPOTrainer
+    from meta_mb.methods.mbpo.trainer import MBPOTrainer
+    from meta_mb.methods.metrpo.trainer import MEPPOTrainer, METRPOTrainer
+    from meta_mb.methods.mpc.trainer import PETSTrainer, RSTrainer
+    from meta_mb.methods.policy_gradient.trainer import (
+        A2CTrainer,
+        PPOTrainer,
+        TRPOTrainer,
         VPGTrainer,
     )
+    from meta_mb.methods.random_search.es import ES
+    from meta_mb.methods.random_search.trainer import ARSTrainer, ESTrainer
+    from meta_mb.methods.rl2.trainer import RL2Trainer
+    from meta_mb.methods.rl2.wrapper import RL2Inputs
+    from meta_mb.methods.sac.trainer import SACTrainer
+    from meta_mb.methods.svg.algo import SVG
+    from meta_mb.methods.svg.trainer import SVGTrainer
+    from meta_mb.networks.mlp import MLP
+    from meta_mb.networks.network import Networks
+    from meta_mb.planners.planner import Planner
+    from meta_mb.policies.feedforward import CategoricalMLPPolicy, GaussianMLPPolicy
+    from meta_mb.policies.recurrent import RecurrentPolicy
+    from meta_mb.policies.trained import TrainedPolicy
+    from meta_mb.runs.comparison import plot
+    from meta_mb.runs.results import load_progress
+    from meta_mb.samplers.model_sampler import ModelSampler
+    from meta_mb.samplers.processor import SampleProcessor
+    from meta_mb.samplers.sampler import Sampler
     from meta_mb.trainers.callbacks import Progress
+    from meta_mb.trainers.trainer import Trainer
 
-__all__ = [
-    "ARS",
-    "EMAML",
-    "ES",
-    "PPO",
-    "SAC",
-    "SVG",
-    "TRPO",
-    "TRPOMAML",
-    "VPG",
-    "VPGMAML",
-    "A2CTrainer",
-    "ARSTrainer",
-    "Adaptation",
-    "Advised",
-    "CategoricalMLPPolicy",
-    "CurriculumTrainer",
-    "DiCEMAMLTrainer",
-    "Dreamer",
-    "DreamerPolicy",
-    "DreamerTrainer",
-    "DynamicsEnsemble",
-    "EMAMLTrainer",
-    "ESTrainer",
-    "EfficientZero",
-    "EfficientZeroPolicy",
-    "EfficientZeroTrainer",
-    "Environment",
-    "GAILTrainer",
-    "GaussianMLPPolicy",
-    "Interrupted",
-    "MAMLTrainer",
-    "MBARSTrainer",
-    "MBMPOTrainer",
-    "MBPOTrainer",
-    "MEPPOTrainer",
-    "METRPOTrainer",
-    "MetaMBError",
-    "Method",
-    "ModelSampler",
-    "NeuralBaseline",
-    "PETSTrainer",
-    "PPOTrainer",
-    "Planner",
-    "ProMP",
-    "ProMPTrainer",
-    "Progress",
-    "RL2Inputs",
-    "RL2Trainer",
-    "RSTrainer",
-    "RecurrentEnsemble",
-    "RecurrentPolicy",
-    "RunError",
-    "SACTrainer",
-    "SVGTrainer",
-    "SampleProcessor",
-    "Sampler",
-    "TRPOTrainer",
-    "Teacher",
-    "TrainedPolicy",
-    "Trainer",
-    "Trajectories",
-    "UserError",
-    "VPGMAMLTrainer",
-    "VPGTrainer",
-    "adapt",
-    "check_env",
-    "collect",
-    "diagnose",
-    "evaluate",
-    "load_policy",
-    "load_progress",
-    "play",
-    "plot",
-    "report",
-    "resume",
-    "sweep",
-    "train",
-]
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "api.training": ["train", "resume"],
-        "api.evaluation": ["evaluate", "adapt"],
-        "api.collecting": ["collect"],
-        "api.loading": ["load_policy"],
-        "api.checking": ["check_env"],
-        "api.sweeping": ["sweep"],
-        "api.reporting": ["report"],
-        "policies.trained": ["TrainedPolicy"],
-        "trainers.callbacks": ["Progress"],
-        "api.diagnosing": ["diagnose"],
-        "api.playback": ["play"],
-        "runs": ["load_progress", "plot"],
-        "core": ["Interrupted", "Method", "MetaMBError", "RunError", "Trajectories", "UserError"],
-        "environments": ["Advised", "Environment", "RL2Inputs", "Teacher"],
-        "policies": [
-            "CategoricalMLPPolicy",
-            "DreamerPolicy",
-            "GaussianMLPPolicy",
-            "RecurrentPolicy",
-        ],
-        "baselines": ["NeuralBaseline"],
-        "dynamics": ["DynamicsEnsemble", "RecurrentEnsemble"],
-        "planners": ["EfficientZeroPolicy", "Planner"],
-        "samplers": ["ModelSampler", "SampleProcessor", "Sampler"],
-        "algos": ["ARS", "ES", "PPO", "SAC", "SVG", "TRPO", "VPG", "Dreamer", "EfficientZero"],
-        "meta_algos": ["Adaptation", "EMAML", "ProMP", "TRPOMAML", "VPGMAML"],
-        "trainers": [
-            "MBARSTrainer",
-            "MBPOTrainer",
-            "SVGTrainer",
-            "PETSTrainer",
-            "RSTrainer",
-            "A2CTrainer",
-            "ARSTrainer",
-            "ESTrainer",
-            "PPOTrainer",
-            "SACTrainer",
-            "TRPOTrainer",
-            "VPGTrainer",
-            "DiCEMAMLTrainer",
-            "CurriculumTrainer",
-            "GAILTrainer",
-            "DreamerTrainer",
-            "EfficientZeroTrainer",
-            "EMAMLTrainer",
-            "MAMLTrainer",
-            "MBMPOTrainer",
-            "MEPPOTrainer",
-            "METRPOTrainer",
-            "ProMPTrainer",
-            "RL2Trainer",
-            "Trainer",
-            "VPGMAMLTrainer",
-        ],
-    },
-)
+__getattr__, __dir__ = lazy_exports(__file__)
+__all__ = __dir__()

@@ -12,24 +12,18 @@ import tensorflow as tf
 
 from meta_mb.core import METHODS, EnvSpec, Trajectories
 from meta_mb.core.arrays import flatten
-from meta_mb.core.settings import (
-    CurriculumSettings,
-    DreamerSettings,
-    EfficientZeroSettings,
-    GAILSettings,
-    MAMLSettings,
-    MBARSSettings,
-    ModelBasedSettings,
-    ModelReplaySettings,
-    PolicyGradientSettings,
-    ProMPRunSettings,
-    RL2Settings,
-    RSSettings,
-    SACRunSettings,
-    SearchRunSettings,
-    TRPORunSettings,
-    VPGMAMLSettings,
-)
+from meta_mb.core.settings import ModelBasedSettings, ModelReplaySettings, PolicyGradientSettings
+from meta_mb.methods.curriculum.config import CurriculumSettings
+from meta_mb.methods.dreamer.config import DreamerSettings
+from meta_mb.methods.efficientzero.config import EfficientZeroSettings
+from meta_mb.methods.gail.config import GAILSettings
+from meta_mb.methods.maml.config import MAMLSettings, ProMPRunSettings, VPGMAMLSettings
+from meta_mb.methods.mb_ars.config import MBARSSettings
+from meta_mb.methods.mpc.config import RSSettings
+from meta_mb.methods.policy_gradient.config import TRPORunSettings
+from meta_mb.methods.random_search.config import SearchRunSettings
+from meta_mb.methods.rl2.config import RL2Settings
+from meta_mb.methods.sac.config import SACRunSettings
 from meta_mb.runs import read_progress, read_snapshot
 from toy_lessons import demos_file
 

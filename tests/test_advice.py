@@ -8,10 +8,10 @@ from gymnasium.utils.env_checker import check_env
 
 from meta_mb import Advised, Environment, UserError
 from meta_mb.core.arrays import repeat
-from meta_mb.core.settings import CurriculumSettings
-from meta_mb.environments.levels import lesson
+from meta_mb.environments.levels import level_task
+from meta_mb.methods.curriculum.config import CurriculumSettings
+from meta_mb.methods.curriculum.policy import AdvisedPolicy
 from meta_mb.ops import xp
-from meta_mb.policies import AdvisedPolicy
 from meta_mb_envs.babyai import WORDS, BabyAI
 from toy_envs import Slider
 from toy_lessons import Corridor
@@ -89,7 +89,7 @@ def test_what_is_no_teacher_is_refused(settings, cause):
 
 def test_earlier_levels_get_their_share_and_later_ones_none():
     with levels_of(curriculum={"levels": "1 2 3 4"}) as env:
-        env.first.get_wrapper_attr("set_task")(lesson(2, earlier_share=0.4))
+        env.first.get_wrapper_attr("set_task")(level_task(2, earlier_share=0.4))
         played = [walk(env.first, seed, [0])[1][0]["level"] for seed in range(2000)]
     assert np.bincount(played) / 2000 == pytest.approx([0.2, 0.2, 0.6], abs=0.03)
 

@@ -15,7 +15,8 @@ from meta_mb.core.settings import (
     TRPOSettings,
 )
 from meta_mb.ops import distributions
-from meta_mb.optimizers import adam_init, adam_step, conjugate_gradient, trust_region_step
+from meta_mb.optimizers.adam import adam_init, adam_step
+from meta_mb.optimizers.trust_region import conjugate_gradient, trust_region_step
 from support import dot, log_likelihood, make_spec, one_task, random_batch, with_padding
 
 POLICY = GaussianMLPPolicy(make_spec(), PolicySettings(hidden_sizes=(4,), output_scale=1))

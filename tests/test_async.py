@@ -11,7 +11,7 @@ import pytest
 import meta_mb
 from endings import check_ending
 from meta_mb.core import METHODS
-from meta_mb.core.registry import import_object
+from meta_mb.core.imports import import_object
 from meta_mb.environments.hosted import HostedEnvironment
 from meta_mb.runs import read_progress, read_snapshot
 from support import TINY, TINY_SAC, assert_same_run, trial

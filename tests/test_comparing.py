@@ -19,7 +19,7 @@ import meta_mb
 from meta_mb import UserError
 from meta_mb.api import playback
 from meta_mb.cli import main
-from meta_mb.runs import comparing, read_snapshot, tables
+from meta_mb.runs import read_snapshot, tables
 from meta_mb.runs.curves import STATISTICS, Curve, combined, intervals, run_curve
 from meta_mb.runs.outcome import Outcome, read_outcome
 from meta_mb.runs.snapshots import LATEST, write_snapshot
@@ -88,7 +88,7 @@ def means(drawn, **options):
     lines = [line for panel in drawn("all", **options).values() for line in panel.values()]
     unsplit = drawn("all", split_by="none", **options)[""].values()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("meta_mb.api.reporting._curves", lambda *_: [])
+        patch.setattr("meta_mb.api.reports._curves", lambda *_: [])
         text = meta_mb.report("all", videos=0, **options).read_text()
     scores = sorted(map(float, re.findall(r"\d of \d</td><td>([\d.]+)", text)))
     assert sorted(x.y[-1] for x in lines) == sorted(x.y[-1] for x in unsplit) == scores
@@ -251,7 +251,7 @@ def filmed(simulated, monkeypatch):
 
     shutil.copytree(simulated, "run")
     monkeypatch.setattr(playback, "play", play)
-    monkeypatch.setattr("meta_mb.api.reporting.draw_curves", lambda path, *_, **__: path.touch())
+    monkeypatch.setattr("meta_mb.api.reports.draw_curves", lambda path, *_, **__: path.touch())
     return horizons
 
 

@@ -11,8 +11,8 @@ from meta_mb import UserError
 from meta_mb.cli import main
 from meta_mb.core import Trajectories
 from meta_mb.core.settings import LevelSettings
+from meta_mb.methods.curriculum.level_scheduler import LevelScheduler
 from meta_mb.runs import read_progress
-from meta_mb.stages.syllabus import Syllabus
 from support import TINY_CURRICULUM, assert_same_run
 from toy_lessons import Corridor
 
@@ -38,7 +38,7 @@ def episodes(levels, successes, agreements):
 
 
 def test_a_level_is_passed_only_on_enough_of_its_own_episodes_and_both_thresholds():
-    syllabus = Syllabus(3, LevelSettings(success=0.75, agreement=0.5, episodes=4))
+    syllabus = LevelScheduler(3, LevelSettings(success=0.75, agreement=0.5, episodes=4))
     syllabus.advance()
     verdicts = []
     for batch in (

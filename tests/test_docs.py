@@ -10,7 +10,7 @@ import gymnasium as gym
 import pytest
 
 import meta_mb
-from meta_mb.api import sweeping, training
+from meta_mb.api import training
 from meta_mb.api.requests import Request
 from meta_mb.cli import main
 from support import ROOT
@@ -58,14 +58,14 @@ def _forget_examples(monkeypatch):
 @pytest.fixture
 def _briefly(monkeypatch):
     """Runs end after one iteration, and a sweep trains its last run alone."""
-    resolved, runs = Request.resolved, sweeping.study
+    resolved, runs = Request.resolved, sweeps.study
 
     def shortened(*arguments):
         preset, settings = resolved(*arguments)
         return preset, settings.merged({"total_steps": 1})
 
     monkeypatch.setattr(Request, "resolved", shortened)
-    monkeypatch.setattr(sweeping, "study", lambda *a: runs(*a[:2], {"total_steps": 1})[-1:])
+    monkeypatch.setattr(sweeps, "study", lambda *a: runs(*a[:2], {"total_steps": 1})[-1:])
 
 
 @pytest.mark.usefixtures("_briefly")
@@ -93,7 +93,7 @@ def test_the_other_pages_commands_resolve_to_settings(monkeypatch):
     monkeypatch.setattr(
         training, "_opened", lambda _, settings, rules: asked.append(settings) or 1 / 0
     )
-    monkeypatch.setattr(sweeping, "_results", lambda runs, *_: asked.append(runs) or 1 / 0)
+    monkeypatch.setattr(sweeps, "_results", lambda runs, *_: asked.append(runs) or 1 / 0)
     pages = set(PAGES) - set(map(page_named, FOLLOWED))
     scripts = [x[2] for page in pages for x in BLOCK.findall(page.read_text()) if x[1] == "sh"]
     starts = ["meta-mb", "train"], ["meta-mb", "sweep"]

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meta_mb import DynamicsEnsemble, RunError, Trajectories, UserError
-from meta_mb.buffers import RingBuffer, StartStates
+from meta_mb.buffers.ring import RingBuffer
+from meta_mb.buffers.starts import StartStates
 from meta_mb.core.settings import ModelSettings
-from meta_mb.dynamics import EnsembleLearner
-from meta_mb.dynamics.rules import compiled_rules
+from meta_mb.dynamics.learner import EnsembleLearner
 from support import make_spec
 
 SPEC = make_spec(3, 1, reward=lambda obs, action, next_obs, xp: next_obs[..., 0])

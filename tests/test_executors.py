@@ -12,7 +12,8 @@ import pytest
 from meta_mb import RunError
 from meta_mb.core.children import Child
 from meta_mb.core.settings import RunSettings
-from meta_mb.workers import FreeExecutor, LockstepExecutor
+from meta_mb.workers.asynchronous import AsyncExecutor
+from meta_mb.workers.lockstep import LockstepExecutor
 from meta_mb.workers.worker import Host, Worker
 from toy_stages import TOTAL, Reader, Sink, Source, check_snapshot, run_to
 
@@ -28,7 +29,7 @@ def start():
             Worker(partial(Child, name, Host, 60, patience=0), {name: x}, run, name in sources)
             for name, x in stages.items()
         ]
-        free = partial(FreeExecutor, workers, list(sources), [], run.workers)
+        free = partial(AsyncExecutor, workers, list(sources), [], run.workers)
         executors.append(LockstepExecutor(workers) if run.workers.lockstep else free())
         return executors[-1]
 
@@ -44,7 +45,9 @@ def test_every_message_arrives_once_snapshots_agree_and_a_slow_reader_slows_the_
     executor = start({x: partial(Source, x) for x in "ab"}, partial(Sink, delay=0.03), queue_size=3)
 
     def check():
-        assert executor.mail.unread("sink") <= 3 * 3  # the bound, and what each source had finished
+        assert (
+            executor.router.unread("sink") <= 3 * 3
+        )  # the bound, and what each source had finished
 
     done = run_to(executor, 200, check)
     assert 200 <= done == executor.latest(TOTAL)["count"] <= 201

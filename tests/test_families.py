@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from meta_mb.environments.making import make_env
+from meta_mb.environments.factory import make_env
 from meta_mb_envs import FAMILY_IDS
 
 

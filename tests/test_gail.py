@@ -8,9 +8,9 @@ import tensorflow as tf
 
 import meta_mb
 from meta_mb import UserError
-from meta_mb.algos import Discriminator
 from meta_mb.core.arrays import flatten
-from meta_mb.core.settings import DiscriminatorSettings
+from meta_mb.methods.gail.config import DiscriminatorSettings
+from meta_mb.methods.gail.discriminator import Discriminator
 from meta_mb.runs import read_progress, read_snapshot
 from meta_mb.runs.episodes import as_rows, read_episodes
 from support import TINY_GAIL, apart, assert_same_run, make_spec

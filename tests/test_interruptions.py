@@ -17,9 +17,9 @@ FAULTY_SAVE = """
 import os, resource, signal, sys
 import numpy as np
 from meta_mb.cli import main
-from meta_mb.trainers import keeper
+from meta_mb.trainers import checkpointer
 
-save, run, saves = keeper.write_snapshot, keeper.Chore.run, []
+save, run, saves = checkpointer.write_snapshot, checkpointer.Throttled.run, []
 write_array = np.lib.format.write_array
 
 def faulty(file, array, **options):
@@ -32,7 +32,7 @@ def counting(path, snapshot):
         np.lib.format.write_array = faulty
     save(path, snapshot)
 
-keeper.write_snapshot, keeper.Chore.run = counting, lambda chore, force=False: run(chore, True)
+checkpointer.write_snapshot, checkpointer.Throttled.run = counting, lambda chore, force=False: run(chore, True)
 sys.exit(main(sys.argv[1:]))
 """
 

@@ -12,23 +12,22 @@ from hypothesis import strategies as st
 
 import meta_mb
 from meta_mb import UserError
-from meta_mb.algos import Dreamer, EfficientZero
-from meta_mb.algos.dreamer import balanced_kl
-from meta_mb.algos.efficientzero import value_targets
-from meta_mb.core.settings import (
-    DreamerAlgoSettings,
-    DreamerSettings,
+from meta_mb.methods.dreamer.algo import Dreamer, balanced_kl
+from meta_mb.methods.dreamer.config import DreamerAlgoSettings, DreamerSettings
+from meta_mb.methods.dreamer.policy import DreamerPolicy
+from meta_mb.methods.efficientzero.algo import EfficientZero, value_targets
+from meta_mb.methods.efficientzero.config import (
     EfficientZeroAlgoSettings,
     EfficientZeroNetworkSettings,
     TreeSettings,
 )
-from meta_mb.networks.pictures import Pictures
-from meta_mb.networks.squashing import TwoHot
+from meta_mb.methods.efficientzero.policy import EfficientZeroPolicy
+from meta_mb.networks.cnn import CNN
+from meta_mb.networks.transforms import TwoHot
 from meta_mb.ops.masked import percentile_spread
-from meta_mb.planners import EfficientZeroPolicy
-from meta_mb.policies import DreamerPolicy
 from meta_mb.runs import read_progress
-from meta_mb.stages import EPISODES, POLICY, LatentActStage
+from meta_mb.stages.channels import EPISODES, POLICY
+from meta_mb.stages.collect import SequenceCollectStage
 from meta_mb_envs.pixels import PixelPoint
 from support import DOORS, TINY_DREAMER, TINY_ZERO, make_spec
 
@@ -70,7 +69,7 @@ def test_kl_balancing_moves_each_side_by_its_weight_beyond_the_free_nats(free_na
 
 
 def test_the_image_encoder_is_a_stack_of_strided_convolutions(rng):
-    pictures, images = Pictures((8, 16, 3), (5, 6)), rng.random((2, 8, 16, 3), np.float32)
+    pictures, images = CNN((8, 16, 3), (5, 6)), rng.random((2, 8, 16, 3), np.float32)
     params = {k: x for network in pictures.networks for k, x in network.init(rng).items()}
     flat, wanted = pictures.arranged(images.reshape(2, -1)), images
     for layer, side in enumerate((4, 2)):
@@ -81,7 +80,7 @@ def test_the_image_encoder_is_a_stack_of_strided_convolutions(rng):
     )
     np.testing.assert_equal(pictures.restored(flat), images.reshape(2, -1))
     with pytest.raises(UserError, match=r"multiples of 16, but it is \[84, 84, 3\]"):
-        Pictures((84, 84, 3), (8, 8, 8))
+        CNN((84, 84, 3), (8, 8, 8))
 
 
 def test_observations_are_stacked_behind_copies_of_the_first():
@@ -148,7 +147,7 @@ def test_an_actor_holds_its_actions_and_takes_weights_at_the_interval(rng):
     settings = DreamerSettings().merged(changes | {"sampling": {"segment": 12}})
     with meta_mb.Environment("Pendulum-v1") as env:
         policy = DreamerPolicy(env.spec, settings.policy)
-        stage, params, means = LatentActStage(env, policy, settings), policy.init(rng), []
+        stage, params, means = SequenceCollectStage(env, policy, settings), policy.init(rng), []
         for updates, push in (0, 9), (9, -9), (10, -9):
             newest = params | {"updates": np.array([updates]), "actor_b2": np.float32([push, -9])}
             report = stage.step({POLICY: newest})

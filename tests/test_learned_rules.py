@@ -12,8 +12,9 @@ from meta_mb import UserError
 from meta_mb.cli import main
 from meta_mb.core.rules import disagreement
 from meta_mb.core.settings import ModelSettings
-from meta_mb.dynamics import EnsembleLearner, build_model
+from meta_mb.dynamics.learner import EnsembleLearner
 from meta_mb.dynamics.open_loop import open_loop
+from meta_mb.dynamics.recurrent import build_model
 from support import TINY, TINY_PLANNER, make_spec
 
 SMALL = ModelSettings(members=2, hidden_sizes=(32,), learning_rate=0.01)

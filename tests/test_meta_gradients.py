@@ -20,7 +20,8 @@ from meta_mb import (
     Trajectories,
 )
 from meta_mb.core.arrays import to_numpy
-from meta_mb.core.settings import AdaptationSettings, PolicySettings, ProMPSettings
+from meta_mb.core.settings import AdaptationSettings, PolicySettings
+from meta_mb.methods.maml.config import ProMPSettings
 from support import dot, log_likelihood, make_spec, one_task, random_batch, slope
 
 POLICY = GaussianMLPPolicy(make_spec(), PolicySettings(hidden_sizes=(4,), output_scale=1))

@@ -8,9 +8,12 @@ import meta_mb
 from meta_mb import Environment, MBMPOTrainer, METRPOTrainer, UserError
 from meta_mb.algos import Update
 from meta_mb.core.arrays import repeat
-from meta_mb.core.settings import MBMPOSettings, MetaCollectSettings, METRPOSettings, PolicySettings
+from meta_mb.core.settings import PolicySettings
+from meta_mb.methods.mbmpo.collect import ADAPTED, MetaCollectStage
+from meta_mb.methods.mbmpo.config import MBMPOSettings, MetaCollectSettings
+from meta_mb.methods.metrpo.config import METRPOSettings
 from meta_mb.runs import read_progress
-from meta_mb.stages import ADAPTED, EPISODES, POLICY, MetaCollectStage
+from meta_mb.stages.channels import EPISODES, POLICY
 from support import TINY, repeatable_rows
 from toy_envs import Slider
 

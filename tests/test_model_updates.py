@@ -7,9 +7,13 @@ import tensorflow as tf
 from meta_mb import SAC, SVG, DynamicsEnsemble, GaussianMLPPolicy, ModelSampler, Trajectories
 from meta_mb.algos import Update
 from meta_mb.core.arrays import take
-from meta_mb.core.settings import MBPOSettings, ModelSettings, PolicySettings, SVGRunSettings
-from meta_mb.stages import EPISODES, MODEL, BranchStage, ValueGradientStage
-from meta_mb.stages.improve import penalised_returns
+from meta_mb.core.settings import ModelSettings, PolicySettings
+from meta_mb.methods.mb_ars.trainer import penalized_returns
+from meta_mb.methods.mbpo.config import MBPOSettings
+from meta_mb.methods.mbpo.trainer import BranchStage
+from meta_mb.methods.svg.config import SVGRunSettings
+from meta_mb.methods.svg.trainer import ValueGradientStage
+from meta_mb.stages.channels import EPISODES, MODEL
 from support import dot, log_likelihood, make_spec, random_batch, slope
 from toy_models import Strides
 
@@ -123,5 +127,5 @@ def test_disagreement_and_cut_rollouts_are_penalised_as_worked_out_by_hand():
     rewards = np.float32([[[1, 2], [3, 2]], [[-5, 0], [-5, -7]]])
     valid = np.array([[[1, 1], [1, 1]], [[1, 0], [1, 1]]], bool)
     batch = Trajectories(None, None, rewards, None, valid & False, None, valid, {})
-    assert penalised_returns(batch, 2, 0).tolist() == [4, -12]
-    assert penalised_returns(batch, 2, 0.5).tolist() == [3.5, -12]
+    assert penalized_returns(batch, 2, 0).tolist() == [4, -12]
+    assert penalized_returns(batch, 2, 0.5).tolist() == [3.5, -12]

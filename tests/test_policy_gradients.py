@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import meta_mb
 from meta_mb import VPG, GaussianMLPPolicy, SampleProcessor
-from meta_mb.baselines import NeuralBaseline
+from meta_mb.baselines.neural import NeuralBaseline
 from meta_mb.core.settings import (
     AdamSettings,
     AdvantageSettings,
@@ -16,7 +16,7 @@ from meta_mb.core.settings import (
     ValueSettings,
     VPGSettings,
 )
-from meta_mb.optimizers import Descent
+from meta_mb.optimizers.minibatch import MinibatchOptimizer
 from meta_mb.runs import read_progress
 from support import TINY_GRADIENT, make_spec, random_batch
 
@@ -39,7 +39,7 @@ def test_each_epoch_meets_every_valid_step_once(whole_rows, rng):
     def objective(batch, params):
         return tf.reduce_sum(params["x"] * tf.one_hot(batch, 20)), {}
 
-    descent = Descent(objective, dict, AdamSettings(momentum=0), 3, 8, whole_rows)
+    descent = MinibatchOptimizer(objective, dict, AdamSettings(momentum=0), 3, 8, whole_rows)
     params = {"x": np.zeros(20, np.float32)}
     _, state, _ = descent.run(params, descent.init(params), numbers, 16, valid, rng)
     assert (state["adam"]["steps"], state["seen"]) == (6, 16)
@@ -51,7 +51,7 @@ def test_a_long_gradient_is_scaled_down(rng):
         return tf.reduce_sum(params["x"] * batch), {}
 
     descent, params = (
-        Descent(objective, dict, AdamSettings(max_gradient_norm=1)),
+        MinibatchOptimizer(objective, dict, AdamSettings(max_gradient_norm=1)),
         {"x": np.zeros(2, np.float32)},
     )
     _, state, _ = descent.run(params, descent.init(params), np.float32([[30, 40]]), 1, None, rng)

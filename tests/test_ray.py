@@ -22,8 +22,9 @@ from meta_mb import RunError, UserError
 from meta_mb.core.settings import RunSettings
 from meta_mb.environments.portable import Portable
 from meta_mb.runs import read_progress
-from meta_mb.workers import Crew, FreeExecutor
+from meta_mb.workers.asynchronous import AsyncExecutor
 from meta_mb.workers.on_ray import connected, launcher
+from meta_mb.workers.pool import WorkerPool
 from speed.loopback import PLACED, offline, two_nodes
 from support import ROOT, finish, python, trial
 from toy_children import device_in
@@ -69,10 +70,10 @@ def test_the_run_goes_on_when_a_node_of_data_workers_is_lost(cluster):
             cluster.add_node(resources={"far": 1})
             cluster.remove_node(far, allow_graceful=False)
 
-    with Crew("Slider-v0", settings) as crew:
+    with WorkerPool("Slider-v0", settings) as crew:
         source = crew.hire_first({"a": partial(Source, "a", delay=0.02)}, is_replaceable=True)
         workers = [source, crew.hire({"sink": Sink}, for_data=False)]
-        executor = FreeExecutor(workers, ["a"], [], settings.workers)
+        executor = AsyncExecutor(workers, ["a"], [], settings.workers)
         with pytest.warns(UserWarning, match="a was lost.*restarting"):
             run_to(executor, 300, lose_the_node)
         assert executor.state()["stages"]["sink"]["seen"] == [f"a{n}" for n in range(300)]

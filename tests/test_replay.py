@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meta_mb import SAC, GaussianMLPPolicy, Trajectories
-from meta_mb.buffers import PrioritisedReplay, Replay
-from meta_mb.buffers.replay import n_step_transitions
+from meta_mb.buffers.replay import PrioritizedReplayBuffer, ReplayBuffer, n_step_transitions
 from meta_mb.buffers.sum_tree import SumTree
-from meta_mb.core.settings import SACRunSettings
+from meta_mb.methods.sac.config import SACRunSettings
 from support import make_spec
 
 
@@ -87,7 +86,7 @@ def test_the_sum_tree_deals_out_shares_by_weight(weights):
 
 
 def test_uniform_replay_draws_only_the_newest_rows_and_all_alike(rng):
-    replay = Replay(4)
+    replay = ReplayBuffer(4)
     replay.add({"x": np.arange(3)})
     assert set(replay.draw((5, 20), rng)[1]["x"].ravel()) == {0, 1, 2}
     replay.add({"x": np.arange(3, 6)})
@@ -96,11 +95,11 @@ def test_uniform_replay_draws_only_the_newest_rows_and_all_alike(rng):
 
 
 def test_priorities_set_the_chances_and_the_weights_undo_them(rng):
-    replay = PrioritisedReplay(5, power=0.5, correction=1)
+    replay = PrioritizedReplayBuffer(5, power=0.5, correction=1)
     replay.add({"x": np.arange(3)})
     replay.note_errors(np.arange(3), np.array([1.0, 4, 9]))
     replay.add({"x": np.array([3])})  # new, so it gets the highest priority
-    restored = PrioritisedReplay(5, power=0.5, correction=1)
+    restored = PrioritizedReplayBuffer(5, power=0.5, correction=1)
     restored.restore(replay.state())
     rows = restored.draw((100, 90), rng)[1]
     drawn = rows["x"].ravel()

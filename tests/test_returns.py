@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meta_mb import GaussianMLPPolicy, SampleProcessor
-from meta_mb.baselines import LinearBaseline
+from meta_mb.baselines.linear import LinearBaseline
 from meta_mb.core.settings import AdvantageSettings
-from meta_mb.networks.moments import Moments
+from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.ops import discounted_sums, generalized_advantages
 from support import make_spec, random_batch, with_padding
 
@@ -57,7 +57,7 @@ def test_discounted_sums_follow_their_definition(steps, discount):
 @given(st.lists(st.floats(-1e3, 1e3), min_size=2, max_size=20), st.data())
 def test_running_moments_equal_those_of_all_rows(values, data):
     rows, cut = np.array(values)[:, None], data.draw(st.integers(1, len(values) - 1))
-    moments = Moments.empty(1).including(rows[:cut]).including(rows[cut:])
+    moments = RunningMeanStd.empty(1).including(rows[:cut]).including(rows[cut:])
     np.testing.assert_allclose(
         [moments.mean, moments.variance], [rows.mean(0), rows.var(0)], atol=1e-6
     )

@@ -17,10 +17,11 @@ import meta_mb
 from meta_mb import UserError
 from meta_mb.core.arrays import flatten
 from meta_mb.core.settings import SnapshotSettings
-from meta_mb.runs import RunFolder, read_progress, read_snapshot
+from meta_mb.runs import read_progress, read_snapshot
+from meta_mb.runs.folder import RunFolder
 from meta_mb.runs.history import restored_rows
 from meta_mb.runs.progress_writer import ProgressTable
-from meta_mb.trainers.keeper import SnapshotKeeper
+from meta_mb.trainers.checkpointer import Checkpointer
 from support import TINY, finish, python
 
 
@@ -96,10 +97,10 @@ def test_a_run_keeps_its_settings(run):
 def test_snapshot_modes(mode, kept, finished_run):
     snapshot = read_snapshot(finished_run)
     with RunFolder.create("run", snapshot.record) as folder:
-        keeper = SnapshotKeeper(folder, SnapshotSettings(mode, gap=2), lambda: snapshot)
+        checkpointer = Checkpointer(folder, SnapshotSettings(mode, gap=2), lambda: snapshot)
         for iteration in range(4):
             snapshot.counters["iterations"] = iteration
-            keeper.after(iteration, is_best=iteration < 2, is_urgent=iteration == 3)
+            checkpointer.after(iteration, is_best=iteration < 2, is_urgent=iteration == 3)
     found = {
         path.stem: read_snapshot(path).counters["iterations"] for path in folder.snapshots.iterdir()
     }

@@ -5,9 +5,11 @@ import pytest
 
 import meta_mb
 from meta_mb import ARS, ES, Environment, GaussianMLPPolicy, Sampler
-from meta_mb.algos.search import Tried, centered_ranks
+from meta_mb.algos.random_search import Perturbations
 from meta_mb.core.arrays import repeat
-from meta_mb.core.settings import ARSRunSettings, ARSSettings, ESSettings
+from meta_mb.core.settings import ARSSettings
+from meta_mb.methods.random_search.config import ARSRunSettings, ESSettings
+from meta_mb.methods.random_search.es import centered_ranks
 from support import make_spec
 
 POLICY = GaussianMLPPolicy(make_spec(1, 1), ARSRunSettings().policy)
@@ -24,14 +26,17 @@ DIRECTIONS = {"w0": np.float32([1, 10, 100]).reshape(3, 1, 1), "b0": np.zeros((3
     ],
 )
 def test_the_ars_step_worked_out_by_hand(settings, step, rng):
-    tried = Tried(DIRECTIONS, np.array([[7.0, 5, 3], [3, 4, 7]]), np.array([[9, 1, 9]] * 2))
+    tried = Perturbations(DIRECTIONS, np.array([[7.0, 5, 3], [3, 4, 7]]), np.array([[9, 1, 9]] * 2))
     algo = ARS(POLICY, ARSSettings(step_size=0.1, **settings))
     assert algo.update(POLICY.init(rng), {}, tried, rng).params["w0"] == pytest.approx(0.1 * step)
 
 
 @pytest.mark.parametrize("algo", [ARS(POLICY), ES(POLICY)])
 def test_equal_returns_move_nothing(algo, rng):
-    params, tried = POLICY.init(rng), Tried(DIRECTIONS, np.full((2, 3), 5.0), np.ones((2, 3)))
+    params, tried = (
+        POLICY.init(rng),
+        Perturbations(DIRECTIONS, np.full((2, 3), 5.0), np.ones((2, 3))),
+    )
     np.testing.assert_equal(algo.update(params, algo.init(params), tried, rng).params, params)
 
 
@@ -49,7 +54,7 @@ def test_es_climbs_a_hill_whose_height_only_ranks_see(rng):
         )
         returns = -np.exp(50 * np.hypot(policies["w0"].ravel() - 0.7, policies["b0"].ravel() + 0.3))
         params, state, *_ = algo.update(
-            params, state, Tried(directions, returns.reshape(2, -1), 0), rng
+            params, state, Perturbations(directions, returns.reshape(2, -1), 0), rng
         )
     assert (params["w0"].item(), params["b0"].item()) == pytest.approx((0.7, -0.3), abs=0.05)
 

@@ -8,9 +8,9 @@ from meta_mb import Environment, Sampler
 from meta_mb.core.arrays import flatten, repeat, unflatten
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import PolicySettings, SamplingSettings
-from meta_mb.policies import build_policy
-from meta_mb.samplers import build_stream
-from meta_mb.stages.reward_scale import RewardScale
+from meta_mb.policies.recurrent import build_policy
+from meta_mb.samplers.streams import build_stream
+from meta_mb.stages.reward_normalizer import RewardNormalizer
 from toy_envs import Slider
 
 
@@ -110,7 +110,7 @@ def test_a_capped_environment_keeps_the_batch_size_and_survives_an_evaluation(rn
 def test_the_reward_scale_agrees_with_gymnasiums(rng):
     wrapped = gym.wrappers.NormalizeReward(gym.make("Slider-v0", max_episode_steps=-1), 0.9)
     segments, _, params = start(Environment(lambda: wrapped.env, horizon=999), copies=1, segment=50)
-    scale, batches = RewardScale(0.9), [segments.sample(params, rng).batch for _ in range(3)]
+    scale, batches = RewardNormalizer(0.9), [segments.sample(params, rng).batch for _ in range(3)]
     wrapped.env.unwrapped.obs[0] = batches[0].observations[0, 0, 0, 0]
     for batch in batches:
         ours = scale.including(batch)

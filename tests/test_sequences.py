@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meta_mb import UserError
-from meta_mb.buffers import BlockCutter, SequenceReplay
+from meta_mb.buffers.blocks import BlockCutter
+from meta_mb.buffers.sequences import SequenceReplay
 from meta_mb.core import Trajectories
 from meta_mb.core.arrays import flatten, unflatten
 

@@ -12,8 +12,8 @@ from meta_mb import UserError
 from meta_mb.api import training
 from meta_mb.cli import main
 from meta_mb.core import METHODS
-from meta_mb.core.settings import MBMPOSettings
 from meta_mb.core.settings.schema import leaves
+from meta_mb.methods.mbmpo.config import MBMPOSettings
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),

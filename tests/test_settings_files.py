@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 import meta_mb
 from meta_mb import UserError
 from meta_mb.api.requests import Request
-from meta_mb.core.registry import METHODS, import_object
-from meta_mb.core.settings.footprint import check_memory
-from meta_mb.runs.documents import read_settings
+from meta_mb.core.imports import import_object
+from meta_mb.core.registry import METHODS
+from meta_mb.core.settings.memory import check_memory
+from meta_mb.runs.config_files import read_settings
 
 CLEAN = """\
 total_steps: 100000

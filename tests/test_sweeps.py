@@ -10,7 +10,6 @@ import pytest
 
 import meta_mb
 from meta_mb import UserError
-from meta_mb.api import sweeping
 from meta_mb.api.grids import axes, points
 from meta_mb.cli import main
 from meta_mb.runs import read_progress
@@ -101,7 +100,7 @@ def test_a_runs_name_depends_on_its_values_and_not_on_their_spelling():
 
 def test_varied_arguments_are_typed_and_join_the_shared_ones(monkeypatch):
     runs = []
-    monkeypatch.setattr(sweeping, "_results", lambda waiting, *_: runs.extend(waiting) or 1 / 0)
+    monkeypatch.setattr(sweeps, "_results", lambda waiting, *_: runs.extend(waiting) or 1 / 0)
     Path("a.yaml").write_text("methods: [ars]\nenv: A-v0")
     with pytest.raises(ZeroDivisionError):
         main(

@@ -154,6 +154,8 @@ def test_progress_is_one_frame_with_each_rows_run():
 
 
 def test_only_reading_a_table_loads_pandas():
-    modules = "meta_mb.runs.logger, meta_mb.api.loading, meta_mb.api.training, meta_mb.api.sweeping"
+    modules = (
+        "meta_mb.runs.logger, meta_mb.evaluation.loading, meta_mb.api.training, meta_mb.api.sweeps"
+    )
     program = f"import sys, {modules}; sys.exit('pandas' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -8,9 +8,8 @@ import meta_mb
 from meta_mb import Environment, RL2Inputs, Sampler, UserError
 from meta_mb.core.arrays import repeat
 from meta_mb.core.settings import PolicySettings
-from meta_mb.environments import Trials
-from meta_mb.environments.trials import split_trials
-from meta_mb.policies import build_policy
+from meta_mb.environments.trials import Trials, split_trials
+from meta_mb.policies.recurrent import build_policy
 from toy_envs import Doors, Slider
 
 TASKS = [{"door": 2}, {"door": 3}, {"door": 1}]

@@ -7,7 +7,7 @@ import tensorflow as tf
 from gymnasium.utils.env_checker import check_env
 
 from meta_mb import Environment, GaussianMLPPolicy, Sampler
-from meta_mb.environments.making import make_env
+from meta_mb.environments.factory import make_env
 from meta_mb.ops import xp
 from meta_mb_envs import ENV_IDS
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from meta_mb.core.settings import TreeSettings
-from meta_mb.planners.tree import GumbelSearch, Node, halving_schedule
+from meta_mb.methods.efficientzero.config import TreeSettings
+from meta_mb.methods.efficientzero.mcts import GumbelMCTS, Node, halving_schedule
 
 
 class Table:
@@ -25,7 +25,7 @@ class Table:
         return self.node(tf.gather_nd(self.following, pairs), tf.gather_nd(self.rewards, pairs))
 
     def search(self, starts, gumbel, discount=0.9, **settings):
-        search = GumbelSearch(self.expand, self.logits.shape[1], TreeSettings(**settings), discount)
+        search = GumbelMCTS(self.expand, self.logits.shape[1], TreeSettings(**settings), discount)
         run = tf.function(search.__call__, autograph=False)
         found = run(self.node(tf.constant(starts, tf.int32), 0.0), tf.constant(gumbel, tf.float32))
         return tf.nest.map_structure(np.asarray, found)

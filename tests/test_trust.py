@@ -97,7 +97,7 @@ def test_a_module_is_found_wherever_it_is_named(changes, command, finished_run, 
 
 def test_a_stranger_gets_no_cluster_and_no_variable(finished_run, capsys, monkeypatch):
     monkeypatch.setenv("CLOUD_LOGIN", "mine")
-    monkeypatch.setattr("meta_mb.api.training.Crew", None)  # so that nothing can be dialled
+    monkeypatch.setattr("meta_mb.api.training.WorkerPool", None)  # so that nothing can be dialled
     forged(
         finished_run, executor="ray", ray_address="127.0.0.1:1", env_kwargs={"a": "${CLOUD_LOGIN}"}
     )

@@ -43,7 +43,7 @@ class Sink(Stage):
         self.seen += [message["id"] for message in inbox[NUMBERS]]
         if self.fault and len(self.seen) > 3:
             os._exit(9) if self.fault == "die" else 1 / 0
-        return Report({TOTAL: {"count": len(self.seen)}}, appetite="idle")
+        return Report({TOTAL: {"count": len(self.seen)}}, demand="idle")
 
     def state(self):
         return {"seen": self.seen}
@@ -57,7 +57,7 @@ class Reader(Stage):
 
     def step(self, inbox):
         self.count = (inbox[TOTAL] or {"count": 0})["count"]
-        return Report(appetite="idle")
+        return Report(demand="idle")
 
     def state(self):
         return {"count": self.count}

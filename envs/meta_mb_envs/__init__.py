@@ -9,21 +9,6 @@ from meta_mb_envs.physics import usable_cores
 from meta_mb_envs.stock import STOCK_IDS, stock_reward
 from meta_mb_envs.task import Step, Task
 
-__all__ = [
-    "ENV_IDS",
-    "FAMILY_IDS",
-    "OTHER_IDS",
-    "STOCK_IDS",
-    "Family",
-    "FamilyEnv",
-    "Step",
-    "Task",
-    "TaskEnv",
-    "TaskVectorEnv",
-    "stock_reward",
-    "usable_cores",
-]
-
 
 def _register(task: type[Task]) -> str:
     env_id = f"MetaMB/{task.__name__}-v0"

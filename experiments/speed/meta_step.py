@@ -6,8 +6,8 @@ from typing import Any
 
 import meta_mb
 from machine import matmul_gflops
-from meta_mb.core.settings import MBMPOSettings
-from meta_mb.workers import InlineExecutor
+from meta_mb.methods.mbmpo.config import MBMPOSettings
+from meta_mb.workers.inline import InlineExecutor
 
 REFERENCE_SIZE = {
     "collect": {"episodes": 20},

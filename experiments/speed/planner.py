@@ -10,7 +10,7 @@ import numpy as np
 import meta_mb
 from machine import matmul_gflops
 from meta_mb.core.settings import ModelSettings, RefiningSettings
-from meta_mb.dynamics import EnsembleLearner
+from meta_mb.dynamics.learner import EnsembleLearner
 from meta_mb.dynamics.model import transitions_of
 
 _MODEL = ModelSettings(members=5, hidden_sizes=(200,) * 4, max_epochs=1)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import meta_mb
-from meta_mb.workers import InlineExecutor
+from meta_mb.workers.inline import InlineExecutor
 from speed.timing import bare_physics, median_rates
 
 _COPIES, _STEPS, _ROUNDS = 200, 100, 15

@@ -9,9 +9,10 @@ import cloudpickle
 
 import meta_mb
 from meta_mb.core import METHODS, Tree
-from meta_mb.core.settings.presets import situational
-from meta_mb.stages import EPISODES, POLICY
-from meta_mb.workers import Channel, Crew, FreeExecutor, Inbox, Report, Stage
+from meta_mb.stages.channels import EPISODES, POLICY
+from meta_mb.workers import Channel, Inbox, Report, Stage
+from meta_mb.workers.asynchronous import AsyncExecutor
+from meta_mb.workers.pool import WorkerPool
 from speed.loopback import PLACED, two_nodes
 
 _ENV, _SECONDS, _ACTORS = "MetaMB/HalfCheetah-v0", 5, 4
@@ -39,7 +40,7 @@ class _Repeater(Stage):
 def measure() -> dict[str, Any]:
     with meta_mb.Environment(_ENV) as env:
         settings: Any = METHODS["sac"].defaults(env.spec).merged({"executor": "processes"})
-        for changes in (*situational(settings), {"replay": {"warm_up": 0}}):
+        for changes in (*settings.situational(), {"replay": {"warm_up": 0}}):
             settings = settings.merged(changes)
         actor, learner = (build() for build in meta_mb.SACTrainer(env, settings).stages().values())
         act = partial(actor.step, learner.opening())
@@ -71,11 +72,11 @@ def _rate(work: Callable[[], Any]) -> float:
 def _relayed(settings: Any, acted: Report, learned: Report) -> float:
     """Segments a second, if workers take no time, and answer each with a new policy."""
     names = [f"collect-{number}" for number in range(_ACTORS)]
-    learned = Report(learned.messages, appetite="idle")
-    with Crew(_ENV, settings) as crew:
-        workers = [crew.hire({x: partial(_Repeater, POLICY, acted)}, True) for x in names]
-        workers.append(crew.hire({"learn": partial(_Repeater, EPISODES, learned)}, False))
-        executor = FreeExecutor(workers, names, [], settings.workers)
+    learned = Report(learned.messages, demand="idle")
+    with WorkerPool(_ENV, settings) as pool:
+        workers = [pool.add({x: partial(_Repeater, POLICY, acted)}, True) for x in names]
+        workers.append(pool.add({"learn": partial(_Repeater, EPISODES, learned)}, False))
+        executor = AsyncExecutor(workers, names, [], settings.workers)
         rate = _rate(lambda: executor.iterate(names, lambda step: None, 2**60, lambda: False))
         executor.close()
     return rate * _ACTORS

@@ -8,7 +8,7 @@ import numpy as np
 
 import meta_mb
 from meta_mb.core.arrays import repeat
-from meta_mb.environments.making import make_env
+from meta_mb.environments.factory import make_env
 from speed.timing import bare_physics, median_rates
 
 _COPIES, _HORIZON, _ROUNDS = 200, 200, 7

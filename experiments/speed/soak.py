@@ -22,7 +22,7 @@ import numpy as np
 import meta_mb
 from meta_mb.core import METHODS, Trajectories, Tree
 from meta_mb.runs import read_progress, read_snapshot
-from meta_mb.stages import EPISODES
+from meta_mb.stages.channels import EPISODES
 from meta_mb.workers import Inbox, Report, Stage, StageFactory
 
 _STEPS = 480_000  # two copies at 200 steps a second

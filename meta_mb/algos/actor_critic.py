@@ -1,16 +1,17 @@
 """A policy update, together with a fit of its value function."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from meta_mb.algos.algo import Algo, Update
-from meta_mb.baselines import NeuralBaseline
+from meta_mb.baselines.baseline import Baseline
+from meta_mb.baselines.neural import NeuralBaseline
 from meta_mb.core import Metrics, Params, Trajectories, Tree
 from meta_mb.ops import compile_each
 from meta_mb.ops.gradients import Objective
-from meta_mb.optimizers import Descent
+from meta_mb.optimizers.minibatch import MinibatchOptimizer
 
 
 class ActorCritic(Algo):
@@ -21,7 +22,7 @@ class ActorCritic(Algo):
         self.actor, self.baseline = actor, baseline
         settings = baseline.settings
         self._inputs = compile_each(lambda batch, params: baseline.batch_inputs(batch, params)[0])
-        self._descent = Descent(
+        self._optimizer = MinibatchOptimizer(
             self._value_loss, baseline.trainable, settings, settings.epochs, settings.minibatch_size
         )
 
@@ -32,7 +33,7 @@ class ActorCritic(Algo):
         return self.actor.trainable(params) | self.baseline.trainable(params)
 
     def init(self, params: Params) -> Tree:
-        return {"actor": self.actor.init(params), "critic": self._descent.init(params)}
+        return {"actor": self.actor.init(params), "critic": self._optimizer.init(params)}
 
     def update(
         self, params: Params, state: Tree, batch: Trajectories, rng: np.random.Generator
@@ -40,7 +41,7 @@ class ActorCritic(Algo):
         def fit(features_from: Params, rng: np.random.Generator) -> tuple[Params, Tree, Metrics]:
             data = self._inputs(batch, features_from), batch.extras["targets"], batch.valid
             weights, steps = self.baseline.trainable(params), int(np.sum(batch.valid))
-            return self._descent.run(weights, state["critic"], data, steps, batch.valid, rng)
+            return self._optimizer.run(weights, state["critic"], data, steps, batch.valid, rng)
 
         if self.policy.recurrent or self.baseline.is_head:  # it reads the updated policy's layers
             acted = self.actor.update(params, state.get("actor", {}), batch, rng)
@@ -56,3 +57,10 @@ class ActorCritic(Algo):
     def _value_loss(self, data: Any, params: Params) -> Objective:
         error = self.baseline.error(params, *data)
         return error, {"ValueLoss": error}
+
+
+def with_critic(algo: Algo, baseline: Baseline) -> Algo:
+    """The algorithm, made to train the baseline too if that has weights and it does not."""
+    trains_it = isinstance(algo, ActorCritic) or getattr(algo, "head", None) is baseline
+    is_needed = isinstance(baseline, NeuralBaseline) and not trains_it
+    return ActorCritic(algo, cast(NeuralBaseline, baseline)) if is_needed else algo

@@ -7,12 +7,12 @@ from meta_mb.ops.distributions import Distribution
 from meta_mb.ops.gradients import Objective
 from meta_mb.ops.masked import masked, masked_mean
 from meta_mb.policies import Policy
-from meta_mb.policies.unrolled import network_input, remembered
+from meta_mb.policies.unrolled import network_input, unroll
 
 
 def action_distribution(policy: Policy, params: Params, batch: Trajectories) -> Distribution:
     """The policy's distribution at each step. A recurrent one goes through each row in order."""
-    return policy.distribution(params, remembered(policy, params, batch)[0], xp)
+    return policy.distribution(params, unroll(policy, params, batch)[0], xp)
 
 
 def log_likelihoods(distribution: Distribution, batch: Trajectories) -> Array:

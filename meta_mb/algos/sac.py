@@ -6,13 +6,13 @@ import numpy as np
 import tensorflow as tf
 
 from meta_mb.algos.algo import Update
-from meta_mb.algos.replayed import ReplayAlgo, following
+from meta_mb.algos.off_policy import ReplayAlgo, polyak_update
 from meta_mb.core import Params, Tree
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import SACSettings
+from meta_mb.networks.network import STOCK, Networks
 from meta_mb.ops import distributions, xp
-from meta_mb.ops.gradients import with_gradient
-from meta_mb.optimizers import adam_init, adam_step
+from meta_mb.optimizers.adam import adam_init, gradient_step
 from meta_mb.policies import Policy
 from meta_mb.policies.critics import TwinCritics
 
@@ -22,20 +22,22 @@ class SAC(ReplayAlgo):
 
     logged = ("CriticLoss", "QValue", "Entropy")
 
-    def __init__(self, policy: Policy, settings: SACSettings | None = None) -> None:
+    def __init__(
+        self, policy: Policy, settings: SACSettings | None = None, networks: Networks = STOCK
+    ) -> None:
         super().__init__(policy)
         self.settings = settings or SACSettings()
-        self._critics = TwinCritics(policy, self.settings.hidden_sizes)
+        self.critics = TwinCritics(policy, self.settings.hidden_sizes, networks)
 
     def first_params(self, rng: np.random.Generator) -> Params:
-        params = super().first_params(rng) | self._critics.init(rng)
+        params = super().first_params(rng) | self.critics.init(rng)
         return params | {"log_temperature": np.log([self.settings.temperature], dtype=np.float32)}
 
     def trainable(self, params: Params) -> Params:
-        return self._actor_weights(params) | self._critics.trainable(params)
+        return self._actor_weights(params) | self.critics.trainable(params)
 
     def init(self, params: Params) -> Tree:
-        critics = self._critics.trainable(params)
+        critics = self.critics.trainable(params)
         adams = {"actor": adam_init(self._actor_weights(params)), "critics": adam_init(critics)}
         return {"targets": critics, **adams}
 
@@ -49,28 +51,26 @@ class SAC(ReplayAlgo):
         """r + discount · (min Q′(s′, a′) − α·log π(a′|s′)), with a′ from the policy."""
         next_obs = tf.cast(batch["next_observations"], tf.float32)
         actions, log_likelihoods = self._draw(params, next_obs, noise)
-        values = tf.reduce_min(self._critics(params | targets, next_obs, actions, xp), axis=0)
+        values = tf.reduce_min(self.critics(params | targets, next_obs, actions, xp), axis=0)
         values -= tf.exp(params["log_temperature"]) * log_likelihoods
-        return batch["rewards"] / params.get("reward_scale", 1) + batch["discounts"] * values
+        return batch["rewards"] / params["reward_scale"] + batch["discounts"] * values
 
     def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Any:
         settings, obs = self.settings, tf.cast(batch["observations"], tf.float32)
         wanted = self.td_targets(params, state["targets"], batch, noise[0])
 
         def critic_loss() -> tuple[Array, Array]:
-            errors = self._critics(params, obs, batch["actions"], xp) - wanted
+            errors = self.critics(params, obs, batch["actions"], xp) - wanted
             return tf.reduce_mean(batch["weights"] * tf.square(errors)), errors
 
-        critics = self._critics.trainable(params)
-        gradient, (loss, errors) = with_gradient(critic_loss, critics)
-        critics, critic_adam = adam_step(
-            critics, gradient, state["critics"], settings.learning_rate
+        critics, critic_adam, (loss, errors) = gradient_step(
+            critic_loss, self.critics.trainable(params), state["critics"], settings.learning_rate
         )
 
         def actor_loss() -> tuple[Array, Any]:
             actions, log_likelihoods = self._draw(params, obs, noise[1])
             value = tf.reduce_mean(
-                tf.reduce_min(self._critics(params | critics, obs, actions, xp), 0)
+                tf.reduce_min(self.critics(params | critics, obs, actions, xp), 0)
             )
             entropy, log_temperature = (
                 -tf.reduce_mean(log_likelihoods),
@@ -81,10 +81,10 @@ class SAC(ReplayAlgo):
             bonus = tf.stop_gradient(tf.exp(log_temperature)) * entropy
             return steering - value - bonus, (value, entropy)
 
-        actor = self._actor_weights(params)
-        gradient, (_, logged) = with_gradient(actor_loss, actor)
-        actor, actor_adam = adam_step(actor, gradient, state["actor"], settings.learning_rate)
-        targets = following(state["targets"], critics, settings.target_rate)
+        actor, actor_adam, (_, logged) = gradient_step(
+            actor_loss, self._actor_weights(params), state["actor"], settings.learning_rate
+        )
+        targets = polyak_update(state["targets"], critics, settings.target_rate)
         state = {"targets": targets, "actor": actor_adam, "critics": critic_adam}
         return actor | critics, state, tf.stack([loss, *logged]), tf.reduce_mean(tf.abs(errors), 0)
 

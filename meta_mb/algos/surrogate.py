@@ -13,7 +13,7 @@ from meta_mb.core.settings import SurrogateSettings
 from meta_mb.ops import compile_each, distributions, masked_mean, xp
 from meta_mb.ops.gradients import Objective, mean_gradient, with_gradient
 from meta_mb.policies import Policy
-from meta_mb.policies.unrolled import remembered
+from meta_mb.policies.unrolled import unroll
 
 
 class SurrogateAlgo(Algo):
@@ -33,7 +33,7 @@ class SurrogateAlgo(Algo):
 
     def objective(self, batch: Any, params: Params) -> Objective:
         """One task's loss, −mean(gain + entropy bonus), and values for the log. Compiled."""
-        features, _ = remembered(self.policy, params, batch)
+        features, _ = unroll(self.policy, params, batch)
         distribution = self.policy.distribution(params, features, xp)
         gains = self.gains(tf.exp(log_ratios(distribution, batch)), advantages(batch))
         loss, values = self.further_loss(features, batch, params)

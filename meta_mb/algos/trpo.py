@@ -15,7 +15,7 @@ from meta_mb.ops import compile_each, distributions
 from meta_mb.ops.distributions import Distribution
 from meta_mb.ops.gradients import mean_gradient
 from meta_mb.ops.masked import masked
-from meta_mb.optimizers import trust_region_step
+from meta_mb.optimizers.trust_region import trust_region_step
 from meta_mb.policies import Policy
 
 _DIFFERENCE = 0.01  # the length of the change in the weights

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from meta_mb.api.tryout import Options, Tryout
 from meta_mb.core import UserError
 from meta_mb.core.arrays import as_json, take
-from meta_mb.environments import EnvFactory
+from meta_mb.environments.factory import EnvFactory
+from meta_mb.evaluation.session import Options, Session
 from meta_mb.policies.trained import TrainedPolicy, check_policy_file
 from meta_mb.runs.files import PathLike
 
@@ -39,7 +39,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Run a policy, and return `mean_return` and the list of `returns`.
 
-    If episodes end with `info["is_success"]`, as a curriculum's do, there is a `success_rate` too.
+    If episodes end with `info["is_success"]`, as those on levels do, there is a `success_rate` too.
     A policy that was trained on a task family is first adapted to each of 40 new tasks. The
     result then also has `returns_by_step`, the mean after 0, 1, ... steps; the `tasks`; and
     `returns_by_task`, which is `returns_by_step` for each of them.
@@ -55,14 +55,14 @@ def evaluate(
             for a known simulator, and 1 for any other, which may be a robot.
         trust: Import the modules that someone else's run names.
         stochastic: Act with exploration noise.
-        adapt_steps: Gradient steps or, for RL², earlier episodes. By default as in training on
-            a family; an `mbmpo` policy adapts only if this is given.
+        adapt_steps: Gradient steps or, for a policy with memory, earlier episodes. By default as in training on
+            a family. A policy that adapted only within a model does so only if this is given.
         adapt_episodes: Of a task, for each gradient step. By default 20.
         tasks: A list of tasks, or a JSON file that holds one, in place of new ones.
-        clear_state: Make RL² forget after each episode.
+        clear_state: Make a policy with memory forget after each episode.
         save_adapted: A `.npz` file for the policy as adapted to the first task.
-        level: Of a curriculum, by default its last.
-        student: Score a curriculum's student.
+        level: For a run on levels; by default the last.
+        student: Score such a run's student.
         advice: Whether its teacher speaks. By default it does, except to the student.
         video: A `.mp4` or `.gif` file for one more episode, as `play` films it.
         on_score: Gets the result at once, before any filming.
@@ -70,17 +70,17 @@ def evaluate(
     options = Options(
         episodes, seed, stochastic, adapt_steps, adapt_episodes, clear_state, level, student, advice
     )
-    tryout = Tryout(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
+    session = Session(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
     if save_adapted is not None:
-        if not tryout.steps:
+        if not session.steps:
             raise UserError("there will be no adapted policy to save; give --adapt-steps 1 or more")
         check_policy_file(Path(save_adapted))
     with contextlib.ExitStack() as stack:
         if video is not None:
-            from meta_mb.api.viewer import Viewer  # this loads the video libraries
+            from meta_mb.evaluation.viewer import Viewer  # this loads the video libraries
 
-            viewer = stack.enter_context(Viewer(tryout, video))
-        result = _score(tryout, tasks, save_adapted)
+            viewer = stack.enter_context(Viewer(session, video))
+        result = _score(session, tasks, save_adapted)
         if on_score:
             on_score(result)
         if video is not None:
@@ -89,23 +89,25 @@ def evaluate(
 
 
 def _score(
-    tryout: Tryout, tasks: PathLike | Sequence[Any] | None, save_adapted: PathLike | None
+    session: Session, tasks: PathLike | Sequence[Any] | None, save_adapted: PathLike | None
 ) -> dict[str, Any]:
-    options = tryout.options
-    with tryout.open() as environment:
-        is_slow = environment.spec.horizon >= 1000 or "planner" in tryout.trained.record.settings
+    options = session.options
+    with session.open() as environment:
+        is_slow = environment.spec.horizon >= 1000 or session.trained.policy.plans
         total = options.episodes or (20 if is_slow else 100)
-        chosen = tryout.tasks(environment, tasks, min(_TEST_TASKS, options.episodes or _TEST_TASKS))
+        chosen = session.tasks(
+            environment, tasks, min(_TEST_TASKS, options.episodes or _TEST_TASKS)
+        )
         count = len(chosen or [None])
         if options.episodes and options.episodes < count:
             raise UserError(f"{options.episodes} episodes are too few for {count} tasks")
-        returns, adapted, success_rate = tryout.run(environment, chosen, -(-total // count))
+        returns, adapted, success_rate = session.run(environment, chosen, -(-total // count))
     if save_adapted is not None:
         task = chosen[0] if chosen else None
-        tryout.trained.adapted_to(task, len(returns) - 1, take(adapted, 0)).save(save_adapted)
+        session.trained.adapted_to(task, len(returns) - 1, take(adapted, 0)).save(save_adapted)
     dealt = returns.swapaxes(1, 2).reshape(len(returns), -1)[:, : options.episodes]
     result = {"mean_return": float(dealt[-1].mean()), "returns": dealt[-1].tolist()}
-    if tryout.steps is None:
+    if session.steps is None:
         return result if success_rate is None else result | {"success_rate": success_rate}
     return result | {
         "returns_by_step": [float(step.mean()) for step in dealt],
@@ -137,8 +139,8 @@ def adapt(
     The other arguments are those of `evaluate`.
     """
     options = Options(seed=seed, adapt_steps=steps, adapt_episodes=episodes)
-    tryout = Tryout(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
-    if tryout.steps is None:
+    session = Session(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
+    if session.steps is None:
         options = options.merged({"adapt_steps": 1})
-        tryout = Tryout(tryout.trained, options, env, env_kwargs, horizon, env_instances, trust)
-    return tryout.adapted(None if task is None else [task])
+        session = Session(session.trained, options, env, env_kwargs, horizon, env_instances, trust)
+    return session.adapted(None if task is None else [task])

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from meta_mb.api.env_arguments import parsed_arguments
 from meta_mb.api.requests import Request, admit, layered, read_config
 from meta_mb.core import UserError
 from meta_mb.core.secrets import WITHHELD, without_secrets
-from meta_mb.core.settings.footprint import check_memory
+from meta_mb.core.settings.memory import check_memory
 from meta_mb.core.settings.schema import dotted, nested, unique
-from meta_mb.environments import EnvFactory
+from meta_mb.environments.arguments import parsed_arguments
+from meta_mb.environments.factory import EnvFactory
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.groups import shown
 from meta_mb.runs.record import settings_of

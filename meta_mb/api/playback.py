@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from meta_mb.api.tryout import Options, Tryout
-from meta_mb.api.viewer import Viewer
-from meta_mb.environments import EnvFactory
+from meta_mb.environments.factory import EnvFactory
+from meta_mb.evaluation.session import Options, Session
+from meta_mb.evaluation.viewer import Viewer
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs.files import PathLike
 
@@ -38,6 +38,6 @@ def play(
     options = Options(
         episodes, seed, stochastic, adapt_steps, adapt_episodes, False, level, student, advice
     )
-    tryout = Tryout(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
-    with Viewer(tryout, video) as viewer:
+    session = Session(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
+    with Viewer(session, video) as viewer:
         return viewer.show(tasks, options.episodes or 1)

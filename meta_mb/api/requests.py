@@ -5,27 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from meta_mb.api.env_arguments import merged_arguments
-from meta_mb.core import EnvSpec, UserError
+from meta_mb.core import UserError
 from meta_mb.core.errors import suggest
 from meta_mb.core.registry import find_method
 from meta_mb.core.settings import RunSettings
-from meta_mb.core.settings.presets import situational, suited_preset
-from meta_mb.core.settings.schema import dotted, nested
+from meta_mb.core.settings.schema import nested
 from meta_mb.core.trust import check_trusted, remember_named
-from meta_mb.runs import read_snapshot
-from meta_mb.runs.documents import read_settings
+from meta_mb.environments.arguments import merged_arguments
+from meta_mb.environments.environment import Environment
+from meta_mb.runs.config_files import read_settings
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.record import settings_of
+from meta_mb.trainers.resolution import inherited_architecture, resolved
 
 _BESIDE_SETTINGS = ("method", "preset", "grid")
-# The settings that give stored weights their meaning.
-_LAYERS = {
-    "policy": "hidden_sizes activation cell cell_size std std_transform squash action_repeat bins "
-    "reward_limit value_limit latent_size stack memory_size groups classes channels",
-    "encoder": "size cell_features cell_outputs reward_input predictor_size",
-    "model": "members hidden_sizes activation probabilistic cell cell_size reward terminated",
-}
 
 
 @dataclass(frozen=True)
@@ -64,25 +57,25 @@ class Request:
 
     def check_inherited(self) -> None:
         """Refuse what the snapshot `init_from` would add to the settings, unless it is trusted."""
-        asked, own = self.asked(), dotted(self.changes)
-        inherited = {k: x for k, x in dotted(_layers_of(asked)).items() if k not in own}
-        check_trusted(inherited, asked.init_from)
+        check_trusted(inherited_architecture(asked := self.asked()), asked.init_from)
 
     def asked(self) -> RunSettings:
         """The settings, as far as they are known before the environment is built."""
         method = find_method(self.method)
-        return (
-            method.settings().merged(method.preset(self.preset or "default")).merged(self.changes)
-        )
+        settings = method.preset(self.preset or "default").merged(self.changes)
+        if settings.executor not in method.executors:
+            raise UserError(
+                f"{self.method} runs only with the executors {', '.join(method.executors)}"
+            )
+        return settings
 
-    def resolved(self, spec: EnvSpec, env_id: str | None) -> tuple[str, RunSettings]:
+    def resolved(self, env: Environment) -> tuple[str, RunSettings]:
         """The preset for this environment, and the settings."""
-        method, asked = find_method(self.method), self.asked()
-        preset = self.preset or suited_preset(method.presets, spec, env_id)
-        defaults = method.defaults(spec, preset)
-        for changes in (*situational(asked), _layers_of(asked)):
-            defaults = defaults.merged(changes)
-        return preset, defaults.merged(self.changes)
+        method, described = find_method(self.method), env.settings()
+        preset = self.preset or method.suited_preset(env.spec, described["env"])
+        return preset, resolved(
+            method.preset(preset).merged(self.changes).merged(described), env, {}
+        )
 
 
 def read_config(config: PathLike | None, passed: Iterable[str] = ()) -> dict[str, Any]:
@@ -128,19 +121,3 @@ def layered(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any
     if "env_kwargs" in changes:
         changes["env_kwargs"] = merged_arguments(lower.get("env_kwargs"), upper.get("env_kwargs"))
     return changes
-
-
-def _layers_of(settings: RunSettings) -> dict[str, Any]:
-    """The shape of the networks in the snapshot that a run begins from."""
-    if not settings.init_from:
-        return {}
-    stored = read_snapshot(settings.init_from, "policy/").record.settings
-    return {
-        section: {
-            name: stored[section][name]
-            for name in names.split()
-            if name in stored[section] and hasattr(getattr(settings, section), name)
-        }
-        for section, names in _LAYERS.items()
-        if section in stored and hasattr(settings, section)
-    }

@@ -8,28 +8,31 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from meta_mb.api.env_arguments import merged_arguments, parsed_arguments
 from meta_mb.api.requests import Request
 from meta_mb.core import UserError
-from meta_mb.core.registry import find_method, import_object
+from meta_mb.core.registry import check_suits, find_method
 from meta_mb.core.secrets import differing_arguments, expanded
-from meta_mb.core.settings import RunSettings
-from meta_mb.core.settings.footprint import check_memory
+from meta_mb.core.settings import EnsembleRunSettings, RunSettings
 from meta_mb.core.spec import TransitionFunction, passed_rules
 from meta_mb.core.trust import check_trusted, remember_named
-from meta_mb.environments import EnvFactory, Environment
-from meta_mb.runs import RunFolder, RunRecord
+from meta_mb.environments.arguments import merged_arguments, parsed_arguments
+from meta_mb.environments.environment import Environment
+from meta_mb.environments.factory import EnvFactory
+from meta_mb.evaluation.session import environment_of
+from meta_mb.networks.network import ROLES, STOCK, Networks
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.fingerprints import fingerprints
-from meta_mb.runs.record import component_names
+from meta_mb.runs.folder import RunFolder
+from meta_mb.runs.record import RunRecord, component_names
 from meta_mb.runs.signals import StopRequest
 from meta_mb.runs.text_log import logging_warnings
-from meta_mb.workers import Crew
+from meta_mb.workers.pool import WorkerPool
 
 if TYPE_CHECKING:
     from meta_mb.trainers.callbacks import Callback
 
-_RULES = ("reward", "terminated")
+_PASSED_AGAIN = {"reward": "reward=...", "terminated": "terminated=..."}
+_PASSED_AGAIN |= {f"{role}_network": f"networks=Networks({role}=...)" for role in ROLES}
 
 
 @logging_warnings()
@@ -42,6 +45,7 @@ def train(
     config: PathLike | None = None,
     reward: TransitionFunction | None = None,
     terminated: TransitionFunction | None = None,
+    networks: Networks = STOCK,
     callbacks: Callback | Iterable[Callback] = (),
     quiet: bool = False,
     trust: bool = False,
@@ -57,34 +61,33 @@ def train(
         config: A YAML or JSON settings file, such as a run's `params.json`, laid over the preset.
         reward, terminated: For a model, functions `(obs, action, next_obs, xp)` in place of the
             environment's own.
+        networks: Your own, in place of the MLPs that the settings describe.
         callbacks: Each gets a `Progress` after every iteration, to log more or stop early.
         quiet: Print nothing.
         trust: Import the modules that someone else's `params.json` or `init_from` names.
         settings: Laid over both, nested as in `params.json`: `policy={"hidden_sizes": [32]}`.
     """
     rules, listeners = passed_rules(reward, terminated), _checked(callbacks)
-    request = Request.of(method, env, preset, config, settings, rules, trust)
+    request = Request.of(method, env, preset, config, settings, rules | networks.by_role(), trust)
     asked = request.asked()  # mistakes show here, before the environment is built
     if (source := asked.env if env is None else env) is None:
         raise UserError("name an environment with --env; `meta-mb list` shows ours")
     for name in asked.input_files():
         if not Path(name).exists():
             raise UserError(f"cannot read {name}: there is no such file or folder")
-    if rules and not hasattr(asked, "model"):
+    if rules and not isinstance(asked, EnsembleRunSettings):
         raise UserError(f"{method} has no model, so it takes no {' or '.join(rules)} function")
     if not trust:
         request.check_inherited()
     hashes = fingerprints(env=None if isinstance(source, str) else source, **rules)
-    with _opened(source, asked, rules) as (environment, crew):
-        described = environment.settings()
-        preset, resolved = request.resolved(environment.spec, described["env"])
-        resolved = resolved.merged(described)
-        check_memory(resolved, environment.spec)
-        components = component_names(env=environment.factory, **rules)
+    with _opened(source, asked, rules) as (environment, pool):
+        check_suits(method, environment.spec)
+        preset, resolved = request.resolved(environment)
+        components = component_names(env=environment.factory, **rules, **networks.by_role())
         record = RunRecord(method, resolved.to_json(), components, preset, hashes)
         remember_named(record.settings)
         with RunFolder.create(out, record) as folder:
-            return _run(environment, resolved, folder, quiet, crew, listeners)
+            return _run(environment, resolved, folder, quiet, pool, listeners, networks)
 
 
 @logging_warnings()
@@ -96,6 +99,7 @@ def resume(
     env_kwargs: Mapping[str, Any] | None = None,
     reward: TransitionFunction | None = None,
     terminated: TransitionFunction | None = None,
+    networks: Networks = STOCK,
     callbacks: Callback | Iterable[Callback] = (),
     quiet: bool = False,
     trust: bool = False,
@@ -105,7 +109,7 @@ def resume(
     Args:
         total_steps: A new total of real steps.
         env: The function that builds the environment, if the run was given one.
-        reward, terminated: Likewise.
+        reward, terminated, networks: Likewise.
         env_kwargs: The secrets among its arguments, which are not stored. No other may change.
         callbacks: As for `train`. They are not stored either.
         trust: Import the modules that someone else's run names.
@@ -113,15 +117,16 @@ def resume(
     listeners, given = _checked(callbacks), parsed_arguments(env_kwargs)
     with RunFolder.open(run) as folder:
         record, rules = folder.record, passed_rules(reward, terminated)
-        for role in _RULES:
-            if role in record.components and role not in rules:
+        for role, form in _PASSED_AGAIN.items():
+            is_passed = role in rules or role in networks.by_role()
+            if role in record.components and not is_passed:
                 raise UserError(
                     f"the run was given the function {record.components[role]}, which is not "
-                    f"stored. Pass it again from Python, as {role}=..."
+                    f"stored. Pass it again from Python, as {form}"
                 )
-            if role in rules and role not in record.components:
+            if is_passed and role not in record.components:
                 raise UserError(f"the run began without a {role} function; leave it out")
-        if own := {k: x for k, x in record.components.items() if k not in ("env", *_RULES)}:
+        if own := {k: x for k, x in record.components.items() if k not in ("env", *_PASSED_AGAIN)}:
             raise UserError(
                 f"the run was built by hand, with {', '.join(f'{r}={n}' for r, n in own.items())}. "
                 "Build its trainer again and call trainer.resume(folder)."
@@ -139,20 +144,10 @@ def resume(
         if total_steps is not None:
             changes["total_steps"] = total_steps
         settings = find_method(record.method).settings().merged(record.settings | changes)
-        with _opened(env or environment_of(record), settings, rules) as (environment, crew):
+        with _opened(env or environment_of(record), settings, rules) as (environment, pool):
             if total_steps is not None or given:
                 folder.write_record(dataclasses.replace(record, settings=settings.to_json()))
-            return _run(environment, settings, folder, quiet, crew, listeners)
-
-
-def environment_of(record: RunRecord) -> str:
-    """The id of a run's environment."""
-    if record.settings["env"] is None:
-        raise UserError(
-            f"the run's environment came from the function {record.components.get('env')}, "
-            "which is not stored. Pass it again from Python, as env=..."
-        )
-    return record.settings["env"]
+            return _run(environment, settings, folder, quiet, pool, listeners, networks)
 
 
 def _checked(callbacks: Callback | Iterable[Callback]) -> list[Callback]:
@@ -165,15 +160,15 @@ def _checked(callbacks: Callback | Iterable[Callback]) -> list[Callback]:
 @contextlib.contextmanager
 def _opened(
     source: str | EnvFactory, settings: RunSettings, rules: dict[str, Any]
-) -> Iterator[tuple[Environment, Crew | None]]:
-    """The environment, here or in the first of a crew of workers."""
+) -> Iterator[tuple[Environment, WorkerPool | None]]:
+    """The environment, here or in the first of a pool of workers."""
     if not settings.ray_address:  # a cluster's nodes have variables of their own
         expanded(settings.env_kwargs)  # says what is missing, and learns what never to show
-    crew = None if settings.executor == "inline" else Crew(source, settings)
-    environment = crew.env if crew else Environment.of(source, settings)
-    with crew or environment:
+    pool = None if settings.executor == "inline" else WorkerPool(source, settings)
+    environment = pool.env if pool else Environment.of(source, settings)
+    with pool or environment:
         environment.spec = dataclasses.replace(environment.spec, **rules)
-        yield environment, crew
+        yield environment, pool
 
 
 def _run(
@@ -181,12 +176,14 @@ def _run(
     settings: RunSettings,
     folder: RunFolder,
     quiet: bool,
-    crew: Crew | None,
+    pool: WorkerPool | None,
     callbacks: Sequence[Callback],
+    networks: Networks,
 ) -> Path:
     # TensorFlow loads here, when the run is already on disk and can be resumed.
     with StopRequest(folder.path) as stop:
-        if crew:
-            crew.end_after(lambda: stop.pending)
-        trainer = import_object(find_method(folder.record.method).trainer)(env, settings)
-        return trainer.run(folder, stop, quiet, crew, callbacks)
+        if pool:
+            pool.end_after(lambda: stop.pending)
+        own = {"networks": networks} if networks.given() else {}  # a subclass may take none
+        trainer = find_method(folder.record.method).trainer_class()(env, settings, **own)
+        return trainer.run(folder, stop, quiet, pool, callbacks)

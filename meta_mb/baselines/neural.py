@@ -6,11 +6,12 @@ import tensorflow as tf
 from meta_mb.core import Params, Trajectories
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import ValueSettings
-from meta_mb.networks import MLP
+from meta_mb.networks.mlp import MLP
+from meta_mb.networks.network import STOCK, Networks
 from meta_mb.ops import masked_mean, xp
 from meta_mb.ops.masked import masked
 from meta_mb.policies import Policy
-from meta_mb.policies.unrolled import network_input, remembered
+from meta_mb.policies.unrolled import network_input, unroll
 
 
 class NeuralBaseline:
@@ -19,7 +20,9 @@ class NeuralBaseline:
     The MLP sees the observation as the policy scales it, and a recurrent policy's memory.
     """
 
-    def __init__(self, policy: Policy, settings: ValueSettings | None = None) -> None:
+    def __init__(
+        self, policy: Policy, settings: ValueSettings | None = None, networks: Networks = STOCK
+    ) -> None:
         self.policy, self.settings = policy, settings or ValueSettings()
         self.is_head = self.settings.kind == "head"
         params, obs = (
@@ -28,7 +31,8 @@ class NeuralBaseline:
         )
         size = self.inputs(params, obs, policy.remember(params, obs, None)[0]).shape[-1]
         hidden = () if self.is_head else self.settings.hidden_sizes
-        self._network = MLP((size, *hidden, 1), "tanh", "value_")
+        default = MLP((size, *hidden, 1), "tanh", "value_")
+        self._network = networks.build("value", default, None if self.is_head else policy.spec)
 
     def init(self, rng: np.random.Generator) -> Params:
         return self._network.init(rng, output_scale=0.1)
@@ -47,15 +51,17 @@ class NeuralBaseline:
         """The `inputs` for one task's observations and next observations."""
         obs = network_input(batch.observations, batch.valid, params)
         next_obs = network_input(batch.next_observations, batch.valid, params)
-        features, states = remembered(self.policy, params, batch)
+        features, states = unroll(self.policy, params, batch)
         next_features, _ = self.policy.remember(params, next_obs, states, xp)
         return self.inputs(params, obs, features), self.inputs(params, next_obs, next_features)
 
     def values(self, batch: Trajectories, returns: Array, params: Params) -> tuple[Array, Array]:
         now, following = self.batch_inputs(batch, params)
-        return self._network(params, now, xp)[..., 0], self._network(params, following, xp)[..., 0]
+        return self._network.apply(params, now, xp)[..., 0], self._network.apply(
+            params, following, xp
+        )[..., 0]
 
     def error(self, params: Params, inputs: Array, targets: Array, valid: Array) -> Array:
         """The mean squared error."""
-        values = self._network(params, inputs, xp)[..., 0]
+        values = self._network.apply(params, inputs, xp)[..., 0]
         return masked_mean(tf.square(values - masked(targets, valid)), valid)

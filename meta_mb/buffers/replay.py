@@ -37,7 +37,7 @@ def n_step_transitions(batch: Trajectories, steps: int, discount: float) -> dict
     }
 
 
-class Replay(RingBuffer):
+class ReplayBuffer(RingBuffer):
     """Draws every transition with equal chance."""
 
     def draw(self, shape: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, Tree]:
@@ -55,7 +55,7 @@ class Replay(RingBuffer):
         return rng.integers(len(self), size=shape), np.ones(shape)
 
 
-class PrioritisedReplay(Replay):
+class PrioritizedReplayBuffer(ReplayBuffer):
     """Draws in proportion to |error|^`power` (Schaul et al. 2016).
 
     A new transition gets the highest priority so far. Importance weights are

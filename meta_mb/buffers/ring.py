@@ -46,7 +46,7 @@ class RingBuffer:
         return {"added": self.added, "columns": {name: self[name] for name in self._columns}}
 
     def restore(self, state: Tree) -> None:
-        columns = state.get("columns", {})
+        columns = state["columns"]
         self._columns, self.added = {}, int(state["added"])
         self._allocate(columns)
         for name, values in columns.items():

@@ -3,11 +3,11 @@
 import numpy as np
 
 from meta_mb.buffers.blocks import Block, Columns
-from meta_mb.buffers.replay import PrioritisedReplay
+from meta_mb.buffers.replay import PrioritizedReplayBuffer
 from meta_mb.core import Tree, UserError
 
 
-class SequenceReplay(PrioritisedReplay):
+class SequenceReplay(PrioritizedReplayBuffer):
     """Blocks lie end to end in the ring, so none needs padding. Only their starts have priority.
 
     The oldest entries are overwritten first, so whatever follows a start is always intact.

@@ -1,5 +1,3 @@
 """The `meta-mb` command: flags in, messages out."""
 
 from meta_mb.cli.main import main
-
-__all__ = ["main"]

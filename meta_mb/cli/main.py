@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
-from meta_mb.cli import commands, studying, trying
+from meta_mb.cli import policy_commands, run_commands, study_commands
 from meta_mb.cli.parser import Parser
 from meta_mb.core import Interrupted, MetaMBError, RunError, UserError
 from meta_mb.core.errors import suggest
@@ -18,17 +18,17 @@ from meta_mb.core.secrets import redacted
 from meta_mb.runs.signals import tidy_endings
 
 _COMMANDS = {
-    "train": commands.train,
-    "resume": commands.resume,
-    "eval": trying.evaluate,
-    "play": trying.play,
-    "collect": trying.collect,
-    "diagnose": trying.diagnose,
-    "check-env": commands.check_env,
-    "sweep": studying.sweep,
-    "plot": studying.plot,
-    "report": studying.report,
-    "list": commands.list_all,
+    "train": run_commands.train,
+    "resume": run_commands.resume,
+    "eval": policy_commands.evaluate,
+    "play": policy_commands.play,
+    "collect": policy_commands.collect,
+    "diagnose": policy_commands.diagnose,
+    "check-env": run_commands.check_env,
+    "sweep": study_commands.sweep,
+    "plot": study_commands.plot,
+    "report": study_commands.report,
+    "list": run_commands.list_all,
 }
 
 

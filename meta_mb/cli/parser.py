@@ -5,23 +5,12 @@ import re
 import typing
 from typing import Any, NoReturn
 
-from meta_mb.api.env_arguments import parsed_arguments
 from meta_mb.core import UserError
 from meta_mb.core.errors import suggest
 from meta_mb.core.secrets import without_secrets
 from meta_mb.core.settings import Section
 from meta_mb.core.settings.schema import Leaf, leaves
-
-_NAMES = {
-    "model.reward": {"metavar": "auto|learned|MODULE:NAME"},
-    "model.terminated": {"metavar": "auto|learned|MODULE:NAME"},
-    "data": {"metavar": "RUN|FILE"},
-    "demos": {"metavar": "FILE"},
-    "curriculum.levels": {"metavar": "LEVEL"},
-    "advice.teacher": {"metavar": "auto|none|MODULE:NAME"},
-    "init_from": {"metavar": "SNAPSHOT"},
-    "ray_address": {"metavar": "HOST:PORT"},
-}
+from meta_mb.environments.arguments import parsed_arguments
 
 
 class Parser(argparse.ArgumentParser):
@@ -32,6 +21,7 @@ class Parser(argparse.ArgumentParser):
             prog, None, description, allow_abbrev=False, argument_default=argparse.SUPPRESS
         )
         self._negative_number_matcher = re.compile(r"^-\.?\d")  # so that -1e-3 is a value
+        self._by_other_name: dict[str, str] = {}
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}; see `{self.prog} --help`")
@@ -53,7 +43,9 @@ class Parser(argparse.ArgumentParser):
                 continue
             if section not in groups:
                 groups[section] = self.add_argument_group(section)
-            form = {"help": _help(leaf)} | _form(leaf.kind) | _NAMES.get(leaf.path, {}) | options
+            form = {"help": _help(leaf)} | _form(leaf.kind) | options
+            form |= {"metavar": leaf.marks["metavar"]} if "metavar" in leaf.marks else {}
+            self._by_other_name |= {_dashed(f"--{x}"): flag for x in leaf.other_names}
             groups[section].add_argument(flag, dest=leaf.path, **form)
 
     def parse(self, arguments: list[str]) -> dict[str, Any]:
@@ -64,7 +56,8 @@ class Parser(argparse.ArgumentParser):
         for word in unknown:
             if word.startswith("-"):
                 flag = word.partition("=")[0]
-                hint = suggest(flag, self._option_string_actions)
+                ours = self._by_other_name.get(re.sub(r"[\w-]+\.", "--", flag), flag)
+                hint = suggest(ours, self._option_string_actions)
                 raise UserError(f"there is no flag {flag}.{hint} See `{self.prog} --help`.")
         if unknown:
             self.error(f"{without_secrets(unknown[0])} was not expected")

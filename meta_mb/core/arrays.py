@@ -122,3 +122,19 @@ def lengthened(array: np.ndarray, length: int, fill: float = 0) -> np.ndarray:
     """A `[row, time, ...]` array, padded to this many times."""
     widths = [(0, length - array.shape[1]) if axis == 1 else (0, 0) for axis in range(array.ndim)]
     return np.pad(array, widths, constant_values=fill)
+
+
+def completed(stored: Tree, like: Mapping[str, Any], path: str) -> Tree:
+    """A stored tree with its empty groups, which files drop. It must have each entry of `like`."""
+    tree = dict(stored)
+    for key, example in like.items():
+        if isinstance(example, Mapping):
+            tree[key] = completed(stored.get(key, {}), example, f"{path}/{key}")
+        elif key not in stored:
+            raise UserError(f"the snapshot is damaged: it lacks {path}/{key}")
+    return tree
+
+
+def refuse_unknown(stored: Tree, known: Tree, path: str) -> None:
+    if unknown := sorted(flatten(stored).keys() - flatten(known).keys()):
+        raise UserError(f"the snapshot holds {path}/{unknown[0]}, which this run does not know")

@@ -1,17 +1,21 @@
 """Exports that are imported on first use, so that a package can load without TensorFlow."""
 
+import ast
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 
-def lazy_exports(package: str, exports: Mapping[str, list[str]]) -> Callable[[str], Any]:
-    """A package's `__getattr__`, given the names that each of its modules defines."""
+def lazy_exports(file: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """A package's `__getattr__` and `__dir__`, for the imports under its `if TYPE_CHECKING`."""
+    [block] = [x for x in ast.parse(Path(file).read_bytes()).body if isinstance(x, ast.If)]
+    imports = [x for x in block.body if isinstance(x, ast.ImportFrom)]
+    homes = {alias.name: str(line.module) for line in imports for alias in line.names}
 
     def load(name: str) -> Any:
-        for module, names in exports.items():
-            if name in names:
-                return getattr(importlib.import_module(f"{package}.{module}"), name)
-        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        if name not in homes:
+            raise AttributeError(f"module {Path(file).parent.name!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(homes[name]), name)
 
-    return load
+    return load, lambda: sorted(homes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from meta_mb.core.layout import Layout, flattened
 
 TransitionFunction = Callable[[Array, Array, Array, Any], Array]
 """`f(obs, action, next_obs, xp)`, for any leading axes, written against the namespace `xp`."""
+
+
+ActionKind = Literal["bounded", "unbounded", "discrete"]
 
 
 def passed_rules(reward: Any, terminated: Any) -> dict[str, Any]:
@@ -57,6 +60,10 @@ class EnvSpec:
         return (
             int(self.action_high[0] - self.action_low[0]) + 1 if self.discrete else self.action_size
         )
+
+    @property
+    def action_kind(self) -> ActionKind:
+        return "discrete" if self.discrete else "bounded" if self.bounded().all() else "unbounded"
 
     def flatten(self, obs: Any) -> np.ndarray:
         """The environment's own observation, or a batch of them, as new vectors."""

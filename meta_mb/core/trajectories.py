@@ -92,7 +92,7 @@ class Trajectories(NamedTuple):
         return {name: np.asarray(getattr(self, name))[valid] for name in names}
 
     def to_tree(self) -> Tree:
-        return self._asdict()
+        return {name: getattr(self, name) for name in (*STEP_COLUMNS, "valid", "extras")}
 
     @classmethod
     def from_tree(cls, tree: Tree) -> "Trajectories":

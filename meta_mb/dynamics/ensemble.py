@@ -10,11 +10,12 @@ from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import Array, inherited, repeat, take
 from meta_mb.core.settings import ModelSettings
 from meta_mb.core.spec import TransitionFunction
-from meta_mb.dynamics.endings import Endings
 from meta_mb.dynamics.model import DynamicsModel, Transitions
 from meta_mb.dynamics.rules import Rule, chosen_rules
+from meta_mb.dynamics.termination import TerminationClassifier
 from meta_mb.networks.mlp import MLP, per_row
-from meta_mb.networks.moments import Moments
+from meta_mb.networks.network import STOCK, Module, Networks
+from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.ops import masked_mean, xp
 
 _MIN_LOG_STD, _MAX_LOG_STD = -6.0, 0.5
@@ -32,12 +33,25 @@ class DynamicsEnsemble(DynamicsModel):
     """
 
     def __init__(
-        self, spec: EnvSpec, settings: ModelSettings | None = None, further_inputs: int = 0
+        self,
+        spec: EnvSpec,
+        settings: ModelSettings | None = None,
+        networks: Networks = STOCK,
+        further_inputs: int = 0,
     ) -> None:
         self.settings = settings or ModelSettings()
         self.spec, self._rules = chosen_rules(spec, self.settings)
-        self.members, self._endings = self.settings.members, Endings(spec.observation_size)
-        self._input_size = spec.observation_size + spec.action_width + further_inputs
+        self.members, self._endings = (
+            self.settings.members,
+            TerminationClassifier(spec.observation_size),
+        )
+        self.networks, inputs = networks, spec.observation_size + spec.action_width + further_inputs
+        self._by_outcomes = {}  # with and without the reward among them
+        for count in (spec.observation_size, spec.observation_size + 1):
+            sizes = inputs, *self.settings.hidden_sizes, count * (1 + self.settings.probabilistic)
+            self._by_outcomes[count] = networks.build(
+                "model", MLP(sizes, self.settings.activation), spec
+            )
 
     def init(self, rng: np.random.Generator) -> Params:
         is_estimate = getattr(self.spec.reward, "is_estimate", False)
@@ -57,7 +71,10 @@ class DynamicsEnsemble(DynamicsModel):
     def with_statistics(self, params: Params, data: Transitions) -> Params:
         obs, actions = data["observations"], self._encoded(data["actions"], np)
         before, after = self._before(params, obs, np), self._after(params, data, np)
-        inputs, deltas = Moments.of(np.concatenate([obs, actions], 1)), Moments.of(after - before)
+        inputs, deltas = (
+            RunningMeanStd.of(np.concatenate([obs, actions], 1)),
+            RunningMeanStd.of(after - before),
+        )
         seen = np.concatenate([after, np.concatenate([obs, after[:, obs.shape[1] :]], 1)])
         low, high = seen.min(0), seen.max(0)
         margin = self.settings.state_margin * (high - low)
@@ -146,11 +163,8 @@ class DynamicsEnsemble(DynamicsModel):
         weights = self._network(params).init(rng)
         return weights | (self._endings.init(rng) if _learns_endings(params) else {})
 
-    def _network(self, params: Params) -> MLP:
-        outputs = params["residual"].shape[-1] * (2 if self.settings.probabilistic else 1)
-        return MLP(
-            (self._input_size, *self.settings.hidden_sizes, outputs), self.settings.activation
-        )
+    def _network(self, params: Params) -> Module:
+        return self._by_outcomes[params["residual"].shape[-1]]
 
     def _learns_reward(self, params: Params) -> bool:
         return params["residual"].shape[-1] > self.spec.observation_size
@@ -194,7 +208,7 @@ class DynamicsEnsemble(DynamicsModel):
 
     def _predict(self, params: Params, features: Array) -> tuple[Array, Array | None]:
         """The mean of the standardised change and, if probabilistic, its log-deviation."""
-        outputs = self._network(params)(params, features, xp)
+        outputs = self._network(params).apply(params, features, xp)
         if not self.settings.probabilistic:
             return outputs, None
         mean, raw = tf.split(outputs, 2, axis=-1)

@@ -3,15 +3,14 @@
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from meta_mb.buffers import RingBuffer
+from meta_mb.buffers.ring import RingBuffer
 from meta_mb.core import Metrics, Params, RunError, Tree
 from meta_mb.core.arrays import Array, to_numpy
 from meta_mb.core.settings import ModelSettings
 from meta_mb.dynamics.model import DynamicsModel, Transitions
 from meta_mb.ops import compile_each
-from meta_mb.optimizers import adam_init, adam_step
+from meta_mb.optimizers.adam import adam_init, gradient_step, repeat_steps
 
 _HOLDOUT_ROWS = 2048  # a fixed count, so that a growing buffer never causes a recompilation
 
@@ -156,17 +155,14 @@ class EnsembleLearner:
     def _train_member(self, item: Tree, rates: Array) -> Tree:
         def step(index: Array, weights: Params, optimizer: Tree) -> tuple[Any, ...]:
             minibatch = {name: rows[index] for name, rows in item["minibatches"].items()}
-            with tf.GradientTape() as tape:
-                tape.watch(weights)
-                loss = self.model.loss({**item["params"], **weights}, minibatch)
-            gradients = tape.gradient(loss, weights)
-            return index + 1, *adam_step(weights, gradients, optimizer, rates[index])
 
-        _, weights, optimizer = tf.while_loop(
-            lambda index, *_: index < item["steps"],
-            step,
-            (0, self.model.trainable(item["params"]), item["optimizer"]),
-        )
+            def objective() -> tuple[Array, None]:
+                return self.model.loss({**item["params"], **weights}, minibatch), None
+
+            return gradient_step(objective, weights, optimizer, rates[index])[:2]
+
+        first = self.model.trainable(item["params"]), item["optimizer"]
+        weights, optimizer = repeat_steps(step, item["steps"], *first)
         params = {**item["params"], **weights}
         error, params = self.model.validate(params, item["holdout"], item["valid"])
         return {"params": params, "optimizer": optimizer, "error": error}

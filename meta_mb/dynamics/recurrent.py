@@ -9,16 +9,17 @@ from meta_mb.core.settings import ModelSettings
 from meta_mb.dynamics.ensemble import DynamicsEnsemble
 from meta_mb.dynamics.model import Transitions
 from meta_mb.networks.cells import Cell
+from meta_mb.networks.network import STOCK, Networks
 from meta_mb.ops import xp
 
 
 class RecurrentEnsemble(DynamicsEnsemble):
     """Each member's MLP also takes the output of a recurrent layer over the episode so far."""
 
-    def __init__(self, spec: EnvSpec, settings: ModelSettings) -> None:
+    def __init__(self, spec: EnvSpec, settings: ModelSettings, networks: Networks = STOCK) -> None:
         if settings.cell == "none":
             raise UserError("this needs a model with memory; set model.cell to lstm or gru")
-        super().__init__(spec, settings, further_inputs=settings.cell_size)
+        super().__init__(spec, settings, networks, further_inputs=settings.cell_size)
         inputs = spec.observation_size + spec.action_width
         self._cell = Cell(settings.cell, inputs, settings.cell_size)
         self.memory_size, self.window = self._cell.state_size, settings.window
@@ -30,7 +31,7 @@ class RecurrentEnsemble(DynamicsEnsemble):
         return super()._first_weights(params, rng) | self._cell.init(rng)
 
     def _remember(self, params: Params, inputs: Array, memory: Array) -> tuple[Array, Array]:
-        memory = self._cell(params, inputs, memory, xp)
+        memory = self._cell.apply(params, inputs, memory, xp)
         return tf.concat([inputs, memory[..., : self._cell.size]], -1), memory
 
     def _remember_window(self, params: Params, inputs: Array, data: Transitions) -> Array:
@@ -42,6 +43,10 @@ class RecurrentEnsemble(DynamicsEnsemble):
         return tf.stack(steps, axis=1)
 
 
-def build_model(spec: EnvSpec, settings: ModelSettings) -> DynamicsEnsemble:
+def build_model(
+    spec: EnvSpec, settings: ModelSettings, networks: Networks = STOCK
+) -> DynamicsEnsemble:
     """The model that the settings describe."""
-    return (DynamicsEnsemble if settings.cell == "none" else RecurrentEnsemble)(spec, settings)
+    return (DynamicsEnsemble if settings.cell == "none" else RecurrentEnsemble)(
+        spec, settings, networks
+    )

@@ -11,7 +11,7 @@ import tensorflow as tf
 from meta_mb.core import EnvSpec, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.core.errors import describe
-from meta_mb.core.registry import import_object
+from meta_mb.core.imports import import_object
 from meta_mb.core.settings import ModelSettings
 from meta_mb.core.spec import TransitionFunction
 from meta_mb.environments.portable import FoundRule

@@ -9,8 +9,8 @@ from gymnasium import spaces
 
 from meta_mb.core import EnvSpec, UserError
 from meta_mb.core.errors import describe
+from meta_mb.core.imports import import_object
 from meta_mb.core.layout import parts
-from meta_mb.core.registry import import_object
 from meta_mb.core.settings import AdviceSettings
 from meta_mb.environments.spaces import describe_env
 
@@ -33,7 +33,7 @@ class Teacher(Protocol):
 
 
 class Advised(gym.Wrapper[dict[str, Any], Any, Any, Any]):
-    """Gives a `curriculum` policy its inputs.
+    """Gives an advised policy its inputs.
 
     An observation is a dict of the `observation`, the `last_action`, the `last_reward` and the
     `advice`, which ends in a 1 if there is any and is all zeros otherwise. `info` gains the
@@ -75,11 +75,11 @@ class Advised(gym.Wrapper[dict[str, Any], Any, Any, Any]):
     @classmethod
     def for_policy(cls, policy: Any, env: gym.Env[Any, Any]) -> "Advised":
         """With the advice that a loaded policy was trained on. For a student, with none."""
-        if "advice" not in policy.record.settings:
+        if (advice := policy.contents.advice) is None:
             raise UserError(f"a policy of {policy.record.method} takes no advice")
         changes = {"teacher": "none"} if policy.is_student else {}
         size = advice_size(policy.policy.spec)
-        return cls(env, subgoal_size=size, **policy.record.settings["advice"] | changes)
+        return cls(env, subgoal_size=size, **advice | changes)
 
     def reset(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         obs, info = self.env.reset(**options)

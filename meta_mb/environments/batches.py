@@ -11,7 +11,7 @@ import numpy as np
 
 from meta_mb.core import RunError
 from meta_mb.core.trajectories import BatchStep
-from meta_mb.environments.recording import StepRecorder
+from meta_mb.environments.step_recorder import StepRecorder
 from meta_mb_envs import Family, Task
 
 _MOST_LAG = 0.2  # seconds

@@ -9,17 +9,17 @@ from typing import Any, Self
 import gymnasium as gym
 
 from meta_mb.core import UserError
-from meta_mb.core.settings import CurriculumSettings, RobotSettings, RunSettings
+from meta_mb.core.settings import RobotSettings, RunSettings
 from meta_mb.environments.batches import EnvBatch, SeededBatch, TaskBatch
+from meta_mb.environments.factory import EnvFactory, make_env
 from meta_mb.environments.family import TaskFamily, is_family
 from meta_mb.environments.gym_batch import GymBatch
-from meta_mb.environments.levels import Course
-from meta_mb.environments.link import Link
-from meta_mb.environments.making import EnvFactory, make_env
+from meta_mb.environments.levels import LevelFactory
 from meta_mb.environments.portable import Portable
 from meta_mb.environments.processes import ProcessBatch
-from meta_mb.environments.recording import StepRecorder
+from meta_mb.environments.reconnecting import ReconnectingEnv
 from meta_mb.environments.spaces import describe_env, step_seconds
+from meta_mb.environments.step_recorder import StepRecorder
 from meta_mb.environments.time_limits import Horizon, time_limit
 from meta_mb_envs import FamilyEnv, TaskEnv
 
@@ -37,7 +37,7 @@ class Environment:
         processes: That step the copies, this one included. Our own tasks use threads instead.
         real_time: Slows steps down to this many times real time.
         robot: Time-outs and reconnecting.
-        course: Builds a curriculum's levels from the source, which are then used in its place.
+        levels: Builds levels from the source, which are then used in its place.
 
     Attributes:
         recorder: Sees every step, and hands those of training to its `sink`, if it has one.
@@ -56,18 +56,18 @@ class Environment:
         *,
         real_time: float | None = None,
         robot: RobotSettings | None = None,
-        course: Course | None = None,
+        levels: LevelFactory | None = None,
     ) -> None:
         self.source, self.kwargs, self.max_instances = source, dict(kwargs or {}), max_instances
         self.processes, self.real_time, self.robot = processes, real_time, robot or RobotSettings()
-        self.course, source = course, course or source
+        self.levels, source = levels, levels or source
         build = partial(make_env, source, self.kwargs, horizon)
-        first = Link(build, self.robot)
+        first = ReconnectingEnv(build, self.robot)
         try:
             if (limit := time_limit(first.env)) is None:
                 raise UserError("the environment has no time limit; give one with --horizon")
             self.spec = describe_env(first.env, *limit)
-            if course:  # the levels' functions are for their own observations
+            if levels:  # the levels' functions are for their own observations
                 self.spec = dataclasses.replace(self.spec, reward=None, terminated=None)
             self._pace = step_seconds(first.env) / real_time if real_time else 0.0
         except BaseException:
@@ -86,9 +86,9 @@ class Environment:
     @classmethod
     def of(cls, source: str | EnvFactory, settings: RunSettings) -> Self:
         """The environment as a run's settings describe it."""
-        course = None
-        if isinstance(settings, CurriculumSettings):
-            course = Course(source, settings.curriculum, settings.advice, settings.horizon)
+        levels = (
+            LevelFactory(source, *both, settings.horizon) if (both := settings.levels()) else None
+        )
         return cls(
             source,
             settings.env_kwargs,
@@ -97,13 +97,13 @@ class Environment:
             settings.env_processes,
             real_time=settings.real_time,
             robot=settings.robot,
-            course=course,
+            levels=levels,
         )
 
     @property
     def first(self) -> gym.Env[Any, Any]:
         """The first copy."""
-        return self._local.links[0].env
+        return self._local.copies[0].env
 
     @property
     def factory(self) -> EnvFactory | None:
@@ -143,7 +143,7 @@ class Environment:
                 None,
                 self.processes,
                 robot=self.robot,
-                course=self.course,
+                levels=self.levels,
             )
         self._spare.recorder.sink = self.recorder.sink
         return self._spare

@@ -12,9 +12,10 @@ from meta_mb.core import EnvSpec, RunError, UserError
 from meta_mb.core.arrays import narrowed
 from meta_mb.core.errors import describe
 from meta_mb.core.settings import RobotSettings
-from meta_mb.environments.batches import BatchStep, SeededBatch
+from meta_mb.core.trajectories import BatchStep
+from meta_mb.environments.batches import SeededBatch
 from meta_mb.environments.family import TaskFamily
-from meta_mb.environments.link import Env, Link, LinkError
+from meta_mb.environments.reconnecting import ConnectionLostError, Env, ReconnectingEnv
 
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
@@ -23,20 +24,20 @@ class GymBatch(SeededBatch):
     """Steps its copies one after the other. Those that are `built` already come first."""
 
     def __init__(
-        self, build: Callable[[], Env], spec: EnvSpec, robot: RobotSettings, *built: Link
+        self, build: Callable[[], Env], spec: EnvSpec, robot: RobotSettings, *built: ReconnectingEnv
     ) -> None:
         self._build, self.spec, self.robot = build, spec, robot
-        self.size, self.links = len(built), list(built)
+        self.size, self.copies = len(built), list(built)
 
     def grow(self, size: int) -> None:
         while self.size < size:
-            self.links.append(Link(self._build, self.robot))
+            self.copies.append(ReconnectingEnv(self._build, self.robot))
             self.size += 1
 
     def close(self) -> None:
         with ExitStack() as stack:
-            for link in self.links:
-                stack.callback(link.close)
+            for copy in self.copies:
+                stack.callback(copy.close)
 
     def reset_seeded(
         self, seeds: Sequence[int], rows: np.ndarray, tasks: Sequence[Any] | None
@@ -46,7 +47,7 @@ class GymBatch(SeededBatch):
                 return parts_of(env.reset(seed=seeds[number]), "reset")[0]
 
         observations = [
-            self._observation(self.links[row].reset(partial(reset, number)), "reset")
+            self._observation(self.copies[row].reset(partial(reset, number)), "reset")
             for number, row in enumerate(rows)
         ]
         return self._stacked(observations)
@@ -68,8 +69,8 @@ class GymBatch(SeededBatch):
 
     def _step_one(self, row: int, action: Any) -> tuple[Any, ...]:
         try:
-            result = self.links[row].step(action)
-        except LinkError:
+            result = self.copies[row].step(action)
+        except ConnectionLostError:
             return np.zeros(self.spec.observation_size), 0.0, False, True, {}, True
         obs, reward, *ends, info = parts_of(result, "step")
         try:
@@ -80,12 +81,12 @@ class GymBatch(SeededBatch):
                 f"the environment's step() gave an unusable result: {describe(error)}"
             ) from error
         if any(ends):
-            self.links[row].note_episode()
+            self.copies[row].note_episode()
         return self._observation(obs, "step"), *rest, False
 
     @cached_property
     def _dtype(self) -> np.dtype[Any]:
-        space = self.links[0].env.observation_space
+        space = self.copies[0].env.observation_space
         declared = np.dtype(space.dtype if isinstance(space, gym.spaces.Box) else np.float32)
         return np.promote_types(declared, np.float32) if declared.kind == "f" else declared
 
@@ -100,7 +101,7 @@ class GymBatch(SeededBatch):
         """The actions in the form and type of the environment's own space."""
         if self.spec.discrete:
             return actions[:, 0].astype(int).tolist()
-        space: Any = self.links[0].env.action_space
+        space: Any = self.copies[0].env.action_space
         return np.clip(actions.astype(space.dtype).reshape(-1, *space.shape), space.low, space.high)
 
     def _observation(self, obs: Any, method: str) -> np.ndarray:

@@ -7,9 +7,9 @@ from meta_mb.core import EnvSpec
 from meta_mb.core.children import tell
 from meta_mb.core.settings import RunSettings
 from meta_mb.environments.environment import Environment
-from meta_mb.environments.making import EnvFactory
+from meta_mb.environments.factory import EnvFactory
 from meta_mb.environments.portable import Portable
-from meta_mb.environments.recording import StepRecorder
+from meta_mb.environments.step_recorder import StepRecorder
 
 _hosted: list[Environment] = []  # in a worker: its one environment, once that is built
 

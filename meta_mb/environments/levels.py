@@ -1,4 +1,4 @@
-"""The levels of a curriculum, as one environment whose task says which is played."""
+"""Levels of rising difficulty, as one environment whose task says which is played."""
 
 import contextlib
 import dataclasses
@@ -12,8 +12,8 @@ import numpy as np
 from meta_mb.core import UserError
 from meta_mb.core.settings import AdviceSettings, LevelSettings
 from meta_mb.environments.advice import Advised
+from meta_mb.environments.factory import EnvFactory, make_env
 from meta_mb.environments.family import TaskFamily, is_family
-from meta_mb.environments.making import EnvFactory, make_env
 from meta_mb.environments.portable import Portable
 from meta_mb.environments.spaces import describe_env
 from meta_mb.environments.time_limits import Horizon, Timekeeper, time_limit
@@ -29,7 +29,7 @@ class Level:
     success_return: float | None
 
 
-def lesson(level: int, earlier_share: float = 0.0, advice: bool = True) -> dict[str, Any]:
+def level_task(level: int, earlier_share: float = 0.0, advice: bool = True) -> dict[str, Any]:
     """A task of `Levels`, which are counted from 0. The last is also −1."""
     return {"level": level, "earlier_share": earlier_share, "advice": advice}
 
@@ -90,7 +90,7 @@ def _succeeded(total: float, least: float | None, said: Any) -> bool:
 
 
 @dataclasses.dataclass(frozen=True)
-class Course:
+class LevelFactory:
     """Builds the `Levels` of a run, given its environment's arguments.
 
     Attributes:
@@ -100,8 +100,8 @@ class Course:
     """
 
     source: str | EnvFactory
-    curriculum: LevelSettings
-    advising: AdviceSettings
+    settings: LevelSettings
+    advice: AdviceSettings
     horizon: int | None
     shown: str | None = None
     subgoal_size: int = 0
@@ -123,11 +123,11 @@ class Course:
             built.pop_all()
         names = [level.name for level in levels]
         first = names.index(self.shown) if self.shown else len(levels) - 1
-        return Levels(levels, lesson(first))
+        return Levels(levels, level_task(first))
 
     def __reduce__(self) -> tuple[Any, ...]:
         others = (getattr(self, field.name) for field in dataclasses.fields(self)[1:])
-        return Course, (Portable(self.source), *others)
+        return LevelFactory, (Portable(self.source), *others)
 
     def _build(self, kwargs: Mapping[str, Any], built: contextlib.ExitStack) -> list[Level]:
         def level(name: str | None) -> Level:
@@ -135,18 +135,18 @@ class Course:
             source = self.source if name is None or is_named else name
             env = make_env(source, {**kwargs, "level": name} if is_named else kwargs)
             built.callback(env.close)
-            least = self.curriculum.success_return
+            least = self.settings.success_return
             if least is None and env.spec:
                 least = env.spec.reward_threshold
             advised = Advised(
-                env, subgoal_size=self.subgoal_size, **dataclasses.asdict(self.advising)
+                env, subgoal_size=self.subgoal_size, **dataclasses.asdict(self.advice)
             )
             own_name = kwargs.get("level") or (source if isinstance(source, str) else "the last")
             limit = time_limit(env)
             return Level(name or own_name, advised, limit.steps if limit else None, least)
 
-        names: list[str | None] = [*self.curriculum.levels]
-        if all(map(_is_id, self.curriculum.levels)) and self.source not in names:
+        names: list[str | None] = [*self.settings.levels]
+        if all(map(_is_id, self.settings.levels)) and self.source not in names:
             names.append(None)
         levels = [level(name) for name in names]
         if names == [None] and "level" not in kwargs:

@@ -16,7 +16,7 @@ import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
 from meta_mb.core.arrays import Array
-from meta_mb.environments.making import EnvFactory, registered_id
+from meta_mb.environments.factory import EnvFactory, registered_id
 
 
 class Portable:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from meta_mb.core.children import Child
-from meta_mb.environments.batches import BatchStep, SeededBatch
+from meta_mb.core.trajectories import BatchStep
+from meta_mb.environments.batches import SeededBatch
 from meta_mb.environments.gym_batch import GymBatch
-from meta_mb.environments.link import Env
+from meta_mb.environments.reconnecting import Env
 
 
 class ProcessBatch(SeededBatch):

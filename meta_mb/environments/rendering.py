@@ -13,7 +13,7 @@ import mujoco
 import numpy as np
 
 from meta_mb.core import UserError
-from meta_mb.environments.making import EnvFactory, make_env
+from meta_mb.environments.factory import EnvFactory, make_env
 from meta_mb.environments.sketch import sketch
 
 _PROBE = """

@@ -7,32 +7,31 @@ episode begins. The last step of one episode thus reaches the policy with the ne
 import dataclasses
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Any, SupportsFloat
+from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from meta_mb.core import EnvSpec, Trajectories
 from meta_mb.core.arrays import assigned
-from meta_mb.environments.batches import BatchStep, EnvBatch
+from meta_mb.core.trajectories import BatchStep
+from meta_mb.environments.batches import EnvBatch
 from meta_mb.environments.environment import Environment
-from meta_mb.environments.spaces import describe_env
 
 _EPISODE = "trial_episode"  # in `info`: the episode, counted from 0, that a step belongs to
 
 
-def _inputs(
+def trial_inputs(
     spec: EnvSpec, obs: np.ndarray, last: tuple[Any, Any] | None, begins: Any
 ) -> np.ndarray:
     """Rows of inputs, given the `last` actions and rewards, if there are any."""
-    inputs = np.zeros((len(obs), _size(spec)), np.float32)
+    inputs = np.zeros((len(obs), trial_input_size(spec)), np.float32)
     inputs[:, : spec.observation_size], inputs[:, -1] = obs, begins
     if last is not None:
         inputs[:, spec.observation_size : -2], inputs[:, -2] = spec.encode(last[0]), last[1]
     return inputs
 
 
-def _size(spec: EnvSpec) -> int:
+def trial_input_size(spec: EnvSpec) -> int:
     return spec.observation_size + spec.action_width + 2
 
 
@@ -43,7 +42,7 @@ class Trials:
         self.env, self.episodes = env, episodes
         self.spec = dataclasses.replace(
             env.spec,
-            observation_size=_size(env.spec),
+            observation_size=trial_input_size(env.spec),
             horizon=episodes * env.spec.horizon,
             reward=None,
             terminated=None,
@@ -81,7 +80,7 @@ class _TrialBatch(EnvBatch):
             tasks = self._copies.draw_tasks(len(rows), rng)
         self._tasks = None if tasks is None else dict(zip(rows, tasks, strict=True))
         self._episode[rows] = 0
-        return _inputs(self._spec, self._copies.reset(rng, rows, tasks), None, begins=1)
+        return trial_inputs(self._spec, self._copies.reset(rng, rows, tasks), None, begins=1)
 
     def _step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
         step = self._copies.step(actions, rows)
@@ -95,37 +94,7 @@ class _TrialBatch(EnvBatch):
         if len(again := rows[begins]):
             tasks = None if self._tasks is None else [self._tasks[row] for row in again]
             obs = assigned(obs, begins, self._copies.reset(self._rng, again, tasks))
-        inputs = _inputs(self._spec, obs, (actions, step.rewards), begins)
+        inputs = trial_inputs(self._spec, obs, (actions, step.rewards), begins)
         return BatchStep(
             inputs, step.rewards, over & step.terminated, over & ~step.terminated, info, step.failed
         )
-
-
-class RL2Inputs(gym.Wrapper[np.ndarray, Any, np.ndarray, Any]):
-    """Adds to each observation what an `rl2` policy was trained with.
-
-    The last action and reward carry over a reset. `set_task`, or `forget`, clears them.
-    """
-
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
-        super().__init__(env)
-        self._sizes = describe_env(env, horizon=1)
-        self.observation_space = gym.spaces.Box(-np.inf, np.inf, (_size(self._sizes),), np.float32)
-        self._last: tuple[Any, Any] | None = None
-
-    def forget(self) -> None:
-        self._last = None
-
-    def set_task(self, task: Any) -> None:
-        self.env.get_wrapper_attr("set_task")(task)
-        self.forget()
-
-    def reset(self, **options: Any) -> tuple[np.ndarray, dict[str, Any]]:
-        obs, info = self.env.reset(**options)
-        return _inputs(self._sizes, self._sizes.flatten(obs)[None], self._last, begins=1)[0], info
-
-    def step(self, action: Any) -> tuple[np.ndarray, SupportsFloat, bool, bool, dict[str, Any]]:
-        obs, reward, terminated, truncated, info = self.env.step(action)
-        self._last = np.array(action).reshape(1, -1), reward
-        inputs = _inputs(self._sizes, self._sizes.flatten(obs)[None], self._last, begins=0)[0]
-        return inputs, reward, terminated, truncated, info

@@ -36,13 +36,13 @@ class Adaptation:
         self._step_each = compile_each(lambda item: self.step(*item)[0])
 
     def step_sizes(self, params: Params) -> Params:
-        """The learned step sizes among the parameters, or their first values."""
+        """The learned step sizes among the parameters."""
+        return {name: params[name] for name in self.first_step_sizes(params)}
+
+    def first_step_sizes(self, params: Params) -> Params:
         weights = self.policy.trainable(params) if self.settings.learn_step_sizes else {}
         first = self.settings.step_size
-        return {
-            f"{name}_step": params.get(f"{name}_step", np.full(x.shape, first, np.float32))
-            for name, x in weights.items()
-        }
+        return {f"{name}_step": np.full(x.shape, first, np.float32) for name, x in weights.items()}
 
     def step(self, params: Params, batch: Trajectories) -> tuple[Params, Distribution]:
         """One task's parameters after a step, and its distribution on the batch before it."""
@@ -55,8 +55,9 @@ class Adaptation:
         gradient, (_, distribution) = with_gradient(objective, self.policy.trainable(params))
         if self.settings.first_order:
             gradient = {name: tf.stop_gradient(x) for name, x in gradient.items()}
+        is_learned, size = self.settings.learn_step_sizes, self.settings.step_size
         moved = {
-            name: params[name] + params.get(f"{name}_step", self.settings.step_size) * slope
+            name: params[name] + (params[f"{name}_step"] if is_learned else size) * slope
             for name, slope in gradient.items()
         }
         return {**params, **moved}, distribution

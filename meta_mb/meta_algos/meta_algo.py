@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from meta_mb.algos import SurrogateAlgo
+from meta_mb.algos.surrogate import SurrogateAlgo
 from meta_mb.core import Params, Trajectories
 from meta_mb.meta_algos.adaptation import Adaptation
 from meta_mb.ops.distributions import Distribution
@@ -27,7 +27,7 @@ class MetaAlgo(SurrogateAlgo):
 
     def first_params(self, rng: np.random.Generator) -> Params:
         params = super().first_params(rng)
-        return params | self.adaptation.step_sizes(params)
+        return params | self.adaptation.first_step_sizes(params)
 
     def trainable(self, params: Params) -> Params:
         return super().trainable(params) | self.adaptation.step_sizes(params)

@@ -1,5 +1,1 @@
-"""Layers, as functions of explicit parameters and an array namespace."""
-
-from meta_mb.networks.mlp import MLP
-
-__all__ = ["MLP"]
+"""Networks, as functions of explicit parameters and an array namespace."""

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from meta_mb.core.arrays import Array, Params
-from meta_mb.networks.mlp import glorot, per_row
+from meta_mb.networks.mlp import compensated, glorot, per_row
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,11 @@ class Cell:
         )
         return dict(zip(self.names, weights, strict=True))
 
-    def __call__(self, params: Params, x: Array, state: Array, xp: Any = np) -> Array:
+    def rescaled(self, params: Params, new: Params) -> Params:
+        """As `MLP.rescaled`."""
+        return compensated(params, self.names[0], self.names[2], new)
+
+    def apply(self, params: Params, x: Array, state: Array, xp: Any = np) -> Array:
         """The next state."""
 
         def sigmoid(x: Array) -> Array:

@@ -1,9 +1,9 @@
 """The one multilayer perceptron."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,20 +15,24 @@ def silu(x: Array, xp: Any) -> Array:
     return 0.5 * x * (1 + xp.tanh(0.5 * x))
 
 
-def normed(x: Array, xp: Any) -> Array:
+def rms_norm(x: Array, xp: Any) -> Array:
     """Each row divided by its root mean square."""
     return x / xp.sqrt(xp.mean(x * x, axis=-1, keepdims=True) + 1e-4)
+
+
+def layer_norm(x: Array, xp: Any) -> Array:
+    return rms_norm(x - xp.mean(x, axis=-1, keepdims=True), xp)
 
 
 _ACTIVATIONS: dict[str, Callable[[Array, Any], Array]] = {
     "tanh": lambda x, xp: xp.tanh(x),
     "relu": lambda x, xp: xp.maximum(x, 0.0),
     "silu": silu,
-    "normed": lambda x, xp: silu(normed(x, xp), xp),
 }
+_NORMS = {None: lambda x, xp: x, "rms": rms_norm, "layer": layer_norm}
 
 
-def held(x: Array, xp: Any) -> Array:
+def stop_gradient(x: Array, xp: Any) -> Array:
     """The same values, through which no gradient passes."""
     return getattr(xp, "stop_gradient", np.asarray)(x)
 
@@ -48,14 +52,21 @@ def glorot(rng: np.random.Generator, inputs: int, outputs: int, scale: float = 1
 class MLP:
     """Dense layers of `sizes`, input and output included, with weights `w0, b0, w1, ...`.
 
-    A `prefix` on those names lets several networks share one dict of parameters.
-
     If the weights have a leading axis of tasks or members, inputs are `[that axis, rows, size]`.
+
+    Attributes:
+        prefix: On those names, so that several networks can share one dict of parameters.
+        norm: RMS or layer normalisation, before each activation.
+        residual: Add each hidden layer's input to its output, where their widths are equal.
+        dropout: The fraction of hidden units to drop, in the calls that are given noise.
     """
 
     sizes: tuple[int, ...]
     activation: str
     prefix: str = ""
+    norm: Literal["rms", "layer"] | None = None
+    residual: bool = False
+    dropout: float = 0.0
 
     @property
     def names(self) -> list[str]:
@@ -71,15 +82,32 @@ class MLP:
             params[f"{self.prefix}b{layer}"] = np.zeros(outputs, np.float32)
         return params
 
-    def __call__(self, params: Params, x: Array, xp: Any = np) -> Array:
-        return self._layer(params, len(self.sizes) - 2, self.hidden(params, x, xp), xp)
+    def apply(self, params: Params, x: Array, xp: Any = np, noise: Sequence[Array] = ()) -> Array:
+        """`noise` is uniform in [0, 1), with an array for each hidden layer."""
+        return self._layer(params, len(self.sizes) - 2, self.hidden(params, x, xp, noise), xp)
 
-    def hidden(self, params: Params, x: Array, xp: Any = np) -> Array:
+    def hidden(self, params: Params, x: Array, xp: Any = np, noise: Sequence[Array] = ()) -> Array:
         """What the last layer takes."""
-        for layer in range(len(self.sizes) - 2):
-            x = _ACTIVATIONS[self.activation](self._layer(params, layer, x, xp), xp)
+        for layer, (inputs, outputs) in enumerate(pairwise(self.sizes[:-1])):
+            y = self._layer(params, layer, x, xp)
+            if len(noise):
+                y = xp.where(noise[layer] < self.dropout, 0.0, y / (1 - self.dropout))
+            y = _ACTIVATIONS[self.activation](_NORMS[self.norm](y, xp), xp)
+            x = x + y if self.residual and inputs == outputs else y
         return x
+
+    def rescaled(self, params: Params, new: Params) -> Params:
+        """The parameters with a `new` scaling of the inputs, and unchanged outputs."""
+        return compensated(params, self.names[0], self.names[1], new)
 
     def _layer(self, params: Params, layer: int, x: Array, xp: Any) -> Array:
         weights, bias = params[f"{self.prefix}w{layer}"], params[f"{self.prefix}b{layer}"]
         return xp.matmul(x, weights) + per_row(bias)
+
+
+def compensated(params: Params, weight: str, bias: str, new: Params) -> Params:
+    """The parameters with a `new` scaling, and the first layer changed to give what it gave."""
+    shift = (new["obs_mean"] - params["obs_mean"]) / params["obs_scale"]
+    stretch = new["obs_scale"] / params["obs_scale"]
+    layer = {weight: params[weight] * stretch[:, None], bias: params[bias] + shift @ params[weight]}
+    return {**params, **new, **layer}

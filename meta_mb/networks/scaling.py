@@ -18,11 +18,3 @@ def scaled(params: Params, obs: Array, mode: str, xp: Any) -> Array:
     """The mode `running` clips too, since a rare one-hot would enter as a huge number."""
     obs = (obs - per_row(params["obs_mean"])) / per_row(params["obs_scale"])
     return xp.minimum(xp.maximum(obs, -_LIMIT), _LIMIT) if mode == "running" else obs
-
-
-def compensated(params: Params, weight: str, bias: str, new: Params) -> Params:
-    """The parameters with a `new` scaling, and the first layer changed to give what it gave."""
-    shift = (new["obs_mean"] - params["obs_mean"]) / params["obs_scale"]
-    stretch = new["obs_scale"] / params["obs_scale"]
-    layer = {weight: params[weight] * stretch[:, None], bias: params[bias] + shift @ params[weight]}
-    return {**params, **new, **layer}

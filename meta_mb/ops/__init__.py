@@ -4,12 +4,3 @@ from meta_mb.ops import xp
 from meta_mb.ops.compile import compile_each
 from meta_mb.ops.masked import masked_mean, standardize
 from meta_mb.ops.returns import discounted_sums, generalized_advantages
-
-__all__ = [
-    "compile_each",
-    "discounted_sums",
-    "generalized_advantages",
-    "masked_mean",
-    "standardize",
-    "xp",
-]

@@ -1,12 +1,18 @@
 """Adam on explicit parameters. Keras's keeps its state in variables, which a pure step cannot."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
 from meta_mb.core import Params, Tree
 from meta_mb.core.arrays import Array
+from meta_mb.core.settings import AdamSettings
+from meta_mb.ops.gradients import with_gradient
 
 _BETA2, _EPSILON = 0.999, 1e-8
+_PLAIN = AdamSettings()
 
 
 def adam_init(params: Params, leading: tuple[int, ...] = ()) -> Tree:
@@ -15,7 +21,7 @@ def adam_init(params: Params, leading: tuple[int, ...] = ()) -> Tree:
     return {"steps": np.zeros(leading, np.float32), "first": zeros, "second": dict(zeros)}
 
 
-def shortened(gradient: Params, most: float | None) -> Params:
+def clip_by_global_norm(gradient: Params, most: float | None) -> Params:
     """The gradient, scaled down if it is longer than `most`."""
     if not most:
         return gradient
@@ -35,3 +41,22 @@ def adam_step(
         second[name] = _BETA2 * state["second"][name] + (1 - _BETA2) * tf.square(gradient)
         moved[name] = params[name] - rate * first[name] * tf.math.rsqrt(second[name] + _EPSILON**2)
     return moved, {"steps": steps, "first": first, "second": second}
+
+
+def gradient_step(
+    objective: Callable[[], tuple[Array, Any]],
+    weights: Params,
+    state: Tree,
+    rate: Array,
+    settings: AdamSettings = _PLAIN,
+) -> tuple[Params, Tree, tuple[Array, Any]]:
+    """An Adam step on the objective's first result: the new weights and state, and both results."""
+    gradient, results = with_gradient(objective, weights)
+    gradient = clip_by_global_norm(gradient, settings.max_gradient_norm)
+    return *adam_step(weights, gradient, state, rate, settings.momentum), results
+
+
+def repeat_steps(step: Callable[..., Sequence[Any]], count: Array, *carried: Any) -> Any:
+    """The compiled loop of updates: `step(number, *carried)` gives what is carried on."""
+    first = 0, *carried
+    return tf.while_loop(lambda n, *_: n < count, lambda n, *x: (n + 1, *step(n, *x)), first)[1:]

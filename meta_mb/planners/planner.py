@@ -8,10 +8,13 @@ import tensorflow as tf
 
 from meta_mb.core import EnvSpec, Params, Tree, UserError
 from meta_mb.core.arrays import Array, leading_size
+from meta_mb.core.contents import PLANNER, PolicyDescription
 from meta_mb.core.seeds import draw_keys
-from meta_mb.core.settings import PlannerSettings
+from meta_mb.core.settings import PlannerSettings, RefiningSettings
 from meta_mb.dynamics import DynamicsModel
+from meta_mb.dynamics.ensemble import DynamicsEnsemble
 from meta_mb.dynamics.model import is_sound
+from meta_mb.dynamics.recurrent import RecurrentEnsemble
 from meta_mb.ops import compile_each
 from meta_mb.ops.random import normal_noise
 from meta_mb.planners.search import Search, build_search
@@ -28,7 +31,7 @@ class Planner(SteppingPolicy):
     equal actions. Each action is one compiled call.
     """
 
-    stochastic = False
+    stochastic, plans = False, True
 
     def __init__(
         self,
@@ -48,6 +51,19 @@ class Planner(SteppingPolicy):
         )
         self._returns = compile_each(self._particle_returns)
         self._plan = tf.function(self._plan_one, autograph=False)
+
+    def description(self) -> PolicyDescription | None:
+        search = type(self.search) is type(build_search(self.spec, self.settings))
+        model: Any = self.model
+        if not (
+            search
+            and type(self) is Planner
+            and type(model) in (DynamicsEnsemble, RecurrentEnsemble)
+        ):
+            return None
+        sections = {"planner": self.settings.to_json(), "model": model.settings.to_json()}
+        sections["refines"] = isinstance(self.settings, RefiningSettings)
+        return PolicyDescription(PLANNER, sections, model.networks.given("model", "encoder"))
 
     def init(self, rng: np.random.Generator) -> Params:
         return self.model.init(rng)

@@ -62,7 +62,7 @@ class CEM(Search):
 
     def __init__(self, spec: EnvSpec, settings: RefiningSettings) -> None:
         if spec.discrete:
-            raise UserError("pets needs continuous actions; for discrete ones use rs")
+            raise UserError("CEM and MPPI need continuous actions")
         super().__init__(spec, settings)
         self.rounds, times = settings.rounds, np.arange(settings.horizon)
         correlations = settings.smoothness ** np.abs(times - times[:, None])

@@ -7,16 +7,21 @@ import numpy as np
 from meta_mb.core import Params
 from meta_mb.core.arrays import Array
 from meta_mb.networks.mlp import MLP
+from meta_mb.networks.network import STOCK, Networks
 from meta_mb.policies.policy import Policy
 
 
 class TwinCritics:
-    """Two MLPs, `critic1_*` and `critic2_*`, on the scaled observation and an action in [−1, 1]."""
+    """Two Q-networks, `critic1_*` and `critic2_*`, on the scaled observation and an action in [−1, 1]."""
 
-    def __init__(self, policy: Policy, hidden_sizes: tuple[int, ...]) -> None:
+    def __init__(
+        self, policy: Policy, hidden_sizes: tuple[int, ...], networks: Networks = STOCK
+    ) -> None:
         self._policy, spec = policy, policy.spec
         sizes = (spec.observation_size + spec.action_size, *hidden_sizes, 1)
-        self._networks = [MLP(sizes, "relu", f"critic{number}_") for number in (1, 2)]
+        self._networks = [
+            networks.build("value", MLP(sizes, "relu", f"critic{n}_"), spec) for n in (1, 2)
+        ]
 
     def init(self, rng: np.random.Generator) -> Params:
         return {name: x for network in self._networks for name, x in network.init(rng).items()}
@@ -27,4 +32,4 @@ class TwinCritics:
     def __call__(self, params: Params, obs: Array, actions: Array, xp: Any = np) -> Array:
         """Both values, as `[2, transition]`."""
         inputs = xp.concat([self._policy.scaled(params, obs, xp), actions], axis=-1)
-        return xp.stack([network(params, inputs, xp)[:, 0] for network in self._networks])
+        return xp.stack([network.apply(params, inputs, xp)[:, 0] for network in self._networks])

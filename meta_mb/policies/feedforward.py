@@ -8,32 +8,53 @@ from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import PolicySettings
 from meta_mb.networks.mlp import MLP, per_row
-from meta_mb.networks.scaling import compensated, scaled, scaling
+from meta_mb.networks.network import STOCK, Networks
+from meta_mb.networks.scaling import scaled, scaling
+from meta_mb.policies.heads import draw, gaussian, head_size
 from meta_mb.policies.policy import Policy
 
 _MOST_LOG_STD_GROWTH = 2.0
 
 
-class MLPPolicy(Policy):
-    """An MLP on standardised observations, with an output for each action or choice."""
+class StandardPolicy(Policy):
+    """A policy that the section `policy` describes. It standardises its observations."""
+
+    def __init__(
+        self, spec: EnvSpec, settings: PolicySettings | None = None, networks: Networks = STOCK
+    ) -> None:
+        super().__init__(spec)
+        self.settings, self.networks = settings or PolicySettings(), networks
+        self.stochastic = self.settings.stochastic
+
+    def sections(self) -> dict[str, Any]:
+        return {"policy": self.settings.to_json()}
+
+    @classmethod
+    def from_sections(cls, spec: EnvSpec, sections: dict[str, Any], networks: Networks) -> Policy:
+        return cls(spec, PolicySettings().merged(sections["policy"]), networks)
+
+    def scaled(self, params: Params, obs: Array, xp: Any = np) -> Array:
+        return scaled(params, obs, self.settings.observation_scaling, xp)
+
+    def with_scaling(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
+        return params | scaling(mean, scale)
+
+
+class MLPPolicy(StandardPolicy):
+    """A network with an output for each action or choice."""
 
     discrete: bool
 
     def __init__(
-        self, spec: EnvSpec, settings: PolicySettings | None = None, outputs_each: int = 1
+        self, spec: EnvSpec, settings: PolicySettings | None = None, networks: Networks = STOCK
     ) -> None:
         if spec.discrete != self.discrete:
             kind = "discrete" if spec.discrete else "continuous"
             raise UserError(f"a {type(self).__name__} cannot take {kind} actions")
-        super().__init__(spec)
-        self.settings = settings or PolicySettings()
-        self.stochastic = self.settings.stochastic
-        sizes = (
-            spec.observation_size,
-            *self.settings.hidden_sizes,
-            outputs_each * spec.action_width,
-        )
-        self._network = MLP(sizes, self.settings.activation)
+        super().__init__(spec, settings, networks)
+        outputs = head_size(spec, self.settings.std == "state")
+        sizes = (spec.observation_size, *self.settings.hidden_sizes, outputs)
+        self._network = networks.build("policy", MLP(sizes, self.settings.activation), spec)
 
     def init(self, rng: np.random.Generator) -> Params:
         size = self.spec.observation_size
@@ -43,14 +64,8 @@ class MLPPolicy(Policy):
     def trainable(self, params: Params) -> Params:
         return {name: params[name] for name in self._network.names}
 
-    def scaled(self, params: Params, obs: Array, xp: Any = np) -> Array:
-        return scaled(params, obs, self.settings.observation_scaling, xp)
-
-    def with_scaling(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
-        return params | scaling(mean, scale)
-
     def rescaled(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
-        return compensated(params, "w0", "b0", scaling(mean, scale))
+        return self._network.rescaled(params, scaling(mean, scale))
 
     def hidden(self, params: Params, obs: Array, xp: Any = np) -> Array:
         return self._network.hidden(params, self.scaled(params, obs, xp), xp)
@@ -66,15 +81,16 @@ class GaussianMLPPolicy(MLPPolicy):
     further outputs of the MLP to that.
     """
 
-    discrete = False
+    kind, discrete = "gaussian", False
 
-    def __init__(self, spec: EnvSpec, settings: PolicySettings | None = None) -> None:
-        settings = settings or PolicySettings()
-        if settings.squash and not spec.bounded().all():
+    def __init__(
+        self, spec: EnvSpec, settings: PolicySettings | None = None, networks: Networks = STOCK
+    ) -> None:
+        super().__init__(spec, settings, networks)
+        if self.settings.squash and not spec.bounded().all():
             raise UserError(
                 "squashed actions need finite bounds, and this action space has none; give it some"
             )
-        super().__init__(spec, settings, outputs_each=2 if settings.std == "state" else 1)
         self._center, self._radius = spec.action_frame()
 
     def init(self, rng: np.random.Generator) -> Params:
@@ -88,23 +104,26 @@ class GaussianMLPPolicy(MLPPolicy):
         return super().trainable(params) | ({"log_std": params["log_std"]} if learned else {})
 
     def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:
-        mean, log_std = (
-            self._network(params, self.scaled(params, obs, xp), xp),
-            per_row(params["log_std"]),
-        )
-        if self.settings.std == "state":
-            mean, change = xp.split(mean, 2, -1)
-            log_std = log_std + xp.minimum(change, _MOST_LOG_STD_GROWTH)
+        output = self._network.apply(params, self.scaled(params, obs, xp), xp)
+        base = per_row(params["log_std"])
+        if self.settings.std != "state":
+            return {"mean": output, "log_std": self._bounded(base, xp) + xp.zeros_like(output)}
+
+        def log_std_of(change: Array, xp: Any) -> Array:
+            return self._bounded(base + xp.minimum(change, _MOST_LOG_STD_GROWTH), xp)
+
+        return gaussian(output, lambda mean, xp: mean, log_std_of, xp)
+
+    def _bounded(self, log_std: Array, xp: Any) -> Array:
         if self.settings.std_transform == "softplus":  # far below 0, its log would underflow
             log_std = xp.log(xp.logaddexp(xp.maximum(log_std, -30.0), 0.0))
-        log_std = xp.maximum(log_std, self.settings.min_log_std)
-        return {"mean": mean, "log_std": log_std + xp.zeros_like(mean)}
+        return xp.maximum(log_std, self.settings.min_log_std)
 
     def act(
         self, params: Params, obs: Array, noise: Array, xp: Any = np
     ) -> tuple[Array, dict[str, Array]]:
         distribution = self.distribution(params, obs, xp)
-        sample = distribution["mean"] + xp.exp(distribution["log_std"]) * noise
+        sample = draw(distribution, noise, xp)
         action = self._center + self._radius * (xp.tanh(sample) if self.settings.squash else sample)
         action = xp.minimum(xp.maximum(action, self.spec.action_low), self.spec.action_high)
         return action, {**distribution, "sample": sample}
@@ -113,20 +132,19 @@ class GaussianMLPPolicy(MLPPolicy):
 class CategoricalMLPPolicy(MLPPolicy):
     """A softmax over an MLP's outputs. Samples are one-hot."""
 
-    discrete = True
+    kind, discrete = "categorical", True
 
     def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:
-        return {"logits": self._network(params, self.scaled(params, obs, xp), xp)}
+        return {"logits": self._network.apply(params, self.scaled(params, obs, xp), xp)}
 
     def act(
         self, params: Params, obs: Array, noise: Array, xp: Any = np
     ) -> tuple[Array, dict[str, Array]]:
-        logits = self.distribution(params, obs, xp)["logits"]
-        choice = xp.argmax(logits + noise, axis=-1)[..., None]
-        sample = xp.astype(choice == np.arange(self.spec.action_width), logits.dtype)
-        return choice + int(self.spec.action_low[0]), {"logits": logits, "sample": sample}
+        sample = draw(distribution := self.distribution(params, obs, xp), noise, xp)
+        choice = xp.argmax(sample, axis=-1)[..., None]
+        return choice + int(self.spec.action_low[0]), {**distribution, "sample": sample}
 
 
-def mlp_policy(spec: EnvSpec, settings: PolicySettings) -> MLPPolicy:
+def mlp_policy(spec: EnvSpec, settings: PolicySettings, networks: Networks) -> MLPPolicy:
     """The kind that suits the actions."""
-    return (CategoricalMLPPolicy if spec.discrete else GaussianMLPPolicy)(spec, settings)
+    return (CategoricalMLPPolicy if spec.discrete else GaussianMLPPolicy)(spec, settings, networks)

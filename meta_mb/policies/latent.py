@@ -8,6 +8,8 @@ import numpy as np
 from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import LatentSettings
+from meta_mb.networks.cells import Cell
+from meta_mb.networks.network import Module, Networks
 from meta_mb.networks.scaling import scaling
 from meta_mb.policies.policy import Acted, SteppingPolicy
 
@@ -22,18 +24,19 @@ class LatentPolicy(SteppingPolicy):
     repeats actions by itself, in any environment.
 
     Attributes:
-        networks: All that have weights.
+        modules: All networks that have weights.
         silent: Those whose outputs begin at zero.
     """
 
-    networks: list[Any]
-    silent: list[Any]
+    modules: list[Module | Cell]
+    silent: list[Module]
+    settings: LatentSettings
 
-    def __init__(self, spec: EnvSpec, settings: LatentSettings) -> None:
+    def __init__(self, spec: EnvSpec, settings: LatentSettings, networks: Networks) -> None:
         if not spec.bounded().all():
             raise UserError("this method needs finite bounds on the actions; give the space some")
         super().__init__(spec)
-        self.settings: Any = settings
+        self.settings, self.networks = settings, networks
 
     @abstractmethod
     def blank_notes(self, obs: np.ndarray) -> Notes:
@@ -53,13 +56,14 @@ class LatentPolicy(SteppingPolicy):
         """`steps` and `updates` count the training so far; rewards are in `reward_scale`s."""
         size = self.spec.observation_size
         params = scaling(np.zeros(size), np.ones(size))
-        for network in self.networks:
-            params |= network.init(rng, 0) if network in self.silent else network.init(rng)
+        for module in self.modules:
+            silent = [x for x in self.silent if x is module]
+            params |= silent[0].init(rng, 0) if silent else module.init(rng)
         counts = {name: np.zeros(1, np.int64) for name in ("steps", "updates")}
         return params | counts | {"reward_scale": np.zeros(1, np.float32)}
 
     def trainable(self, params: Params) -> Params:
-        return {name: params[name] for network in self.networks for name in network.names}
+        return {name: params[name] for module in self.modules for name in module.names}
 
     def with_scaling(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
         return params | scaling(mean, scale)

@@ -1,15 +1,40 @@
 """What samplers and algorithms need of a policy."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from meta_mb.core import EnvSpec, Params, RunError, UserError
+from meta_mb.core import EnvSpec, Params, RunError, Trajectories, UserError
 from meta_mb.core.arrays import Array, take
+from meta_mb.core.contents import PolicyDescription
+from meta_mb.networks.network import STOCK, Networks
 
 Acted = tuple[np.ndarray, dict[str, np.ndarray], np.ndarray | None]
 """Actions, their extras and the next recurrent state."""
+
+
+class OpenLoop(NamedTuple):
+    """Real steps, and a model's `[member, row, time, size]` predictions of their next observations.
+
+    Attributes:
+        ahead: The steps after which the model is shown a real observation again.
+        frames: For images: the real ones, the imagined ones, and how many the model had seen.
+    """
+
+    batch: Trajectories
+    predicted: np.ndarray
+    ahead: int
+    frames: tuple[np.ndarray, np.ndarray, int] | None = None
+
+
+@runtime_checkable
+class WorldModel(Protocol):
+    """A policy with a model of its own that predicts observations."""
+
+    def open_loop(
+        self, params: Params, batch: Trajectories, steps: int, rng: np.random.Generator
+    ) -> OpenLoop: ...
 
 
 class Policy(ABC):
@@ -21,13 +46,36 @@ class Policy(ABC):
 
     An observation first goes through `remember`, and `distribution` and `act` take what that
     gives. For a policy that is not `recurrent`, that is the observation itself.
+
+    Attributes:
+        kind: Stands for this very class in snapshots. A subclass does not inherit it, as it may
+            act otherwise, so only its method or its user can build it again.
+        roles: Those of `networks` that are part of it.
+        plans: Each action costs a search in a dynamics model, whose parameters are the policy's.
     """
 
-    recurrent = False
+    kind: ClassVar[str]
+    roles: ClassVar[tuple[str, ...]] = ("policy", "encoder")
+    networks = STOCK
+    recurrent = plans = False
     stochastic = True
 
     def __init__(self, spec: EnvSpec) -> None:
         self.spec = spec
+
+    def description(self) -> PolicyDescription | None:
+        """What `from_sections` needs, for a class that has a `kind`."""
+        if "kind" not in vars(type(self)):
+            return None
+        return PolicyDescription(self.kind, self.sections(), self.networks.given(*self.roles))
+
+    def sections(self) -> dict[str, Any]:
+        """Its settings as JSON, by the names of their sections."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_sections(cls, spec: EnvSpec, sections: dict[str, Any], networks: Networks) -> "Policy":
+        raise NotImplementedError
 
     @abstractmethod
     def init(self, rng: np.random.Generator) -> Params:

@@ -10,12 +10,13 @@ from meta_mb.core.arrays import Array
 from meta_mb.core.settings import PolicySettings
 from meta_mb.networks.cells import Cell
 from meta_mb.networks.mlp import per_row
-from meta_mb.networks.scaling import compensated, scaled, scaling
-from meta_mb.policies.feedforward import mlp_policy
+from meta_mb.networks.network import STOCK, Networks
+from meta_mb.networks.scaling import scaling
+from meta_mb.policies.feedforward import StandardPolicy, mlp_policy
 from meta_mb.policies.policy import Policy
 
 
-class RecurrentPolicy(Policy):
+class RecurrentPolicy(StandardPolicy):
     """A recurrent layer, and an MLP policy that acts on its output.
 
     The parameter `first_state` is where an episode starts from. Training leaves it at zero; a
@@ -25,38 +26,40 @@ class RecurrentPolicy(Policy):
         inputs: What the recurrent layer takes, for a subclass that encodes observations first.
     """
 
-    recurrent = True
+    kind, recurrent = "recurrent", True
 
-    def __init__(self, spec: EnvSpec, settings: PolicySettings, inputs: int | None = None) -> None:
+    def __init__(
+        self,
+        spec: EnvSpec,
+        settings: PolicySettings,
+        networks: Networks = STOCK,
+        inputs: int | None = None,
+    ) -> None:
         if settings.cell == "none":
             raise UserError("this needs a policy with memory; set policy.cell to lstm or gru")
-        super().__init__(spec)
-        self.settings, self.stochastic = settings, settings.stochastic
-        self._cell = Cell(settings.cell, inputs or spec.observation_size, settings.cell_size)
-        self._head = mlp_policy(
-            dataclasses.replace(spec, observation_size=settings.cell_size), settings
-        )
+        super().__init__(spec, settings, networks)
+        self._encoder = None if inputs else networks.build_encoder(spec)
+        inputs = self._encoder.outputs if self._encoder else inputs or spec.observation_size
+        self._cell = Cell(settings.cell, inputs, settings.cell_size)
+        remembered = dataclasses.replace(spec, observation_size=settings.cell_size)
+        self._head = mlp_policy(remembered, settings, dataclasses.replace(networks, encoder=None))
 
     def init(self, rng: np.random.Generator) -> Params:
         size = self.spec.observation_size
         return {
             **self._head.init(rng),
             **self._cell.init(rng),
+            **(self._encoder.init(rng) if self._encoder else {}),
             **scaling(np.zeros(size), np.ones(size)),
             "first_state": np.zeros(self._cell.state_size, np.float32),
         }
 
     def trainable(self, params: Params) -> Params:
-        return self._head.trainable(params) | {name: params[name] for name in self._cell.names}
-
-    def scaled(self, params: Params, obs: Array, xp: Any = np) -> Array:
-        return scaled(params, obs, self.settings.observation_scaling, xp)
-
-    def with_scaling(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
-        return params | scaling(mean, scale)
+        names = self._cell.names + (self._encoder.names if self._encoder else [])
+        return self._head.trainable(params) | {name: params[name] for name in names}
 
     def rescaled(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
-        return compensated(params, "cell_w", "cell_b", scaling(mean, scale))
+        return (self._encoder or self._cell).rescaled(params, scaling(mean, scale))
 
     def first_state(self, params: Params, obs: Array, xp: Any = np) -> Array:
         return per_row(params["first_state"]) + xp.zeros_like(obs[..., :1])
@@ -66,7 +69,9 @@ class RecurrentPolicy(Policy):
     ) -> tuple[Array, Array]:
         if state is None:
             state = self.first_state(params, obs, xp)
-        state = self._cell(params, self.scaled(params, obs, xp), state, xp)
+        inputs = self.scaled(params, obs, xp)
+        inputs = self._encoder.apply(params, inputs, xp) if self._encoder else inputs
+        state = self._cell.apply(params, inputs, state, xp)
         return state[..., : self._cell.size], state
 
     def hidden(self, params: Params, obs: Array, xp: Any = np) -> Array:
@@ -87,6 +92,6 @@ def _unscaled(params: Params, xp: Any) -> Params:
     return {**params, "obs_mean": zero, "obs_scale": zero + 1}
 
 
-def build_policy(spec: EnvSpec, settings: PolicySettings) -> Policy:
+def build_policy(spec: EnvSpec, settings: PolicySettings, networks: Networks = STOCK) -> Policy:
     """The policy that the settings describe."""
-    return (mlp_policy if settings.cell == "none" else RecurrentPolicy)(spec, settings)
+    return (mlp_policy if settings.cell == "none" else RecurrentPolicy)(spec, settings, networks)

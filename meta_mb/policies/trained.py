@@ -2,18 +2,27 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import as_json
-from meta_mb.policies.advised import student_of
+from meta_mb.networks.network import STOCK, Networks
 from meta_mb.policies.policy import Policy, check_actions, check_weights
 from meta_mb.runs.files import PathLike, check_output
 from meta_mb.runs.snapshots import Snapshot, read_snapshot, write_snapshot
 
-_WRAPPERS = {"trials": "RL2Inputs", "advice": "Advised.for_policy"}  # by a section of the run
+STUDENT = "student_"
+"""The prefix under which a snapshot holds the student's parameters, beside the policy's."""
+
+
+class OwnParts(NamedTuple):
+    """What adapting and diagnosing need again, if the run was given its own."""
+
+    processor: Any = None
+    adaptation: Any = None
+    networks: Networks = STOCK
 
 
 class TrainedPolicy:
@@ -22,18 +31,23 @@ class TrainedPolicy:
     Attributes:
         adapted: None, or the `task` that the policy was adapted to and the number of `steps`.
         is_student: Whether `student` gave it.
-        components: The user's own objects that were passed to `load_policy`, by role.
+        contents: What its snapshot says of it.
+        parts: The user's own objects that were passed to `load_policy`.
     """
 
     def __init__(
         self,
         policy: Policy,
         snapshot: Snapshot,
-        components: dict[str, Any] | None = None,
+        parts: OwnParts | None = None,
         seed: int | None = None,
     ) -> None:
         self.policy, self.params, self.record = policy, snapshot.arrays["policy"], snapshot.record
-        self.adapted, self.components = snapshot.adapted, components or {}
+        self.adapted, self.contents, self.parts = (
+            snapshot.adapted,
+            snapshot.contents,
+            parts or OwnParts(),
+        )
         self.is_student, self._has_checked_weights = snapshot.is_student, False
         self._snapshot, self._seed, self._rng = snapshot, seed, np.random.default_rng(seed)
 
@@ -44,7 +58,7 @@ class TrainedPolicy:
 
         The signature is that of Stable-Baselines3. The second result is a recurrent policy's
         next `state`, and None for any other. `episode_start` clears the state where it is true;
-        for RL², that is where a new task begins.
+        for a policy that adapts by remembering, that is where a new task begins.
         """
         obs = self._checked(obs)
         rows = np.atleast_2d(obs)
@@ -78,30 +92,30 @@ class TrainedPolicy:
             "adapted": {"task": as_json(task), "steps": steps},
         }
         snapshot = dataclasses.replace(self._snapshot, **changes)
-        return TrainedPolicy(self.policy, snapshot, self.components, self._seed)
+        return TrainedPolicy(self.policy, snapshot, self.parts, self._seed)
 
     def student(self) -> "TrainedPolicy":
-        """The policy that a `curriculum` run distilled from this one, to act without advice."""
+        """The policy that was distilled from this one, to act without advice."""
         if self.is_student:
             return self
         if not (params := student_of(self.params)):
-            raise UserError("only a curriculum run with a teacher has a student")
+            raise UserError("only a run on levels with a teacher has a student")
         snapshot = dataclasses.replace(self._snapshot, arrays={"policy": params}, is_student=True)
-        return TrainedPolicy(self.policy, snapshot, self.components, self._seed)
+        return TrainedPolicy(self.policy, snapshot, self.parts, self._seed)
 
     def within(self, spec: EnvSpec) -> "TrainedPolicy":
         """The same policy. A planner then plans with the rules of this environment."""
         if (policy := self.policy.within(spec)) is self.policy:
             return self
-        return TrainedPolicy(policy, self._snapshot, self.components, self._seed)
+        return TrainedPolicy(policy, self._snapshot, self.parts, self._seed)
 
     def _checked(self, obs: Any) -> np.ndarray:
         try:
             obs = self.policy.spec.flatten(obs).astype(np.float32)
         except ValueError as error:
-            wrappers = [name for key, name in _WRAPPERS.items() if key in self.record.settings]
-            cures = (f"; wrap the environment in meta_mb.{name}" for name in wrappers)
-            raise UserError(f"{error}{''.join(cures)}") from None
+            wrapper = self.contents.wrapper
+            cure = f"; wrap the environment in meta_mb.{wrapper}" if wrapper else ""
+            raise UserError(f"{error}{cure}") from None
         if obs.ndim > 2:
             raise UserError(f"a batch of observations must have one axis, not {obs.ndim - 1}")
         if not np.isfinite(obs).all():
@@ -119,3 +133,8 @@ def check_policy_file(path: Path) -> None:
             is_policy = False
         if not is_policy:
             raise UserError(f"{path} holds something else than a saved policy; choose another name")
+
+
+def student_of(params: Params) -> Params:
+    """The student's parameters among a run's. Empty if it has none."""
+    return {k.removeprefix(STUDENT): x for k, x in params.items() if k.startswith(STUDENT)}

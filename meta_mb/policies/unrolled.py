@@ -14,7 +14,7 @@ def network_input(observations: Array, valid: Array, params: Params) -> Array:
     return masked(tf.cast(observations, next(iter(params.values())).dtype), valid)
 
 
-def remembered(policy: Policy, params: Params, batch: Trajectories) -> tuple[Array, Array | None]:
+def unroll(policy: Policy, params: Params, batch: Trajectories) -> tuple[Array, Array | None]:
     """What `policy.remember` gave at each `[row, time]` of one task's batch.
 
     A row that is a segment begins in its `first_state`, and forgets where an episode ends.

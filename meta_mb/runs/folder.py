@@ -12,7 +12,7 @@ from typing import Self
 import filelock
 
 from meta_mb.core import RunError, UserError
-from meta_mb.runs.documents import read_settings
+from meta_mb.runs.config_files import read_settings
 from meta_mb.runs.episodes import EPISODES_FOLDER
 from meta_mb.runs.files import PathLike, replacing
 from meta_mb.runs.history import logged_iterations

@@ -6,7 +6,7 @@ import statistics
 from pathlib import Path
 
 from meta_mb.core import UserError
-from meta_mb.runs.documents import read_json
+from meta_mb.runs.config_files import read_json
 from meta_mb.runs.files import replacing
 
 OUTCOME = "final.json"

@@ -27,7 +27,7 @@ _OTHER_NAMES = {
         "(Evaluation|Average)/AverageReturn",
         "rollout/ep_rew_mean",
     ),
-    "EvalReturn": ("eval/mean_reward", "MetaTest/Average/AverageReturn"),
+    "EvalReturn": ("eval/mean_reward", "Evaluator/Average/AverageReturn"),
 }
 _HEADER_NAMES = (*FIRST_COLUMNS, "TotalEnvSteps", "time/total_timesteps")
 

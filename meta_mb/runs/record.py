@@ -9,8 +9,8 @@ from typing import Any
 from meta_mb.core import UserError
 from meta_mb.core.secrets import differing_arguments, without_secrets
 from meta_mb.core.settings.schema import dotted
+from meta_mb.runs.migrations import FORMAT_VERSION, migrated_record
 
-FORMAT_VERSION = 1
 _OWN_KEYS = ("format_version", "method", "preset", "components", "fingerprints", "versions")
 _CHANGEABLE = (
     "total_steps",
@@ -62,6 +62,7 @@ class RunRecord:
                 f"{source} has format version {version}, and this meta-mb reads up to "
                 f"{FORMAT_VERSION}; install a newer one"
             )
+        data = migrated_record(data)
         components, hashes = (data.get(name, {}) for name in ("components", "fingerprints"))
         return cls(data["method"], settings_of(data), components, data.get("preset"), hashes)
 
@@ -77,10 +78,9 @@ class RunRecord:
         ours, theirs = (dotted({"method": r.method, **r.settings}) for r in (self, other))
         arguments = (r.settings.get("env_kwargs") or {} for r in (self, other))
         return [
-            f"{name} ({ours[name]} against {theirs[name]})"
-            for name in ours
-            if name in theirs  # a later release may have added a setting
-            and ours[name] != theirs[name]
+            f"{name} ({ours.get(name, 'missing')} against {theirs.get(name, 'missing')})"
+            for name in ours | theirs
+            if ours.get(name, ...) != theirs.get(name, ...)
             and name.split(".")[0] not in (*_CHANGEABLE, "env_kwargs")
         ] + differing_arguments(*arguments)
 

@@ -12,7 +12,7 @@ import pandas as pd
 from meta_mb.core import UserError
 from meta_mb.core.secrets import redacted, without_secrets
 from meta_mb.core.settings.schema import dotted
-from meta_mb.runs.documents import read_settings
+from meta_mb.runs.config_files import read_settings
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.outcome import Outcome, read_outcome
 from meta_mb.runs.progress import read_log

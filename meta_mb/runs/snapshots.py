@@ -11,8 +11,10 @@ import numpy as np
 
 from meta_mb.core import EnvSpec, Tree, UserError
 from meta_mb.core.arrays import flatten, unflatten
+from meta_mb.core.contents import Contents
 from meta_mb.runs.archives import Archive
 from meta_mb.runs.files import PathLike, replacing
+from meta_mb.runs.migrations import migrated_snapshot
 from meta_mb.runs.record import RunRecord
 
 LATEST = Path("snapshots", "latest.npz")
@@ -27,12 +29,13 @@ class Snapshot:
         counters: `iterations` done, `n_timesteps`, `time` spent, and the `best_return` so far.
         arrays: `policy`, the policy's parameters, and `executor`, the state of all stages.
         adapted: For a policy that was adapted after training: its `task` and the `steps`.
-        is_student: Whether the policy is a curriculum's student, saved alone.
+        is_student: Whether the policy is a student, saved alone.
         progress: The text of `progress.csv`, so that resuming needs no other file.
     """
 
     record: RunRecord
     spec: EnvSpec
+    contents: Contents
     counters: dict[str, Any]
     arrays: Tree
     resumable: bool = True
@@ -51,6 +54,7 @@ def write_snapshot(path: Path, snapshot: Snapshot) -> None:
     manifest = {
         "run": snapshot.record.to_json(),
         "spec": snapshot.spec.to_json(),
+        "contents": snapshot.contents.to_json(),
         "counters": snapshot.counters,
         "resumable": snapshot.resumable,
         "adapted": snapshot.adapted,
@@ -91,10 +95,14 @@ def read_snapshot(path: PathLike, only: str = "") -> Snapshot:
             is_ours = isinstance(manifest, dict) and isinstance(manifest.get("run"), dict)
             record = RunRecord.from_json(manifest["run"] if is_ours else {}, path)
             arrays = archive.arrays([x for x in manifest["arrays"] if x.startswith(only)])
-            spec = EnvSpec.from_json(manifest["spec"])
-            marks = manifest["resumable"], manifest["adapted"], manifest.get("is_student", False)
-            counters, progress = manifest["counters"], manifest.get("progress", "")
-            return Snapshot(record, spec, counters, unflatten(arrays), *marks, progress)
+            manifest, arrays = migrated_snapshot(manifest, arrays)
+            known = (
+                record,
+                EnvSpec.from_json(manifest["spec"]),
+                Contents.from_json(manifest["contents"]),
+            )
+            marks = (manifest[key] for key in ("resumable", "adapted", "is_student", "progress"))
+            return Snapshot(*known, manifest["counters"], unflatten(arrays), *marks)
     except UserError:
         raise
     except PermissionError as error:

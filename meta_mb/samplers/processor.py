@@ -1,13 +1,17 @@
 """From episodes to the advantages that a policy gradient needs."""
 
+import numpy as np
 import tensorflow as tf
 
-from meta_mb.baselines import Baseline, LinearBaseline
+from meta_mb.baselines.baseline import Baseline
+from meta_mb.baselines.linear import LinearBaseline
 from meta_mb.core import Params, Trajectories
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import AdvantageSettings
 from meta_mb.ops import compile_each, discounted_sums, generalized_advantages, standardize
 from meta_mb.ops.masked import masked
+
+_UNSCALED = np.ones(1, np.float32)
 
 
 class SampleProcessor:
@@ -23,22 +27,24 @@ class SampleProcessor:
         self.baseline = baseline or LinearBaseline()
         self._estimate = compile_each(self._estimate_task)
 
-    def process(self, batch: Trajectories, params: Params | None = None) -> Trajectories:
+    def process(
+        self, batch: Trajectories, params: Params | None = None, reward_scale: Array = _UNSCALED
+    ) -> Trajectories:
         """The batch as an algorithm takes it. `info` is left out: each new name would retrace.
 
-        `params` holds a neural baseline's weights and the `reward_scale`, if there are any.
+        `params` holds a neural baseline's weights. Rewards are divided by `reward_scale`.
         """
         extras = {name: x for name, x in batch.extras.items() if not name.startswith("info.")}
         extras.pop("cut", None)
         needed = {name: extras[name] for name in extras.keys() & {"first_state"}}
-        extras |= self._estimate(batch._replace(extras=needed), params or {})
+        extras |= self._estimate(batch._replace(extras=needed), params or {}, reward_scale)
         if "explored" in extras:  # a step that drew no sample says nothing of the gradient
             extras["advantages"] = masked(extras["advantages"], extras["explored"])
         return batch._replace(extras=extras)
 
-    def _estimate_task(self, batch: Trajectories, params: Params) -> dict[str, Array]:
+    def _estimate_task(self, batch: Trajectories, params: Params, scale: Array) -> dict[str, Array]:
         settings, valid = self.settings, batch.valid
-        rewards = masked(tf.cast(batch.rewards, tf.float32), valid) / params.get("reward_scale", 1)
+        rewards = masked(tf.cast(batch.rewards, tf.float32), valid) / scale
         returns = discounted_sums(rewards, batch.terminated | batch.truncated, settings.discount)
         values, next_values = self.baseline.values(batch, returns, params)
         advantages = generalized_advantages(

@@ -9,11 +9,12 @@ import numpy as np
 
 from meta_mb.core import Params, Trajectories
 from meta_mb.core.arrays import assigned, take
-from meta_mb.environments import Environment, Trials
 from meta_mb.environments.batches import EnvBatch
+from meta_mb.environments.environment import Environment
+from meta_mb.environments.trials import Trials
 from meta_mb.policies import Policy
-from meta_mb.samplers.acting import Actor, one_blas_thread, policy_actor, random_actor
-from meta_mb.samplers.record import Record
+from meta_mb.samplers.actors import Actor, one_blas_thread, policy_actor, random_actor
+from meta_mb.samplers.rollout_buffer import RolloutBuffer
 
 
 class Sampler:
@@ -36,7 +37,7 @@ class Sampler:
         episodes: int,
         rng: np.random.Generator,
         deterministic: bool = False,
-        noisy_shares: np.ndarray | None = None,
+        noisy_fractions: np.ndarray | None = None,
         start_seeds: np.ndarray | None = None,
     ) -> Trajectories:
         """`episodes` episodes for each policy on the leading axis of `params`.
@@ -44,13 +45,13 @@ class Sampler:
         Args:
             tasks: The number of those policies or, in a task family, the task of each. Given a
                 number, each episode in a family draws its own.
-            noisy_shares: Gives each policy the chance that a step explores, and adds `explored`
+            noisy_fractions: Gives each policy the chance that a step explores, and adds `explored`
                 to the extras. The other steps take the likeliest action.
             start_seeds: One for each policy. Those with equal seeds get equal resets.
         """
 
         def actor(which: slice) -> Actor:
-            shares = None if noisy_shares is None else noisy_shares[which]
+            shares = None if noisy_fractions is None else noisy_fractions[which]
             return policy_actor(
                 self.policy, take(params, which), None if deterministic else rng, shares
             )
@@ -74,7 +75,7 @@ class Sampler:
         most = self.env.most_copies or count * episodes
         width = min(episodes, most)
         height = max(1, most // width)
-        record = Record(count, episodes, self.env.spec.horizon)
+        record = RolloutBuffer(count, episodes, self.env.spec.horizon)
         with one_blas_thread():
             for task, row in itertools.product(range(0, count, height), range(0, episodes, width)):
                 which = np.s_[task : task + height]
@@ -95,7 +96,12 @@ class Sampler:
         )
 
     def _run_block(
-        self, act: Actor, copies: EnvBatch, obs: np.ndarray, numbers: np.ndarray, record: Record
+        self,
+        act: Actor,
+        copies: EnvBatch,
+        obs: np.ndarray,
+        numbers: np.ndarray,
+        record: RolloutBuffer,
     ) -> bool:
         """Returns False if the block has to be run again."""
         size, state = numbers.size, None

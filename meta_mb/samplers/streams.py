@@ -9,11 +9,11 @@ import numpy as np
 from meta_mb.core import Params, Trajectories, Tree
 from meta_mb.core.arrays import repeat
 from meta_mb.core.settings import SegmentSettings
-from meta_mb.environments import Environment
+from meta_mb.environments.environment import Environment
 from meta_mb.policies import Policy
-from meta_mb.samplers.acting import one_blas_thread, policy_actor, random_actor
-from meta_mb.samplers.record import Record
-from meta_mb.samplers.running import RunningEpisodes
+from meta_mb.samplers.actors import one_blas_thread, policy_actor, random_actor
+from meta_mb.samplers.rollout_buffer import RolloutBuffer
+from meta_mb.samplers.running_episodes import RunningEpisodes
 from meta_mb.samplers.sampler import Sampler
 
 
@@ -79,7 +79,10 @@ class EpisodeStream(Stream):
 
 
 class SegmentStream(Stream):
-    """Each batch is `turns` segments of each copy. Episodes go on from one to the next."""
+    """Each batch is `turns` segments of each copy. Episodes go on from one to the next.
+
+    This stays apart from `Sampler`, which runs each episode to its end and so has no state to save.
+    """
 
     def __init__(
         self, env: Environment, policy: Policy, copies: int, steps: int, turns: int = 1
@@ -93,7 +96,7 @@ class SegmentStream(Stream):
         self._episodes.assign(task)
 
     def sample(self, params: Params | None, rng: np.random.Generator) -> Experience:
-        episodes, record = self._episodes, Record(1, self._turns * self.lanes, self._steps)
+        episodes, record = self._episodes, RolloutBuffer(1, self._turns * self.lanes, self._steps)
         act = (
             random_actor(self._env.spec, rng)
             if params is None
@@ -127,7 +130,8 @@ class SegmentStream(Stream):
 
     def restore(self, state: Tree) -> None:
         self._episodes.restore(state["buffer"])
-        self._memory = state.get("memory")
+        remembers = self._policy.recurrent and state["buffer"]["running"].any()
+        self._memory = state["memory"] if remembers or "memory" in state else None
 
     def _begin(self, params: Params | None, rng: np.random.Generator) -> None:
         rows = self._episodes.begin(rng)

@@ -10,6 +10,3 @@ MODEL = Channel("model", "slot")
 
 POLICY = Channel("policy", "slot")
 """The policy's parameters. Every method has this slot: it is what a snapshot is scored on."""
-
-ADAPTED = Channel("adapted", "slot")
-"""The last meta-step's policies: `before` its `steps` inner steps and, by task, `after` them."""

@@ -1,18 +1,77 @@
-"""Collecting real episodes."""
+"""Collecting real steps for other stages to learn from: as whole episodes, or as segments."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from meta_mb.core import Trajectories, Tree
-from meta_mb.core.arrays import leading_size, repeat
+from meta_mb.core import Params, Trajectories, Tree
+from meta_mb.core.arrays import repeat
 from meta_mb.core.seeds import stream
-from meta_mb.core.settings import EpisodicSettings, MetaCollectSettings
-from meta_mb.samplers import Sampler
-from meta_mb.samplers.streams import Experience
-from meta_mb.stages.channels import ADAPTED, EPISODES, POLICY
+from meta_mb.core.settings import (
+    EpisodicSettings,
+    LatentRunSettings,
+    ReplayRunSettings,
+    RunSettings,
+)
+from meta_mb.environments.environment import Environment
+from meta_mb.policies import Policy
+from meta_mb.samplers.sampler import Sampler
+from meta_mb.samplers.streams import Experience, build_stream
+from meta_mb.stages.channels import EPISODES, POLICY
 from meta_mb.stages.summaries import episode_samples
 from meta_mb.workers import Channel, Inbox, Report, Stage
 
 Returns = dict[str, np.ndarray]
+
+
+class Collected(NamedTuple):
+    """Real steps, the extras to send with them, and values to log in place of the usual ones."""
+
+    experience: Experience
+    extras: dict[str, np.ndarray]
+    samples: dict[str, np.ndarray]
+
+
+class CollectStage(Stage):
+    """A step is one batch of real steps: random at first, and then from the latest policy.
+
+    Args:
+        number: Of the data worker. They take the batches in turn, each with its own random stream.
+    """
+
+    inputs: tuple[Channel, ...] = (POLICY,)
+    outputs = (EPISODES,)
+
+    def __init__(self, settings: RunSettings, number: int) -> None:
+        self._seed, self._number, self._workers = (
+            settings.seed,
+            number,
+            settings.workers.data_workers,
+        )
+        self._steps = self._batches = 0
+
+    @abstractmethod
+    def collect(self, inbox: Inbox, turn: int, rng: np.random.Generator) -> Collected:
+        """The batch whose number among all data workers' is `turn`."""
+
+    def step(self, inbox: Inbox) -> Report:
+        turn = self._batches * self._workers + self._number
+        experience, extras, samples = self.collect(inbox, turn, stream(self._seed, "collect", turn))
+        batch = experience.batch._replace(extras={})
+        self._steps, self._batches = self._steps + int(batch.valid.sum()), self._batches + 1
+        messages = {EPISODES: batch._replace(extras=extras).to_tree()} if batch.valid.any() else {}
+        return Report(messages, samples=episode_samples(experience) | samples, real=[batch])
+
+    def skip(self, batches: int, steps: int) -> None:
+        self._steps, self._batches = self._steps + steps // self._workers, self._batches + batches
+
+    def state(self) -> Tree:
+        return {"steps": self._steps, "batches": self._batches}
+
+    def restore(self, state: Tree) -> None:
+        self._steps, self._batches = int(state["steps"]), int(state["batches"])
 
 
 def steps_in_a_round(settings: EpisodicSettings) -> int:
@@ -22,54 +81,26 @@ def steps_in_a_round(settings: EpisodicSettings) -> int:
     return -(-episodes // at_once)
 
 
-class CollectStage(Stage):
-    """A step runs real episodes: random at first, then from the latest policy.
-
-    Args:
-        number: Of the data worker. They take a round's steps in turn.
-    """
-
-    inputs: tuple[Channel, ...] = (POLICY,)
-    outputs = (EPISODES,)
+class EpisodeCollectStage(CollectStage):
+    """A batch is a round of whole episodes, or a part of one."""
 
     def __init__(self, sampler: Sampler, settings: EpisodicSettings, number: int = 0) -> None:
-        self._sampler, self._settings, self._seed = sampler, settings.collect, settings.seed
-        self._number, self._workers = number, settings.workers.data_workers
+        super().__init__(settings, number)
+        self._sampler, self._settings = sampler, settings.collect
         self._random_rounds = 0 if settings.starts_informed else settings.collect.random_rounds
         self._parts = np.array_split(np.arange(self._settings.episodes), steps_in_a_round(settings))
-        self._steps = 0
 
-    def step(self, inbox: Inbox) -> Report:
-        turn = self._steps * self._workers + self._number
-        rng = stream(self._seed, "collect", turn)
+    def collect(self, inbox: Inbox, turn: int, rng: np.random.Generator) -> Collected:
         rounds, part = divmod(turn, len(self._parts))
         if rounds < self._random_rounds:
             batch, returns = self._sampler.sample_random(len(self._parts[part]), rng), Returns()
         else:
             batch, returns = self._sample(inbox, rounds, self._parts[part], rng)
-        self._steps += 1
-        bare = batch._replace(extras={})
-        sent = bare._replace(extras=self._time_limit(batch))
-        return Report(
-            messages={EPISODES: sent.to_tree()} if batch.valid.any() else {},
-            samples=episode_samples(Experience.of_episodes(batch)) | returns,
-            real=[bare],
-        )
-
-    def skip(self, batches: int, steps: int) -> None:
-        self._steps += batches
-
-    def state(self) -> Tree:
-        return {"steps": self._steps}
-
-    def restore(self, state: Tree) -> None:
-        self._steps = int(state["steps"])
-
-    def _time_limit(self, batch: Trajectories) -> dict[str, np.ndarray]:
-        """Where the spec can only guess it: the most steps after which an episode was truncated."""
+        # Where the spec can only guess the time limit, imagined episodes take it from real ones.
         lengths = batch.valid.sum(axis=-1)[batch.truncated.any(axis=-1) & batch.complete()]
         is_news = lengths.size and not self._sampler.env.spec.has_exact_horizon
-        return {"time_limit": lengths.max()} if is_news else {}
+        extras = {"time_limit": lengths.max()} if is_news else {}
+        return Collected(Experience.of_episodes(batch), extras, returns)
 
     def _sample(
         self, inbox: Inbox, rounds: int, places: np.ndarray, rng: np.random.Generator
@@ -78,31 +109,71 @@ class CollectStage(Stage):
         return self._sampler.sample(repeat(inbox[POLICY], 1), 1, len(places), rng), {}
 
 
-class MetaCollectStage(CollectStage):
-    """Shares each round's episodes between the adapted policies and the one they came from."""
+class SegmentCollectStage(CollectStage):
+    """A batch is a segment of each copy, for replay.
 
-    inputs = (POLICY, ADAPTED)
-    _settings: MetaCollectSettings
+    Args:
+        sends: The policy's extras that the learner needs.
+        errors: Gives each transition's first priority, from the batch and the parameters.
+    """
 
-    def _sample(
-        self, inbox: Inbox, rounds: int, places: np.ndarray, rng: np.random.Generator
-    ) -> tuple[Trajectories, Returns]:
-        policies, episodes = inbox[ADAPTED], self._settings.episodes
-        if policies is None:
-            return super()._sample(inbox, rounds, places, rng)
-        unadapted = round(self._settings.unadapted_share * episodes)
-        count = int(np.sum(places < unadapted))
-        before, after = repeat(policies["before"], count), policies["after"]
-        tasks = leading_size(after)
-        turns = (rounds * (episodes - unadapted) + places[count:] - unadapted) % tasks
-        params = {name: np.concatenate([before[name], after[name][turns]]) for name in after}
-        batch = self._sampler.sample(params, len(places), 1, rng)
-        returns, is_adapted = batch.episode_returns(), np.arange(len(places))[:, None] >= count
-        returns_before, returns_after = (
-            returns[batch.complete() & x] for x in (~is_adapted, is_adapted)
+    def __init__(
+        self,
+        env: Environment,
+        policy: Policy,
+        settings: ReplayRunSettings | LatentRunSettings,
+        number: int = 0,
+        sends: tuple[str, ...] = (),
+        errors: Callable[[Trajectories, Params], np.ndarray] | None = None,
+    ) -> None:
+        super().__init__(settings, number)
+        self._stream, self._sends, self._errors = (
+            build_stream(env, policy, settings.sampling),
+            sends,
+            errors,
         )
-        return batch, {
-            "AverageReturn": returns_after if unadapted < episodes else returns_before,
-            "Step_0-AverageReturn": returns_before,
-            f"Step_{policies['steps']}-AverageReturn": returns_after,
-        }
+        self._warm_up = 0 if settings.starts_informed else settings.replay.warm_up
+
+    def collect(self, inbox: Inbox, turn: int, rng: np.random.Generator) -> Collected:
+        is_warm = self._steps * self._workers >= self._warm_up
+        experience = self._stream.sample(inbox[POLICY] if is_warm else None, rng)
+        extras = {name: x for name, x in experience.batch.extras.items() if name in self._sends}
+        if self._errors:
+            extras["errors"] = self._errors(experience.batch, inbox[POLICY])
+        return Collected(experience, extras, {})
+
+    def state(self) -> Tree:
+        return super().state() | {"stream": self._stream.state()}
+
+    def restore(self, state: Tree) -> None:
+        super().restore(state)
+        self._stream.restore(state["stream"])
+
+
+class SequenceCollectStage(SegmentCollectStage):
+    """Sends a `LatentPolicy`'s notes, and takes new weights only at an interval.
+
+    The untrained policy explores during the warm-up, as it alone knows to repeat its actions.
+    """
+
+    def __init__(
+        self, env: Environment, policy: Policy, settings: LatentRunSettings, number: int = 0
+    ) -> None:
+        super().__init__(env, policy, settings, number)
+        self._interval, self._held = settings.replay.refresh_every, Params()
+
+    def collect(self, inbox: Inbox, turn: int, rng: np.random.Generator) -> Collected:
+        if not self._held or inbox[POLICY]["updates"] - self._held["updates"] >= self._interval:
+            self._held = inbox[POLICY]
+        experience = self._stream.sample(self._held, rng)
+        extras = experience.batch.extras
+        notes = {k: x for k, x in extras.items() if not k.startswith(("info.", "first_state"))}
+        lanes = np.arange(experience.batch.valid.shape[1])[None] % self._stream.lanes
+        return Collected(experience, notes | {"lane": lanes * self._workers + self._number}, {})
+
+    def state(self) -> Tree:
+        return super().state() | {"held": self._held}
+
+    def restore(self, state: Tree) -> None:
+        super().restore(state)
+        self._held = state["held"]

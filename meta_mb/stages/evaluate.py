@@ -1,15 +1,14 @@
 """Scoring the policy while it trains."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from meta_mb.core import Params, Tree
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import RunSettings
-from meta_mb.environments import Environment
+from meta_mb.environments.environment import Environment
+from meta_mb.policies import Policy
 from meta_mb.stages.channels import POLICY
-from meta_mb.stages.meta_test import MetaTest
+from meta_mb.stages.evaluators import EvaluationProtocol
 from meta_mb.workers import Inbox, Report, Stage
 
 
@@ -17,8 +16,7 @@ class EvaluateStage(Stage):
     """A step scores the latest policy. It changes nothing, and its steps do not count.
 
     Args:
-        test: Builds the way to try a policy on an environment.
-        steps: Of adaptation. If there are any, each episode is on a new test task.
+        protocol: If it has steps of adaptation, each episode is on a new test task.
         is_shared: Whether training uses `env` too.
     """
 
@@ -27,12 +25,12 @@ class EvaluateStage(Stage):
     def __init__(
         self,
         env: Environment,
-        test: Callable[[Environment], MetaTest],
-        steps: int | None,
+        policy: Policy,
+        protocol: EvaluationProtocol,
         settings: RunSettings,
         is_shared: bool = True,
     ) -> None:
-        self._env, self._test, self._steps, self._is_shared = env, test, steps, is_shared
+        self._env, self._policy, self._protocol, self._is_shared = env, policy, protocol, is_shared
         self._settings, self._count = settings, 0
 
     def step(self, inbox: Inbox) -> Report:
@@ -45,10 +43,11 @@ class EvaluateStage(Stage):
         """Raw, deterministic returns, as `[adaptation step, episode]`."""
         env = self._env.spare() if self._is_shared else self._env
         with env.evaluating():
-            if self._steps is None:
-                return self._test(env).run(params, None, 0, episodes, rng).returns[:, 0]
+            evaluator = self._protocol.evaluator(env, self._policy, steps := self._protocol.steps)
+            if steps is None:
+                return evaluator.run(params, None, 0, episodes, rng).returns[:, 0]
             tasks = env.family().sample(episodes, rng, test=True)
-            return self._test(env).run(params, tasks, self._steps, 1, rng).returns[..., 0]
+            return evaluator.run(params, tasks, steps, 1, rng).returns[..., 0]
 
     def state(self) -> Tree:
         return {"count": self._count}

@@ -1,7 +1,6 @@
 """Fitting the dynamics ensemble."""
 
 import warnings
-from collections.abc import Mapping
 
 import numpy as np
 
@@ -10,12 +9,13 @@ from meta_mb.core.arrays import inherited, numbered, unnumbered
 from meta_mb.core.rules import disagreement
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import EnsembleRunSettings
-from meta_mb.dynamics import DynamicsModel, EnsembleLearner
+from meta_mb.dynamics import DynamicsModel
+from meta_mb.dynamics.learner import EnsembleLearner
 from meta_mb.dynamics.model import transitions_of
 from meta_mb.environments.portable import FoundRule
-from meta_mb.stages.channels import EPISODES, MODEL, POLICY
+from meta_mb.stages.channels import EPISODES, MODEL
 from meta_mb.workers import Channel, Inbox, Report, Stage
-from meta_mb.workers.stage import Appetite
+from meta_mb.workers.stage import Demand, InitialState
 
 
 class FitStage(Stage):
@@ -33,13 +33,13 @@ class FitStage(Stage):
         self._settings, self._epochs = settings, 0
         self._waiting: list[Tree] = []
 
-    def inherit(self, legacy: Tree) -> None:
-        if "model" in legacy:
+    def initialize(self, initial: InitialState) -> None:
+        if initial.model:
             model, rng = self._learner.model, stream(self._settings.seed, "inherit")
-            for name in model.rules(self._learner.params).keys() - model.rules(legacy["model"]):
+            for name in model.rules(self._learner.params).keys() - model.rules(initial.model):
                 self._learner.give_up_rule(name, rng)
             params = self._learner.params
-            self._learner.params = inherited(params, legacy["model"], params, "model")
+            self._learner.params = inherited(params, initial.model, params, "model")
 
     def step(self, inbox: Inbox) -> Report:
         rng, learner = stream(self._settings.seed, "fit", self._epochs), self._learner
@@ -47,20 +47,18 @@ class FitStage(Stage):
         if self._waiting and self._takes_data():
             self._take_data(rng)
         if not learner.active.any():
-            return Report(appetite="idle")
+            return Report(demand="idle")
         metrics = learner.epoch(rng)
         self._epochs += 1
         metrics["ModelSteps"] = learner.buffer.added
-        return Report(
-            dict.fromkeys(self.outputs, learner.params), metrics, appetite=self._appetite()
-        )
+        return Report(dict.fromkeys(self.outputs, learner.params), metrics, demand=self._demand())
 
     def state(self) -> Tree:
         waiting = numbered(self._waiting)
         return {"epochs": self._epochs, "learner": self._learner.state(), "buffer": waiting}
 
     def restore(self, state: Tree) -> None:
-        self._epochs, self._waiting = int(state["epochs"]), unnumbered(state.get("buffer", {}))
+        self._epochs, self._waiting = int(state["epochs"]), unnumbered(state["buffer"])
         self._learner.restore(state["learner"])
 
     def _rounds_waiting(self) -> float:
@@ -68,13 +66,13 @@ class FitStage(Stage):
         steps = sum(int(batch.valid.sum()) for batch in batches)
         return self._settings.rounds_in(sum(x.episode_count() for x in batches), steps)
 
-    def _appetite(self) -> Appetite:
+    def _demand(self) -> Demand:
         if self._settings.workers.least_learning and self._rounds_waiting() > 1:
             return "behind"
-        return "owing" if self._waiting else "willing"
+        return "pending" if self._waiting else "ready"
 
     def _takes_data(self) -> bool:
-        if not self._settings.runs_freely:
+        if not self._settings.is_async:
             return True
         if len(self._learner.buffer) or self._settings.data:
             return not self._learner.active.any()
@@ -106,12 +104,3 @@ class FitStage(Stage):
                     )
                 warnings.warn(f"the function {cause}. The model learns it instead", stacklevel=1)
                 learner.give_up_rule(name, rng)
-
-
-class PlannerFitStage(FitStage):
-    """A planner's parameters are the model's."""
-
-    outputs = (MODEL, POLICY)
-
-    def opening(self) -> Mapping[Channel, Tree]:
-        return {POLICY: self._learner.params}

@@ -7,27 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from meta_mb.algos import Algo, RandomSearch
-from meta_mb.algos.search import Tried
-from meta_mb.buffers import StartStates
+from meta_mb.algos import Algo
+from meta_mb.buffers.starts import StartStates
 from meta_mb.core import Params, Trajectories, Tree
-from meta_mb.core.arrays import leading_size, repeat
+from meta_mb.core.arrays import repeat
 from meta_mb.core.seeds import stream
-from meta_mb.core.settings import ModelBasedSettings, ModelGradientSettings, SearchImproveSettings
-from meta_mb.meta_algos import MetaAlgo
-from meta_mb.samplers import ModelSampler, SampleProcessor
-from meta_mb.samplers.model_sampler import diverged
-from meta_mb.stages.channels import ADAPTED, EPISODES, MODEL, POLICY
-from meta_mb.stages.limiter import appetite
+from meta_mb.core.settings import ModelBasedSettings, ModelGradientSettings
+from meta_mb.samplers.model_sampler import ModelSampler, diverged
+from meta_mb.samplers.processor import SampleProcessor
+from meta_mb.stages.channels import EPISODES, MODEL, POLICY
+from meta_mb.stages.rate_limiter import demand
 from meta_mb.stages.summaries import exploration
-from meta_mb.stages.trainee import Trainee
+from meta_mb.stages.train_state import TrainState
 from meta_mb.workers import Channel, Inbox, Report, Stage
-from meta_mb.workers.stage import Appetite
+from meta_mb.workers.stage import Demand, InitialState
 
 Imagine = Callable[[Params, np.ndarray], Trajectories]
 """From per-task policy parameters and start states to rollouts."""
 
-Gathered = tuple[Any, Trajectories, dict[Channel, Tree]]
+Imagined = tuple[Any, Trajectories, dict[Channel, Tree]]
 """What the algorithm learns from, the batch to report on, and further messages."""
 
 
@@ -44,63 +42,61 @@ class ImproveStage(Stage):
         self._settings, self._seed = settings.improve, settings.seed
         self._scaling = settings.policy.observation_scaling
         self._starts = StartStates(self._settings.recent_states, self._settings.recent_start_share)
-        self._trainee = Trainee(algo, self._scaling, stream(self._seed, "policy"))
+        self._train_state = TrainState(algo, self._scaling, stream(self._seed, "policy"))
         self._updates = self._restarts = self._episodes = self._diverged = self._time_limit = 0
         self._run = settings
 
     def opening(self) -> Mapping[Channel, Tree]:
-        return {POLICY: self._trainee.params}
+        return {POLICY: self._train_state.params}
 
-    def inherit(self, legacy: Tree) -> None:
-        self._trainee.inherit(legacy)
+    def initialize(self, initial: InitialState) -> None:
+        self._train_state.initialize(initial)
 
     def step(self, inbox: Inbox) -> Report:
         for batch in map(Trajectories.from_tree, inbox[EPISODES]):
             self._starts.add(batch)
             self._follow_time_limit(int(batch.extras.get("time_limit", 0)))
             self._episodes += batch.episode_count()
-            self._trainee.observe(batch, is_first=self._updates == 0)
-        if inbox[MODEL] is None or not self._episodes or self._appetite() == "idle":
-            return Report(appetite="idle")
+            self._train_state.observe(batch, is_first=self._updates == 0)
+        if inbox[MODEL] is None or not self._episodes or self._demand() == "idle":
+            return Report(demand="idle")
         rng = stream(self._seed, "improve", self._updates)
-        report = self._improve(self._trainee, inbox[MODEL], rng, self._updates)
+        report = self._improve(self._train_state, inbox[MODEL], rng, self._updates)
         self._updates += 1
         number, rest = divmod(self._updates, self._settings.rival_gap)
         if not rest and number <= self._settings.rivals:
             report = self._challenge(report, inbox[MODEL], stream(self._seed, "rival", number))
         counts = {"PolicyUpdates": self._updates, "PolicyRestarts": self._restarts}
         counts["DivergedRollouts"] = self._diverged
-        return dataclasses.replace(
-            report, metrics=report.metrics | counts, appetite=self._appetite()
-        )
+        return dataclasses.replace(report, metrics=report.metrics | counts, demand=self._demand())
 
     def state(self) -> Tree:
         counts = {"updates": self._updates, "restarts": self._restarts, "episodes": self._episodes}
         counts |= {"diverged": self._diverged, "time_limit": self._time_limit}
-        return {"trainee": self._trainee.state(), "buffer": self._starts.state(), **counts}
+        return {"train_state": self._train_state.state(), "buffer": self._starts.state(), **counts}
 
     def restore(self, state: Tree) -> None:
-        self._trainee.restore(state["trainee"])
+        self._train_state.restore(state["train_state"])
         self._starts.restore(state["buffer"])
         self._updates, self._restarts = int(state["updates"]), int(state["restarts"])
         self._episodes, self._diverged = int(state["episodes"]), int(state["diverged"])
-        self._follow_time_limit(int(state.get("time_limit", 0)))
+        self._follow_time_limit(int(state["time_limit"]))
 
     def _follow_time_limit(self, steps: int) -> None:
         """Imagined episodes last as long as real ones turn out to, unless the settings say."""
         if steps > self._time_limit and self._settings.horizon is None:
             self._time_limit, self._sampler = steps, self._sampler.with_horizon(steps)
 
-    def _appetite(self) -> Appetite:
+    def _demand(self) -> Demand:
         run = self._run
-        if not run.runs_freely:
-            return "willing"
+        if not run.is_async:
+            return "ready"
         iterations = self._episodes / (run.collect.episodes * run.collect.rounds)
         steps = run.improve.steps_at(int(iterations))
-        return appetite(self._updates, iterations * steps, 1, steps, run.workers)
+        return demand(self._updates, iterations * steps, 1, steps, run.workers)
 
     def _improve(
-        self, trainee: Trainee, model: Params, rng: np.random.Generator, turn: int
+        self, train_state: TrainState, model: Params, rng: np.random.Generator, turn: int
     ) -> Report:
         def imagine(each: Params, starts: np.ndarray) -> Trajectories:
             # Tasks go on through the members, so that all are used even if tasks are fewer.
@@ -108,10 +104,10 @@ class ImproveStage(Stage):
             self._diverged += int(diverged(batch).sum())
             return batch
 
-        data, last, messages = self._gather(trainee.params, imagine, rng)
-        samples = trainee.update(data, rng).metrics
+        data, last, messages = self._gather(train_state.params, imagine, rng)
+        samples = train_state.update(data, rng).metrics
         metrics = {"ImaginedReturn": float(last.episode_returns().mean()), **exploration(last)}
-        return Report({POLICY: trainee.params, **messages}, metrics, samples)
+        return Report({POLICY: train_state.params, **messages}, metrics, samples)
 
     def _challenge(self, report: Report, model: Params, rng: np.random.Generator) -> Report:
         """Train a rival from scratch, and keep whichever policy imagines the higher return.
@@ -119,16 +115,16 @@ class ImproveStage(Stage):
         The first, poor models can lead a policy into a dead end that no small step leaves, such
         as a cheetah on its back. A new policy in a model that has seen the dead end avoids it.
         """
-        rival = Trainee(self._algo, self._scaling, rng, self._trainee.moments)
+        rival = TrainState(self._algo, self._scaling, rng, self._train_state.moments)
         for turn in range(self._settings.rival_steps):
             rivals_report = self._improve(rival, model, rng, turn)
         if rivals_report.metrics["ImaginedReturn"] <= report.metrics["ImaginedReturn"]:
             return report
-        self._trainee, self._restarts = rival, self._restarts + 1
+        self._train_state, self._restarts = rival, self._restarts + 1
         return rivals_report
 
     @abstractmethod
-    def _gather(self, params: Params, imagine: Imagine, rng: np.random.Generator) -> Gathered:
+    def _gather(self, params: Params, imagine: Imagine, rng: np.random.Generator) -> Imagined:
         """Imagine what one update needs."""
 
 
@@ -146,7 +142,7 @@ class GradientImproveStage(ImproveStage):
         self._processor, self._tasks = processor, settings.improve.tasks
         self._rollouts = settings.improve.rollouts
 
-    def _gather(self, params: Params, imagine: Imagine, rng: np.random.Generator) -> Gathered:
+    def _gather(self, params: Params, imagine: Imagine, rng: np.random.Generator) -> Imagined:
         batch = self._processed(imagine, repeat(params, self._tasks), self._rollouts, rng)
         return batch, batch, {}
 
@@ -154,49 +150,3 @@ class GradientImproveStage(ImproveStage):
         self, imagine: Imagine, each: Params, rollouts: int, rng: np.random.Generator
     ) -> Trajectories:
         return self._processor.process(imagine(each, self._starts.draw(self._tasks, rollouts, rng)))
-
-
-class MetaImproveStage(GradientImproveStage):
-    """A step is a meta-step: imagine, adapt to each task's member, imagine again, update."""
-
-    outputs = (POLICY, ADAPTED)
-    _algo: MetaAlgo
-
-    def _gather(self, params: Params, imagine: Imagine, rng: np.random.Generator) -> Gathered:
-        adaptation = self._algo.adaptation
-
-        def sample(each: Params, step: int) -> Trajectories:
-            return self._processed(imagine, each, adaptation.rollouts(step, self._rollouts), rng)
-
-        batches, adapted = adaptation.run(params, self._tasks, sample)
-        policies = {"before": params, "after": adapted, "steps": adaptation.settings.steps}
-        return batches, batches[-1], {ADAPTED: policies}
-
-
-class SearchImproveStage(ImproveStage):
-    """Every perturbed policy runs from the same starts, in every member, with the same noise."""
-
-    alike = True
-    _algo: RandomSearch
-    _settings: SearchImproveSettings
-
-    def _gather(self, params: Params, imagine: Imagine, rng: np.random.Generator) -> Gathered:
-        (directions, policies), model = self._algo.propose(params, rng), self._run.model
-        members, count = min(model.members, model.elites or model.members), leading_size(policies)
-        starts = self._starts.draw(1, self._algo.settings.episodes, rng)
-        batch = imagine(policies, np.tile(starts, (count, members, 1)))
-        scores = penalised_returns(batch, members, self._settings.disagreement_weight)
-        lengths = np.sum(batch.valid, axis=-1).mean(axis=-1)
-        tried = Tried(directions, scores.reshape(2, -1), lengths.reshape(2, -1))
-        return tried, batch._replace(extras={}), {}
-
-
-def penalised_returns(batch: Trajectories, members: int, weight: float) -> np.ndarray:
-    """Each task's Σₜ (mean − weight · deviation) of the members' rewards, averaged over starts.
-
-    A rollout that was cut earns the batch's worst reward from then on, so that cuts never pay.
-    """
-    rewards, valid = np.asarray(batch.rewards), np.asarray(batch.valid)
-    rewards = np.where(diverged(batch)[..., None] & ~valid, rewards.min(), rewards)
-    rewards = rewards.reshape(len(rewards), members, -1, rewards.shape[-1])
-    return (rewards.mean(axis=1) - weight * rewards.std(axis=1)).sum(axis=-1).mean(axis=-1)

@@ -7,17 +7,22 @@ from typing import Any
 import numpy as np
 
 from meta_mb.algos import Algo
-from meta_mb.buffers import PrioritisedReplay, Replay
-from meta_mb.buffers.replay import n_step_transitions
-from meta_mb.core import Metrics, Trajectories, Tree
+from meta_mb.buffers.replay import PrioritizedReplayBuffer, ReplayBuffer, n_step_transitions
+from meta_mb.core import Metrics, Params, Trajectories, Tree
 from meta_mb.core.seeds import stream
-from meta_mb.core.settings import WorkerSettings
-from meta_mb.stages.channels import EPISODES, POLICY
-from meta_mb.stages.limiter import appetite
-from meta_mb.stages.reward_scale import RewardScale
-from meta_mb.stages.trainee import Trainee
+from meta_mb.core.settings import (
+    LatentRunSettings,
+    ReplayRunSettings,
+    ReplaySettings,
+    SamplingSettings,
+    WorkerSettings,
+)
+from meta_mb.stages.channels import EPISODES, MODEL, POLICY
+from meta_mb.stages.rate_limiter import demand
+from meta_mb.stages.reward_normalizer import RewardNormalizer
+from meta_mb.stages.train_state import TrainState
 from meta_mb.workers import Channel, Inbox, Report, Stage
-from meta_mb.workers.stage import Appetite
+from meta_mb.workers.stage import Demand, InitialState
 
 
 class ReplayStage(Stage):
@@ -31,20 +36,21 @@ class ReplayStage(Stage):
     outputs = (POLICY,)
     most_updates_a_call = 64  # bounds the memory, and the age of priorities
 
-    def __init__(self, algo: Algo, settings: Any) -> None:
+    def __init__(self, algo: Algo, settings: ReplayRunSettings | LatentRunSettings) -> None:
         replay, sampling = settings.replay, settings.sampling
         self._settings, self._seed, self._spec = replay, settings.seed, algo.policy.spec
-        self._runs_freely = settings.runs_freely
-        self._workers = settings.workers if settings.runs_freely else WorkerSettings()
+        self._is_async = settings.is_async
+        self._workers = settings.workers if settings.is_async else WorkerSettings()
         self._discount = settings.algo.discount
-        scales_rewards = getattr(sampling, "reward_scaling", False)
-        self._trainee = Trainee(
+        scales_rewards = isinstance(sampling, SamplingSettings) and sampling.reward_scaling
+        self._n_steps = replay.n_steps if isinstance(replay, ReplaySettings) else 1
+        self._train_state = TrainState(
             algo,
             settings.policy.observation_scaling,
             stream(self._seed, "policy"),
-            rewards=RewardScale(self._discount) if scales_rewards else None,
+            rewards=RewardNormalizer(self._discount) if scales_rewards else None,
         )
-        self._replay = self._build_replay(algo)
+        self._replay = self._build_replay()
         earned = (
             sampling.copies * (sampling.segment or self._spec.horizon) * replay.updates_per_step
         )
@@ -52,70 +58,88 @@ class ReplayStage(Stage):
         self._steps = self._updates = 0
 
     def opening(self) -> Mapping[Channel, Tree]:
-        return {POLICY: self._trainee.params}
+        return {POLICY: self._train_state.params}
 
-    def inherit(self, legacy: Tree) -> None:
-        self._trainee.inherit(legacy)
+    def initialize(self, initial: InitialState) -> None:
+        self._train_state.initialize(initial)
 
     def step(self, inbox: Inbox) -> Report:
         for batch in map(Trajectories.from_tree, inbox[EPISODES]):
             self._store(batch)
         samples = defaultdict(list)
-        while self._appetite() != "idle":
+        while self._demand() != "idle":
             for name, value in self._update().items():
                 samples[name].append(value)
-            if self._runs_freely:
+            if self._is_async:
                 break
-        messages = {POLICY: self._trainee.params} if samples or not self._runs_freely else {}
-        return Report(messages, self._counts(), samples, appetite=self._appetite())
+        messages = {POLICY: self._train_state.params} if samples or not self._is_async else {}
+        return Report(messages, self._counts(), samples, demand=self._demand())
 
-    def _build_replay(self, algo: Any) -> Replay:
+    def _build_replay(self) -> ReplayBuffer:
         replay = self._settings
         if replay.priority_power:
-            return PrioritisedReplay(
+            return PrioritizedReplayBuffer(
                 replay.capacity, replay.priority_power, replay.correction_power
             )
-        return Replay(replay.capacity)
+        return ReplayBuffer(replay.capacity)
 
     def _counts(self) -> Metrics:
         return {"PolicyUpdates": self._updates, "ReplaySteps": self._steps}
 
-    def _appetite(self) -> Appetite:
+    def _demand(self) -> Demand:
         earned = (self._steps - self._settings.warm_up) * self._settings.updates_per_step
         unit = self._updates_a_call
-        return appetite(self._updates, earned, unit, 2 * unit, self._workers)
+        return demand(self._updates, earned, unit, 2 * unit, self._workers)
 
     def _update(self) -> Metrics:
         rng = stream(self._seed, "replay", self._updates)
         indices, data = self._draw((self._updates_a_call, self._settings.minibatch_size), rng)
-        update = self._trainee.update(data, rng)
+        data["reward_scale"] = self._train_state.reward_scale
+        update = self._train_state.update(self._for_algo(data), rng)
         if indices is not None and update.errors is not None:
             self._replay.note_errors(indices, update.errors)
         self._updates += self._updates_a_call
         return update.metrics
 
+    def _for_algo(self, minibatches: Tree) -> object:
+        return minibatches
+
     def _draw(self, shape: tuple[int, int], rng: np.random.Generator) -> tuple[Any, Any]:
-        """Where in the replay to note the errors, if anywhere, and what the algorithm takes."""
+        """Where in the replay to note the errors, if anywhere, and the minibatches."""
         return self._replay.draw(shape, rng)
 
     def _transitions(self, batch: Trajectories) -> Tree:
-        rows = n_step_transitions(batch, self._settings.n_steps, self._discount)
+        rows = n_step_transitions(batch, self._n_steps, self._discount)
         return rows | {"actions": self._spec.encode(rows["actions"])}
 
     def state(self) -> Tree:
         counts = {"steps": self._steps, "updates": self._updates}
-        return {"trainee": self._trainee.state(), "buffer": self._replay.state(), **counts}
+        return {"train_state": self._train_state.state(), "buffer": self._replay.state(), **counts}
 
     def restore(self, state: Tree) -> None:
-        self._trainee.restore(state["trainee"])
+        self._train_state.restore(state["train_state"])
         self._replay.restore(state["buffer"])
         self._steps, self._updates = int(state["steps"]), int(state["updates"])
 
     def _store(self, batch: Trajectories) -> None:
-        self._trainee.observe(batch, is_first=self._updates == 0)
-        self._trainee.observe_rewards(batch)
+        self._train_state.observe(batch, is_first=self._updates == 0)
+        self._train_state.observe_rewards(batch)
         self._replay.add(rows := self._transitions(batch))
         self._steps += (count := len(rows["rewards"]))
         if "errors" in batch.extras:
             places = self._replay.newest(count)
             self._replay.note_errors(places, batch.extras["errors"][count - len(places) :])
+
+
+class ModelReplayStage(ReplayStage):
+    """Makes no update before there is a model."""
+
+    inputs = (EPISODES, MODEL)
+    _model: Params
+
+    def step(self, inbox: Inbox) -> Report:
+        self._model = inbox[MODEL]
+        return super().step(inbox)
+
+    def _demand(self) -> Demand:
+        return "idle" if self._model is None else super()._demand()

@@ -6,22 +6,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from meta_mb.algos import Algo, RandomSearch
-from meta_mb.algos.search import Tried
+from meta_mb.algos import Algo
+from meta_mb.algos.actor_critic import with_critic
 from meta_mb.core import Trajectories, Tree
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import PolicyGradientSettings, PolicyRunSettings
-from meta_mb.environments import Environment
-from meta_mb.samplers import SampleProcessor, Sampler, build_stream
-from meta_mb.samplers.streams import Experience
+from meta_mb.environments.environment import Environment
+from meta_mb.samplers.processor import SampleProcessor
+from meta_mb.samplers.streams import Experience, build_stream
 from meta_mb.stages.channels import POLICY
-from meta_mb.stages.reward_scale import RewardScale
+from meta_mb.stages.reward_normalizer import RewardNormalizer
 from meta_mb.stages.summaries import episode_samples, exploration
-from meta_mb.stages.trainee import Trainee
+from meta_mb.stages.train_state import TrainState
 from meta_mb.workers import Channel, Inbox, Report, Stage
+from meta_mb.workers.stage import InitialState
 
 
-class Gathered(NamedTuple):
+class OnPolicyBatch(NamedTuple):
     """What the algorithm learns from, all real batches that went into it, and values to log."""
 
     data: Any
@@ -35,40 +36,40 @@ class OnPolicyStage(Stage):
     outputs = (POLICY,)
 
     def __init__(
-        self, algo: Algo, settings: PolicyRunSettings, rewards: RewardScale | None = None
+        self, algo: Algo, settings: PolicyRunSettings, rewards: RewardNormalizer | None = None
     ) -> None:
         self._seed, self._updates, self._explores = settings.seed, 0, algo.policy.stochastic
         scaling = settings.policy.observation_scaling
-        self.trainee = Trainee(algo, scaling, stream(self._seed, "policy"), rewards=rewards)
+        self.train_state = TrainState(algo, scaling, stream(self._seed, "policy"), rewards=rewards)
 
     def opening(self) -> Mapping[Channel, Tree]:
-        return {POLICY: self.trainee.params}
+        return {POLICY: self.train_state.params}
 
-    def inherit(self, legacy: Tree) -> None:
-        self.trainee.inherit(legacy)
+    def initialize(self, initial: InitialState) -> None:
+        self.train_state.initialize(initial)
 
     def step(self, inbox: Inbox) -> Report:
         rng = stream(self._seed, "learn", self._updates)
         data, batches, samples = self.gather(rng)
-        metrics = self.trainee.update(data, rng).metrics
+        metrics = self.train_state.update(data, rng).metrics
         for batch in batches:
-            self.trainee.observe(batch, is_first=self._updates == 0)
+            self.train_state.observe(batch, is_first=self._updates == 0)
         self._updates += 1
         return Report(
-            messages={POLICY: self.trainee.params},
+            messages={POLICY: self.train_state.params},
             samples=samples | metrics | (exploration(batches[0]) if self._explores else {}),
             real=[batch._replace(extras={}) for batch in batches],
         )
 
     @abstractmethod
-    def gather(self, rng: np.random.Generator) -> Gathered:
-        """Sample and process what one update of `self.trainee` needs."""
+    def gather(self, rng: np.random.Generator) -> OnPolicyBatch:
+        """Sample and process what one update of `self.train_state` needs."""
 
     def state(self) -> Tree:
-        return {"trainee": self.trainee.state(), "updates": self._updates}
+        return {"train_state": self.train_state.state(), "updates": self._updates}
 
     def restore(self, state: Tree) -> None:
-        self.trainee.restore(state["trainee"])
+        self.train_state.restore(state["train_state"])
         self._updates = int(state["updates"])
 
 
@@ -83,18 +84,18 @@ class PolicyGradientStage(OnPolicyStage):
         settings: PolicyGradientSettings,
     ) -> None:
         scales = settings.sampling.reward_scaling
-        super().__init__(
-            algo, settings, RewardScale(settings.advantages.discount) if scales else None
-        )
+        rewards = RewardNormalizer(settings.advantages.discount) if scales else None
+        super().__init__(with_critic(algo, processor.baseline), settings, rewards)
         self._stream, self._processor = build_stream(env, algo.policy, settings.sampling), processor
 
-    def gather(self, rng: np.random.Generator) -> Gathered:
-        experience = self._stream.sample(self.trainee.params, rng)
+    def gather(self, rng: np.random.Generator) -> OnPolicyBatch:
+        experience = self._stream.sample(self.train_state.params, rng)
         batch, samples = self.rewarded(experience, rng)
-        self.trainee.observe_rewards(batch)
-        return Gathered(
-            self._processor.process(batch, self.trainee.params), [experience.batch], samples
+        self.train_state.observe_rewards(batch)
+        data = self._processor.process(
+            batch, self.train_state.params, self.train_state.reward_scale
         )
+        return OnPolicyBatch(data, [experience.batch], samples)
 
     def rewarded(
         self, experience: Experience, rng: np.random.Generator
@@ -107,28 +108,4 @@ class PolicyGradientStage(OnPolicyStage):
 
     def restore(self, state: Tree) -> None:
         super().restore(state)
-        self._stream.restore(state.get("stream", {}))
-
-
-class SearchStage(OnPolicyStage):
-    """Runs all perturbed policies as one batch. They start alike, so luck ranks none higher."""
-
-    def __init__(self, env: Environment, algo: RandomSearch, settings: PolicyRunSettings) -> None:
-        super().__init__(algo, settings)
-        self._sampler, self._algo = Sampler(env, algo.policy), algo
-
-    def gather(self, rng: np.random.Generator) -> Gathered:
-        count, episodes = self._algo.settings.directions, self._algo.settings.episodes
-        directions, policies = self._algo.propose(self.trainee.params, rng)
-        seeds = np.full(2 * count, rng.integers(2**62))
-        batch = self._sampler.sample(policies, 2 * count, episodes, rng, start_seeds=seeds)
-        both = batch.episode_returns(), batch.valid.sum(axis=-1)
-        whole = batch.complete().reshape(2, count, episodes)
-        means = (_fairly_paired(x.reshape(whole.shape), whole).mean(axis=-1) for x in both)
-        samples = episode_samples(Experience.of_episodes(batch))
-        return Gathered(Tried(directions, *means), [batch], samples)
-
-
-def _fairly_paired(values: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """Where a fault cut one of two opposite episodes short, both get the mean, and so tie."""
-    return np.where(whole.all(axis=0), values, values[whole].mean() if whole.any() else 0)
+        self._stream.restore(state["stream"])

@@ -1,16 +1,17 @@
 """Learning from replayed sequences."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 
-from meta_mb.algos import SequenceAlgo
-from meta_mb.buffers import BlockCutter, SequenceReplay
+from meta_mb.algos.sequences import SequenceAlgo
+from meta_mb.buffers.blocks import BlockCutter
+from meta_mb.buffers.sequences import SequenceReplay
 from meta_mb.core import Metrics, Trajectories, Tree
 from meta_mb.core.seeds import stream
+from meta_mb.core.settings import LatentRunSettings
 from meta_mb.stages.off_policy import ReplayStage
-from meta_mb.workers.stage import Appetite
+from meta_mb.workers.stage import Demand
 
 
 class SequenceStage(ReplayStage):
@@ -19,9 +20,9 @@ class SequenceStage(ReplayStage):
     most_updates_a_call = 16
     _replay: SequenceReplay
 
-    def __init__(self, algo: SequenceAlgo, settings: Any) -> None:
-        super().__init__(algo, settings)
+    def __init__(self, algo: SequenceAlgo, settings: LatentRunSettings) -> None:
         replay, policy, self._algo = settings.replay, algo.policy, algo
+        super().__init__(algo, settings)
         repeat = policy.settings.action_repeat
         self._cutter = BlockCutter(replay.block, algo.length, repeat, policy.blank_notes)
 
@@ -30,20 +31,20 @@ class SequenceStage(ReplayStage):
 
     def restore(self, state: Tree) -> None:
         super().restore(state)
-        self._cutter.restore(state.get("open", {}).get("buffer", {}))
+        self._cutter.restore(state["open"]["buffer"])
 
-    def _build_replay(self, algo: SequenceAlgo) -> SequenceReplay:
+    def _build_replay(self) -> SequenceReplay:
         powers = self._settings.priority_power, self._settings.correction_power
-        return SequenceReplay(self._settings.capacity, algo.length, *powers)
+        return SequenceReplay(self._settings.capacity, self._algo.length, *powers)
 
-    def _appetite(self) -> Appetite:
-        return "idle" if self._replay.is_empty else super()._appetite()
+    def _demand(self) -> Demand:
+        return "idle" if self._replay.is_empty else super()._demand()
 
     def _store(self, batch: Trajectories) -> None:
-        trainee, blocks = self._trainee, self._cutter.cut(batch)
-        trainee.observe(batch, is_first=self._updates == 0)
+        train_state, blocks = self._train_state, self._cutter.cut(batch)
+        train_state.observe(batch, is_first=self._updates == 0)
         self._steps += int(batch.valid.sum())
-        scale = trainee.params["reward_scale"]
+        scale = train_state.params["reward_scale"]
         largest = max((np.abs(block.entries["rewards"]).max() for block in blocks), default=0)
         if self._algo.settings.reward_scaling:
             scale = np.maximum(scale, largest)
@@ -53,14 +54,17 @@ class SequenceStage(ReplayStage):
                 "policy.value_limit, or use algo.reward_scaling with a limit of 1",
                 stacklevel=1,
             )
-        trainee.params = trainee.params | {"steps": np.array([self._steps]), "reward_scale": scale}
+        train_state.params = train_state.params | {
+            "steps": np.array([self._steps]),
+            "reward_scale": scale,
+        }
         for block in blocks:
-            self._replay.store(block, self._algo.first_errors(trainee.params, block.entries))
+            self._replay.store(block, self._algo.first_errors(train_state.params, block.entries))
 
     def _update(self) -> Metrics:
         rng = stream(self._seed, "replay", self._updates)
         starts, batch = self._draw((self._updates_a_call, self._settings.minibatch_size), rng)
-        update = self._trainee.update(batch, rng)
+        update = self._train_state.update(batch, rng)
         self._replay.revise(batch["places"], update.notes or {})
         if update.errors is not None:
             self._replay.note_errors(starts, update.errors)

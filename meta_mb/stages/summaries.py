@@ -3,7 +3,7 @@
 import numpy as np
 
 from meta_mb.core import Metrics, Trajectories
-from meta_mb.networks.squashing import log_softmax
+from meta_mb.networks.transforms import log_softmax
 from meta_mb.samplers.streams import Experience
 
 
@@ -39,3 +39,15 @@ def exploration(batch: Trajectories) -> Metrics:
     else:
         return {}
     return {"Entropy": float(entropy), "Perplexity": float(np.exp(np.float64(entropy))), **more}
+
+
+def adaptation_samples(
+    returns: list[np.ndarray], last_lengths: np.ndarray, last: Trajectories
+) -> dict[str, np.ndarray]:
+    steps = {f"Step_{step}-AverageReturn": values for step, values in enumerate(returns)}
+    return {
+        "AverageReturn": returns[-1],
+        **steps,
+        "EpisodeLength": last_lengths,
+        **info_samples(last),
+    }

@@ -7,28 +7,36 @@ import time
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 import psutil
 
 from meta_mb.core import MetaMBError, Metrics, RunError, Tree, UserError
+from meta_mb.core.arrays import completed, refuse_unknown
+from meta_mb.core.contents import Contents
 from meta_mb.core.seeds import stream
+from meta_mb.core.settings import RunSettings
 from meta_mb.core.trajectories import RecordedSteps, Steps
+from meta_mb.environments.environment import Environment
+from meta_mb.policies import Policy
 from meta_mb.policies.trained import TrainedPolicy
-from meta_mb.runs import RunFolder, Snapshot, TabularLogger, read_snapshot
+from meta_mb.runs import read_snapshot
 from meta_mb.runs.episodes import as_batch, joined, read_episodes
 from meta_mb.runs.files import writing
+from meta_mb.runs.folder import RunFolder
+from meta_mb.runs.logger import TabularLogger
 from meta_mb.runs.outcome import Outcome, read_outcome
 from meta_mb.runs.recorder import Recorder
 from meta_mb.runs.signals import StopRequest
-from meta_mb.stages import EPISODES, POLICY
+from meta_mb.runs.snapshots import Snapshot
+from meta_mb.stages.channels import EPISODES, POLICY
 from meta_mb.trainers.callbacks import Callback, Progress
-from meta_mb.trainers.keeper import Chore, SnapshotKeeper
-from meta_mb.trainers.legacy import read_legacy
-from meta_mb.trainers.tally import Tally
+from meta_mb.trainers.checkpointer import Checkpointer, Throttled
+from meta_mb.trainers.metrics import MetricsAggregator
 from meta_mb.trainers.videos import Videos
-from meta_mb.workers import InlineExecutor, Step
+from meta_mb.workers.inline import InlineExecutor, Step
+from meta_mb.workers.stage import InitialState
 
 EVALUATE = "evaluate"
 
@@ -36,10 +44,12 @@ EVALUATE = "evaluate"
 class Plan(Protocol):
     """What the loop needs of a `Trainer`."""
 
-    env: Any
-    policy: Any
-    settings: Any
-
+    @property
+    def env(self) -> Environment: ...
+    @property
+    def policy(self) -> Policy: ...
+    @property
+    def settings(self) -> RunSettings: ...
     @property
     def sources(self) -> list[str]: ...
 
@@ -47,7 +57,18 @@ class Plan(Protocol):
 
     def notes(self) -> list[str]: ...
 
-    def given(self) -> Tree: ...
+    def initial_state(self) -> InitialState: ...
+    def contents(self) -> Contents: ...
+
+
+_COUNTER_KEYS = (
+    "iterations",
+    "n_timesteps",
+    "time",
+    "best_return",
+    "preloaded_steps",
+    "recorded_files",
+)
 
 
 @dataclasses.dataclass
@@ -58,6 +79,15 @@ class Counters:
     best_return: float | None = None
     preloaded_steps: int = 0
     recorded_files: int = 0
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in _COUNTER_KEYS}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        known = cls().to_json()
+        refuse_unknown(stored, known, "counters")
+        return cls(**completed(stored, known, "counters"))
 
 
 class Loop:
@@ -73,7 +103,7 @@ class Loop:
     ) -> None:
         self._plan, self._settings, self._executor = plan, plan.settings, executor
         self._folder, self._stop, self._callbacks = folder, stop, callbacks
-        self._counters, self._tally = Counters(), Tally()
+        self._counters, self._metrics = Counters(), MetricsAggregator()
         self._recorder: Recorder | None = None
         self._is_last = False
 
@@ -81,20 +111,20 @@ class Loop:
         folder, settings = self._folder, self._settings
         with self._recording():
             table = self._restore_or_begin()
-            videos = Videos(folder.path / "videos", self._plan.env, self._plan.policy)
+            videos = Videos(folder.path / "videos", self._plan.env)
             self._logger = logger = TabularLogger(folder, self._counters.iterations, table, quiet)
             first = None if self._counters.iterations else self._policy_snapshot()
-            keeper = SnapshotKeeper(folder, settings.snapshots, self._snapshot, first)
+            checkpointer = Checkpointer(folder, settings.snapshots, self._snapshot, first)
             with logger, videos:
                 logger.say(_opening(folder, self._counters.n_timesteps, settings.total_steps))
                 for note in self._plan.notes():
                     logger.say(note)
                 try:
-                    self._train(keeper, videos)
+                    self._train(checkpointer, videos)
                     videos.finish()
                     self._conclude()
                 except Exception as error:
-                    self._note_failure(error, keeper)
+                    self._note_failure(error, checkpointer)
                     raise
 
     @contextlib.contextmanager
@@ -112,13 +142,13 @@ class Loop:
                 with contextlib.suppress(MetaMBError):  # a journal can be read as it is
                     self._recorder.close()
 
-    def _note_failure(self, error: Exception, keeper: SnapshotKeeper) -> None:
+    def _note_failure(self, error: Exception, checkpointer: Checkpointer) -> None:
         with contextlib.suppress(MetaMBError):
             self._logger.note(traceback.format_exc())
         # A run that is refused before its first row leaves its folder free for the corrected one.
         if self._counters.iterations or not isinstance(error, UserError):
             with contextlib.suppress(MetaMBError):
-                keeper.rescue()
+                checkpointer.rescue()
         if isinstance(error, RunError):
             error.folder = self._folder.path
 
@@ -137,11 +167,8 @@ class Loop:
         return snapshot.progress if snapshot else ""
 
     def _begin(self) -> None:
-        legacy = self._plan.given()
-        if self._settings.init_from:
-            legacy |= read_legacy(self._settings.init_from, self._plan.policy.spec)
-        if legacy:
-            self._executor.inherit(legacy)
+        if any(vars(initial := self._plan.initial_state()).values()):
+            self._executor.initialize(initial)
         if self._settings.data:
             steps = read_episodes(Path(self._settings.data), self._plan.env.spec)
             self._counters.preloaded_steps = self._give(steps)
@@ -153,7 +180,7 @@ class Loop:
         folder.record.refuse_changes(snapshot.record, f"{folder.params} and {folder.latest}")
         snapshot.spec.check_matches(self._plan.policy.spec)
         self._executor.restore(snapshot.arrays["executor"])
-        self._counters = Counters(**snapshot.counters)
+        self._counters = Counters.from_json(snapshot.counters)
 
     def _give(self, steps: Steps) -> int:
         """Hand stored steps to the stages that learn from real data, and count them."""
@@ -165,7 +192,7 @@ class Loop:
         plan, counters, executor = self._plan, self._counters, self._executor
         has_news = counters.preloaded_steps > 0 and not counters.iterations
         if self._recorder and plan.sources and (parts := self._recorder.take_strays()):
-            self._tally.real_steps += (steps := self._give(joined(parts)))
+            self._metrics.real_steps += (steps := self._give(joined(parts)))
             for name in plan.sources:
                 executor.stages[name].skip(len(parts), steps)
             has_news = has_news or counters.iterations > 0
@@ -173,9 +200,9 @@ class Loop:
             schedule = plan.schedule(counters.iterations)
             executor.follow([name for name in schedule if name not in plan.sources], self._listen)
 
-    def _train(self, keeper: SnapshotKeeper, videos: Videos) -> None:
+    def _train(self, checkpointer: Checkpointer, videos: Videos) -> None:
         counters, total, logger = self._counters, self._settings.total_steps, self._logger
-        plotter = Chore(logger.draw, time_share=0.01)
+        plotter = Throttled(logger.draw, time_fraction=0.01)
         origin = time.monotonic() - counters.time
         self._stop.check()
         if not (is_last := counters.n_timesteps >= total):
@@ -187,10 +214,10 @@ class Loop:
             self._iterate()
             failure = self._executor.failure
             stopping = self._stop.pending or failure is not None
-            if stopping and not self._tally.real_steps:  # a row would show nothing new
-                keeper.save()
+            if stopping and not self._metrics.real_steps:  # a row would show nothing new
+                checkpointer.save()
                 self._end(failure)
-            milestones, row = self._tally.milestones, self._close_row(origin, start)
+            milestones, row = self._metrics.milestones, self._close_row(origin, start)
             progress = Progress(
                 row,
                 self._folder.path,
@@ -206,8 +233,8 @@ class Loop:
                 counters.best_return = row["AverageReturn"]
             for milestone in milestones:
                 logger.say(milestone.news)
-                keeper.keep(f"{milestone.name}.npz")
-            keeper.after(int(row["Itr"]), is_best, stopping or is_last or bool(milestones))
+                checkpointer.keep(f"{milestone.name}.npz")
+            checkpointer.after(int(row["Itr"]), is_best, stopping or is_last or bool(milestones))
             plotter.run(force=stopping)
             if stopping:
                 self._end(failure)
@@ -215,7 +242,7 @@ class Loop:
             if self._settings.evaluation.video and "EvalReturn" in row:
                 scenes[f"step_{counters.n_timesteps:09d}"] = {}
             if scenes:
-                videos.start(self._snapshot(), scenes)
+                videos.start(progress.policy, scenes)
 
     def _call_back(self, progress: Progress) -> Exception | None:
         """A callback's error is returned, to be raised once the iteration is saved."""
@@ -228,8 +255,11 @@ class Loop:
 
     def _policy_snapshot(self) -> Snapshot:
         params = {name: np.array(x) for name, x in (self._executor.latest(POLICY) or {}).items()}
-        spec, counters = self._plan.policy.spec, dataclasses.asdict(self._counters)
-        return Snapshot(self._folder.record, spec, counters, {"policy": params}, resumable=False)
+        return self._holding({"policy": params}, resumable=False)
+
+    def _holding(self, arrays: Tree, resumable: bool, progress: str = "") -> Snapshot:
+        known = self._folder.record, self._plan.policy.spec, self._plan.contents()
+        return Snapshot(*known, self._counters.to_json(), arrays, resumable, progress=progress)
 
     def _end(self, failure: BaseException | None) -> None:
         self._stop.check()
@@ -238,7 +268,7 @@ class Loop:
 
     def _close_row(self, origin: float, start: float) -> Metrics:
         """Count the iteration that began at `start`, and give its row of the log."""
-        counters, tally, now = self._counters, self._tally, time.monotonic()
+        counters, tally, now = self._counters, self._metrics, time.monotonic()
         counters.n_timesteps += tally.real_steps
         counters.time = now - origin
         counters.recorded_files = self._recorder.count if self._recorder else 0
@@ -253,40 +283,33 @@ class Loop:
             "MemoryMB": _memory() / 1e6,
         }
         counters.iterations += 1
-        self._tally = Tally()
+        self._metrics = MetricsAggregator()
         return row
 
     def _iterate(self) -> None:
         """Do an iteration's work, and evaluate after the first and when that is due."""
         counters, evaluation = self._counters, self._settings.evaluation
-        budget = self._settings.total_steps - counters.n_timesteps - self._tally.real_steps
+        budget = self._settings.total_steps - counters.n_timesteps - self._metrics.real_steps
         schedule = list(self._plan.schedule(counters.iterations))
         self._executor.iterate(schedule, self._listen, budget, lambda: self._stop.pending)
         is_due = (
-            counters.n_timesteps % evaluation.every + self._tally.real_steps >= evaluation.every
+            counters.n_timesteps % evaluation.every + self._metrics.real_steps >= evaluation.every
         )
         if evaluation.episodes and (is_due or not counters.iterations):
             self._executor.request(EVALUATE, self._listen, lambda: self._stop.pending)
 
     def _listen(self, step: Step) -> None:
-        self._tally.add(step)
+        self._metrics.add(step)
         if self._recorder and (report := step.report).real:
             for strays in self._recorder.commit(report.tickets, report.real_steps):
-                self._tally.real_steps += self._give(strays)
+                self._metrics.real_steps += self._give(strays)
 
     def _snapshot(self) -> Snapshot:
         state = self._executor.state()
         if self._executor.failure and self._is_last:
             raise self._executor.failure  # with a lost learner's old state, it would seem finished
         arrays = {"policy": state["slots"][POLICY.name]["message"], "executor": state}
-        counters = dataclasses.asdict(self._counters)
-        return Snapshot(
-            self._folder.record,
-            self._plan.policy.spec,
-            counters,
-            arrays,
-            progress=self._logger.table,
-        )
+        return self._holding(arrays, True, self._logger.table)
 
     def _conclude(self) -> None:
         """Score the final policy, unless that is done: it would move a robot for nothing."""

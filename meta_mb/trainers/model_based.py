@@ -1,119 +1,130 @@
-"""Methods that collect real data, fit an ensemble, and improve a policy inside it."""
+"""Bases for the methods that fit a dynamics ensemble to real data."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import ClassVar
 
-from meta_mb.algos import ARS, PPO, TRPO, Algo
-from meta_mb.core.settings import ModelBasedSettings
-from meta_mb.dynamics import DynamicsModel
-from meta_mb.environments import Environment
-from meta_mb.meta_algos import TRPOMAML, Adaptation, MetaAlgo
-from meta_mb.policies import Policy
-from meta_mb.samplers import ModelSampler, SampleProcessor, Sampler
-from meta_mb.samplers.model_sampler import Members
-from meta_mb.stages import (
-    CollectStage,
-    GradientImproveStage,
-    MetaCollectStage,
-    MetaImproveStage,
-    SearchImproveStage,
+import numpy as np
+
+from meta_mb.core.settings import (
+    EnsembleRunSettings,
+    EpisodicSettings,
+    ModelBasedSettings,
+    ModelGradientSettings,
+    ModelReplaySettings,
 )
-from meta_mb.stages.collect import steps_in_a_round
-from meta_mb.trainers.ensemble import EnsembleTrainer
-from meta_mb.workers import StageFactory
+from meta_mb.dynamics import DynamicsModel
+from meta_mb.dynamics.ensemble import DynamicsEnsemble
+from meta_mb.dynamics.recurrent import build_model
+from meta_mb.samplers.model_sampler import Members, ModelSampler
+from meta_mb.samplers.processor import SampleProcessor
+from meta_mb.samplers.sampler import Sampler
+from meta_mb.stages.collect import EpisodeCollectStage, SegmentCollectStage, steps_in_a_round
+from meta_mb.stages.fit import FitStage
+from meta_mb.stages.improve import GradientImproveStage
+from meta_mb.trainers.trainer import Trainer
+from meta_mb.workers import Stage, StageFactory
 
 
-class ModelBasedTrainer(EnsembleTrainer):
-    """Composes the stages collect, fit and improve. A subclass chooses the algorithm."""
+class EnsembleTrainer(Trainer):
+    """Has the stages `collect` and `fit`."""
 
-    members: ClassVar[Members] = "per_step"
-    explores: ClassVar[bool] = True
-    collect_stage: ClassVar[type[CollectStage]] = CollectStage
-
-    def __init__(
-        self,
-        env: Environment,
-        settings: ModelBasedSettings | None = None,
-        *,
-        policy: Policy | None = None,
-        model: DynamicsModel | None = None,
-        processor: SampleProcessor | None = None,
-        algo: Algo | None = None,
-    ) -> None:
-        super().__init__(env, settings, policy, model, processor=processor, algo=algo)
-        self._processor, self.algo = processor, algo or self.build_algo()
-        horizon = self.settings.improve.horizon or env.spec.horizon
-        self.model_sampler = ModelSampler(
-            self.model, self.policy, horizon, self.members, self.explores
-        )
-
-    @cached_property
-    def processor(self) -> SampleProcessor:
-        return self._processor or SampleProcessor(self.settings.advantages)
+    components: ClassVar[tuple[str, ...]] = ("model", "policy", "algo")
+    source = "collect"
+    fit_stage: ClassVar[type[FitStage]] = FitStage
+    settings: EnsembleRunSettings
 
     @abstractmethod
-    def build_algo(self) -> Algo:
-        """The update of `self.policy`, if the user passed none."""
+    def collecting(self) -> Callable[..., Stage]:
+        """The source, given its data worker's `number`."""
 
-    def improving(self) -> StageFactory:
-        parts = self.model_sampler, self.processor, self.algo, self.settings
-        return partial(
-            MetaImproveStage if isinstance(self.algo, MetaAlgo) else GradientImproveStage, *parts
-        )
+    def build_model(self) -> DynamicsModel:
+        return build_model(self.env.spec, self.settings.model, self.networks)
 
     def stages(self) -> Mapping[str, StageFactory]:
-        collect = partial(self.collect_stage, Sampler(self.env, self.policy), self.settings)
-        return self.each_source(collect) | {"fit": self.fitting(), "improve": self.improving()}
+        fit = partial(self.fit_stage, self.model, self.settings)
+        return self.each_source(self.collecting()) | {"fit": fit}
+
+    def notes(self) -> list[str]:
+        if not isinstance(self.model, DynamicsEnsemble):
+            return []
+        given = self.model.rules(self.model.init(np.random.default_rng(0)))
+        words = {"reward": "the reward", "terminated": "termination"}
+        learned = [word for name, word in words.items() if name not in given]
+        return [f"The model learns {' and '.join(learned)} from the data"] if learned else []
+
+
+class EpisodicTrainer(EnsembleTrainer):
+    """Collects rounds of whole episodes."""
+
+    collect_stage: ClassVar[type[EpisodeCollectStage]] = EpisodeCollectStage
+    settings: EpisodicSettings
+
+    def collecting(self) -> Callable[..., Stage]:
+        return partial(self.collect_stage, Sampler(self.env, self.policy), self.settings)
 
     def schedule(self, iteration: int) -> Iterator[str]:
-        epochs, steps = self.settings.model.max_epochs, self.settings.improve.steps_at(iteration)
         yield from ["collect"] * self.settings.collect.rounds * steps_in_a_round(self.settings)
+        yield from self.after_collecting(iteration)
+
+    def after_collecting(self, iteration: int) -> list[str]:
+        return ["fit"] * self.settings.model.max_epochs
+
+
+class ModelBasedTrainer(EpisodicTrainer):
+    """Adds the stage `improve`, which trains the policy inside the model."""
+
+    settings: ModelBasedSettings
+
+    @abstractmethod
+    def improving(self) -> StageFactory:
+        """That stage."""
+
+    def model_sampler(self, members: Members, explores: bool = True) -> ModelSampler:
+        horizon = self.settings.improve.horizon or self.env.spec.horizon
+        return ModelSampler(self.model, self.policy, horizon, members, explores)
+
+    def stages(self) -> Mapping[str, StageFactory]:
+        return {**super().stages(), "improve": self.improving()}
+
+    def after_collecting(self, iteration: int) -> list[str]:
+        epochs, steps = self.settings.model.max_epochs, self.settings.improve.steps_at(iteration)
         if not self.settings.improve.interleave:
-            yield from ["fit"] * epochs + ["improve"] * steps
-            return
-        for epoch in range(epochs):
-            yield "fit"
-            yield from ["improve"] * ((epoch + 1) * steps // epochs - epoch * steps // epochs)
+            return ["fit"] * epochs + ["improve"] * steps
+        counts = np.diff(np.arange(epochs + 1) * steps // epochs)
+        return [name for count in counts for name in ["fit", *["improve"] * count]]
 
 
-class METRPOTrainer(ModelBasedTrainer):
-    """ME-TRPO (Kurutach et al. 2018): TRPO on rollouts that draw a member at every step."""
+class ModelGradientTrainer(ModelBasedTrainer):
+    """Improves the policy by a policy gradient, on rollouts that draw a member at every step."""
 
-    method = "metrpo"
+    components = ("model", "policy", "processor", "algo")
+    settings: ModelGradientSettings
 
-    def build_algo(self) -> Algo:
-        return TRPO(self.policy, self.settings.algo)
-
-
-class MEPPOTrainer(ModelBasedTrainer):
-    """ME-PPO: as ME-TRPO, with PPO's update."""
-
-    method = "meppo"
-
-    def build_algo(self) -> Algo:
-        return PPO(self.policy, self.settings.algo)
-
-
-class MBMPOTrainer(ModelBasedTrainer):
-    """MB-MPO (Clavera et al. 2018): MAML in which each member of the ensemble is a task."""
-
-    method = "mbmpo"
-    members = "per_task"
-    collect_stage = MetaCollectStage
-
-    def build_algo(self) -> Algo:
-        return TRPOMAML(Adaptation(self.policy, self.settings.adaptation), self.settings.algo)
-
-
-class MBARSTrainer(ModelBasedTrainer):
-    """Augmented random search inside the ensemble. Only real episodes explore with noise."""
-
-    method, members, explores = "mb-ars", "per_row", False
-
-    def build_algo(self) -> Algo:
-        return ARS(self.policy, self.settings.algo)
+    def build_processor(self) -> SampleProcessor:
+        return SampleProcessor(self.settings.advantages)
 
     def improving(self) -> StageFactory:
-        return partial(SearchImproveStage, self.model_sampler, self.algo, self.settings)
+        parts = self.model_sampler("per_step"), self.processor, self.algo
+        return partial(GradientImproveStage, *parts, self.settings)
+
+
+class ModelReplayTrainer(EnsembleTrainer):
+    """Acts, fits the model and learns from replay in turn."""
+
+    settings: ModelReplaySettings
+
+    @abstractmethod
+    def learning(self) -> StageFactory:
+        """The stage that makes the updates."""
+
+    def collecting(self) -> Callable[..., Stage]:
+        return partial(SegmentCollectStage, self.env, self.policy, self.settings)
+
+    def stages(self) -> Mapping[str, StageFactory]:
+        return {**super().stages(), "learn": self.learning()}
+
+    def schedule(self, iteration: int) -> Iterable[str]:
+        fits = ["fit"] * self.settings.model.max_epochs
+        return ["collect", *fits, "learn"] * self.settings.sampling.rounds

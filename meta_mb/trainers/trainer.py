@@ -1,39 +1,42 @@
 """The base of every method: it composes stages, and hands them to the one loop."""
 
 import contextlib
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from meta_mb.core import Tree, UserError
-from meta_mb.core.registry import find_method
-from meta_mb.core.settings import RunSettings
-from meta_mb.core.settings.footprint import check_memory
+from meta_mb.algos import Algo
+from meta_mb.core import EnvSpec, Method, UserError
+from meta_mb.core.contents import Contents
+from meta_mb.core.settings import PolicyRunSettings, RunSettings
 from meta_mb.core.trust import remember_named
-from meta_mb.environments import Environment, Trials
-from meta_mb.policies import Policy, build_policy
-from meta_mb.runs import RunFolder, RunRecord
+from meta_mb.dynamics import DynamicsModel
+from meta_mb.environments.environment import Environment
+from meta_mb.meta_algos import Adaptation
+from meta_mb.networks.network import Networks
+from meta_mb.policies import Policy
+from meta_mb.policies.recurrent import build_policy
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.fingerprints import fingerprints
+from meta_mb.runs.folder import RunFolder
+from meta_mb.runs.record import RunRecord, component_names
 from meta_mb.runs.signals import StopRequest
 from meta_mb.runs.text_log import logging_warnings
-from meta_mb.stages import EvaluateStage, MetaTest, PlainTest
-from meta_mb.trainers.by_hand import own_components, reconciled
+from meta_mb.samplers.processor import SampleProcessor
+from meta_mb.stages.evaluate import EvaluateStage
+from meta_mb.stages.evaluators import EvaluationProtocol
 from meta_mb.trainers.callbacks import Callback
 from meta_mb.trainers.loop import EVALUATE, Loop
-from meta_mb.workers import (
-    Crew,
-    FreeExecutor,
-    InlineExecutor,
-    LockstepExecutor,
-    Stage,
-    StageFactory,
-)
-
-Test = tuple[Callable[[Environment], MetaTest], int | None]
-"""What builds the way to try a policy, and its steps of adaptation if it adapts to tasks."""
+from meta_mb.trainers.resolution import read_initial_state, resolved
+from meta_mb.workers import Stage, StageFactory
+from meta_mb.workers.asynchronous import AsyncExecutor
+from meta_mb.workers.inline import InlineExecutor
+from meta_mb.workers.lockstep import LockstepExecutor
+from meta_mb.workers.pool import WorkerPool
+from meta_mb.workers.stage import InitialState
 
 
 class Trainer(ABC):
@@ -42,51 +45,61 @@ class Trainer(ABC):
     Args:
         env: The environment. The caller closes it.
         settings: By default, the method's preset for the environment.
-        policy: In place of the policy that the settings describe. An `algo` brings its own.
-        components: Whatever else the user passed to the subclass. A component's own settings
-            take the place of its section in `settings`.
+        policy, model, processor, algo: In place of those that the settings describe. Their own
+            settings replace the defaults in their sections. An `algo` brings its policy.
+        networks: In place of the MLPs within the components that the trainer builds.
+
+    Attributes:
+        method: Gives a trainer that is built by hand its name and its default settings.
+        components: Those that it has. Each is built by `build_NAME`, unless it was passed.
+        source: The stage that only gathers real data, if any. It lets the stages run asynchronously.
+        wrapper: What users must wrap their environment in, if the policy sees more than that shows.
     """
 
-    settings: Any
-    method: ClassVar[str]
+    method: ClassVar[Method | None] = None
+    components: ClassVar[tuple[str, ...]] = ("policy",)
     source: ClassVar[str | None] = None
-    """The stage that only gathers real data, if there is one. It lets the stages run freely."""
+    wrapper: ClassVar[str | None] = None
+    settings: RunSettings
+    policy: Policy
+    model: DynamicsModel
+    processor: SampleProcessor
+    algo: Algo
 
     def __init__(
         self,
         env: Environment,
         settings: RunSettings | None = None,
         policy: Policy | None = None,
-        **components: Any,
+        model: DynamicsModel | None = None,
+        *,
+        processor: SampleProcessor | None = None,
+        algo: Algo | None = None,
+        networks: Networks | None = None,
     ) -> None:
-        if algo := components.get("algo"):
-            if policy not in (None, algo.policy):
-                raise UserError("the algo was built on another policy than the one that was passed")
-            policy = algo.policy
-        parts = {"policy": policy, "adaptation": getattr(algo, "adaptation", None), **components}
-        self.env = env
-        settings = settings or find_method(self.method).defaults(
-            env.spec, env_id=env.settings()["env"]
-        )
-        self.settings = reconciled(settings, env, parts)
-        check_memory(self.settings, env.spec)
-        self.policy = policy or self.build_policy()
+        if algo and policy not in (None, algo.policy):
+            raise UserError("the algo was built on another policy than the one that was passed")
+        policy = algo.policy if algo else policy
+        model = model or getattr(policy, "model", None) or getattr(algo, "model", None)
+        parts = {"policy": policy, "model": model, "processor": processor, "algo": algo}
+        if unused := [x for x, part in parts.items() if part and x not in self.components]:
+            raise UserError(f"a {type(self).__name__} takes no {unused[0]}")
+        parts["adaptation"] = getattr(algo, "adaptation", None)
+        if settings is None:
+            if self.method is None:
+                raise UserError(f"a {type(self).__name__} has no method, so it needs settings")
+            settings = self.method.defaults(env.spec, env_id=env.settings()["env"])
+        self.env, self._passed = env, {role: x for role, x in parts.items() if x is not None}
+        self.settings = resolved(settings, env, self._passed)
         if self.source is None and (self.settings.data or self.settings.workers.data_workers > 1):
             raise UserError(
-                f"{self.method} learns only from its current policy's steps, so it takes neither "
+                "this method learns only from its current policy's steps, so it takes neither "
                 "--data nor several data workers"
             )
-        self._components = own_components(type(self), self.method, env, parts)
-
-    @property
-    def sources(self) -> list[str]:
-        """The names of the `source` stage's copies, one for each data worker."""
-        numbers = range(self.settings.workers.data_workers if self.source else 0)
-        return [f"{self.source}-{n + 1}" if n else f"{self.source}" for n in numbers]
-
-    def each_source(self, build: Callable[[int], Stage]) -> dict[str, StageFactory]:
-        """Factories for the `sources`, given what builds the one with a number."""
-        return {name: partial(build, number) for number, name in enumerate(self.sources)}
+        self.networks = dataclasses.replace(networks or Networks(), used=set())
+        for role in self.components:
+            setattr(self, role, self._passed.get(role) or getattr(self, f"build_{role}")())
+        self.networks.check_used()
 
     @abstractmethod
     def stages(self) -> Mapping[str, StageFactory]:
@@ -97,33 +110,45 @@ class Trainer(ABC):
         """The names of the stages to step, in order, in an iteration counted from 0."""
 
     def build_policy(self) -> Policy:
-        """The policy, if the user passed none."""
-        return build_policy(self.sampled_env().spec, self.settings.policy)
+        if not isinstance(self.settings, PolicyRunSettings):
+            raise UserError(f"a {type(self).__name__} needs build_policy, or a section policy")
+        return build_policy(self.policy_spec(), self.settings.policy, self.networks)
+
+    def policy_spec(self) -> EnvSpec:
+        """The environment as the policy sees it."""
+        return self.env.spec
+
+    def evaluation(self) -> EvaluationProtocol:
+        """How the policy is scored, in training and later."""
+        return EvaluationProtocol()
 
     def notes(self) -> list[str]:
         """What to tell the user as the run begins."""
         return []
 
-    def given(self) -> Tree:
-        """What the stages `inherit` as a new run begins, such as data from the user's files."""
-        return {}
+    def initial_state(self) -> InitialState:
+        """What the stages of a new run begin from."""
+        path = self.settings.init_from
+        return read_initial_state(path, self.policy.spec) if path else InitialState()
 
-    def sampled_env(self) -> Environment | Trials:
-        """The environment as the policy sees it."""
-        return self.env
+    @property
+    def sources(self) -> list[str]:
+        """The names of the `source` stage's copies, one for each data worker."""
+        numbers = range(self.settings.workers.data_workers if self.source else 0)
+        return [f"{self.source}-{n + 1}" if n else f"{self.source}" for n in numbers]
 
-    def test(self) -> Test:
-        """How the policy is evaluated."""
-        return partial(PlainTest, policy=self.policy), None
+    def each_source(self, build: Callable[..., Stage]) -> dict[str, StageFactory]:
+        """Factories for the `sources`, given what builds the one with a `number`."""
+        return {name: partial(build, number=number) for number, name in enumerate(self.sources)}
 
     @logging_warnings()
     def train(
         self, out: PathLike | None = None, quiet: bool = False, callbacks: Sequence[Callback] = ()
     ) -> Path:
         """Start a run in the folder `out`, and return that folder when the run has ended."""
-        self._check_is_inline()
-        remember_named(self.settings.to_json())
-        with RunFolder.create(out, self._record()) as folder, StopRequest(folder.path) as stop:
+        record = self._record()
+        remember_named(record.settings)
+        with RunFolder.create(out, record) as folder, StopRequest(folder.path) as stop:
             return self.run(folder, stop, quiet, callbacks=callbacks)
 
     @logging_warnings()
@@ -131,9 +156,8 @@ class Trainer(ABC):
         self, path: PathLike, quiet: bool = False, callbacks: Sequence[Callback] = ()
     ) -> Path:
         """Go on with a run that a trainer built like this one began, up to `total_steps`."""
-        self._check_is_inline()
+        record = self._record()
         with RunFolder.open(path) as folder, StopRequest(folder.path) as stop:
-            record = self._record()
             record.refuse_changes(folder.record, f"this trainer and {folder.params}")
             if missing := folder.record.components.keys() - record.components.keys():
                 raise UserError(
@@ -147,41 +171,62 @@ class Trainer(ABC):
         folder: RunFolder,
         stop: StopRequest,
         quiet: bool = False,
-        crew: Crew | None = None,
+        pool: WorkerPool | None = None,
         callbacks: Sequence[Callback] = (),
     ) -> Path:
         """Train in an open folder, from its newest snapshot if it has one.
 
-        With a `crew`, the stages run in its workers, and the environment must be the crew's.
+        With a `pool`, the stages run in its workers, and the environment must be the pool's.
         """
-        with contextlib.closing(self._executor(crew)) as executor:
+        with contextlib.closing(self._executor(pool)) as executor:
             Loop(self, executor, folder, stop, callbacks).run(quiet)
         return folder.path
 
-    def _executor(self, crew: Crew | None) -> InlineExecutor:
+    def contents(self) -> Contents:
+        """What the run's snapshots say of their policy."""
+        protocol, spec = self.evaluation(), self.env.spec.to_json()
+        levels, advice = [x.to_json() for x in self.settings.levels() or ()] or (None, None)
+        own_spec = None if spec == self.policy.spec.to_json() else spec
+        adapting = protocol.kind, protocol.steps
+        return Contents(
+            self.policy.description(), *adapting, levels, advice, self.wrapper, own_spec
+        )
+
+    def _executor(self, pool: WorkerPool | None) -> InlineExecutor:
         settings, stages = self.settings, dict(self.stages())
-        is_shared = crew is None or settings.env_instances is not None
-        evaluate = {EVALUATE: partial(EvaluateStage, self.env, *self.test(), settings, is_shared)}
-        if crew is None:
+        is_shared = pool is None or settings.env_instances is not None
+        parts = self.env, self.policy, self.evaluation(), settings, is_shared
+        evaluate = {EVALUATE: partial(EvaluateStage, *parts)}
+        if pool is None:
             return InlineExecutor(stages | evaluate)
         first = self.source or next(iter(stages))
         beside_env: dict[str, Any] = {first: stages.pop(first), **(evaluate if is_shared else {})}
-        workers = [crew.hire_first(beside_env, is_replaceable=bool(self.source))]
+        workers = [pool.add_first(beside_env, is_replaceable=bool(self.source))]
         workers += [
-            crew.hire({name: x}, for_data=name in self.sources) for name, x in stages.items()
+            pool.add({name: x}, for_data=name in self.sources) for name, x in stages.items()
         ]
-        workers += [] if is_shared else [crew.hire(evaluate, for_data=True)]
-        if settings.runs_freely and self.sources:
-            return FreeExecutor(workers, self.sources, [EVALUATE], settings.workers)
+        workers += [] if is_shared else [pool.add(evaluate, for_data=True)]
+        if settings.is_async and self.sources:
+            return AsyncExecutor(workers, self.sources, [EVALUATE], settings.workers)
         return LockstepExecutor(workers)
 
-    def _check_is_inline(self) -> None:
+    def _record(self) -> RunRecord:
+        """That of a trainer which is built by hand. It names all that settings cannot rebuild."""
         if self.settings.executor != "inline":
             raise UserError(
                 "a trainer that is built by hand runs inline. For workers, register it as a "
                 "meta_mb.Method and call meta_mb.train"
             )
+        method, settings, factory = self.method, self.settings.to_json(), self.env.factory
+        own = {role: x for role, x in self._passed.items() if not _follows_from(x, settings)}
+        trainer = None if method and method.trainer_class() is type(self) else type(self)
+        names = component_names(trainer=trainer, env=factory, **own, **self.networks.by_role())
+        name = method.name if method else type(self).__name__
+        return RunRecord(name, settings, names, None, fingerprints(env=factory))
 
-    def _record(self) -> RunRecord:
-        hashes = fingerprints(env=self.env.factory)
-        return RunRecord(self.method, self.settings.to_json(), self._components, None, hashes)
+
+def _follows_from(part: object, settings: Mapping[str, Any]) -> bool:
+    """Whether a trainer would build this very component from the settings."""
+    if isinstance(part, Policy) and (told := part.description()) and not told.networks:
+        return all(settings.get(name) == section for name, section in told.settings.items())
+    return type(part) is Adaptation

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 from meta_mb.core import Metrics
-from meta_mb.workers.stage import Appetite, Report
+from meta_mb.workers.stage import Demand, Report
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Activity:
         in_hand: The queued messages that its current step was given.
     """
 
-    appetite: Appetite = "willing"
+    demand: Demand = "ready"
     versions: int = 0
     in_hand: int = 0
     is_busy: bool = False
@@ -37,7 +37,7 @@ class Activity:
             RealSteps=report.real_steps,
             Staleness=versions - self.versions,
         )
-        self.appetite, self._since = report.appetite, time.monotonic()
+        self.demand, self._since = report.demand, time.monotonic()
         self.in_hand, self.is_busy = 0, False
 
     def row(self) -> Metrics:

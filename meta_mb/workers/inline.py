@@ -1,12 +1,14 @@
 """Running stages one after the other."""
 
+import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from meta_mb.core import Metrics, Tree
-from meta_mb.workers.mailroom import Mailroom
-from meta_mb.workers.stage import Channel, Report, Stage, StageFactory
+from meta_mb.core.arrays import completed, refuse_unknown
+from meta_mb.workers.router import MessageRouter
+from meta_mb.workers.stage import Channel, InitialState, Report, Stage, StageFactory
 
 
 class Step(NamedTuple):
@@ -31,14 +33,14 @@ class InlineExecutor:
 
     def __init__(self, factories: Mapping[str, StageFactory]) -> None:
         self.stages: dict[str, Stage] = {name: build() for name, build in factories.items()}
-        self.mail = Mailroom(self.stages)
+        self.router = MessageRouter(self.stages)
         self._open()
 
     def step(self, name: str) -> Report:
         """Run one step of a stage on what has been sent to it."""
-        report = self.stages[name].step(self.mail.take(name))
-        self.mail.settle(name)
-        self.mail.send(name, report.messages)
+        report = self.stages[name].step(self.router.take(name))
+        self.router.settle(name)
+        self.router.send(name, report.messages)
         return report
 
     def follow(self, schedule: Iterable[str], listen: Listener) -> None:
@@ -67,31 +69,49 @@ class InlineExecutor:
 
     def post(self, channel: Channel, message: Tree) -> None:
         """Send a message that comes from no stage."""
-        self.mail.post(channel, message)
+        self.router.post(channel, message)
 
     def latest(self, slot: Channel) -> Tree | None:
         """The message that a slot holds."""
-        return self.mail.latest(slot)
+        return self.router.latest(slot)
 
-    def inherit(self, legacy: Tree) -> None:
+    def initialize(self, initial: InitialState) -> None:
         """Let the stages begin from what another run learned."""
         for stage in self.stages.values():
-            stage.inherit(legacy)
+            stage.initialize(initial)
         self._open()
 
     def state(self) -> Tree:
         """The stages' states and the messages that are on their way."""
-        return {"stages": {name: x.state() for name, x in self.stages.items()}, **self.mail.state()}
+        return {
+            "stages": {name: x.state() for name, x in self.stages.items()},
+            **self.router.state(),
+        }
 
     def restore(self, state: Tree) -> None:
-        for name, stage in self.stages.items():
-            if name in state["stages"]:
-                stage.restore(state["stages"][name])
-        self.mail.restore(state)
+        """An entry that is missing or unknown is an error. Only further data workers may differ."""
+        fresh, stored = self.state(), state.get("stages", {})
+        names = [
+            x
+            for x in {**self.stages, **stored}
+            if (x in stored and x in self.stages) or not re.search(r"-\d+$", x)
+        ]
+        fresh["stages"] = {name: x for name, x in fresh["stages"].items() if name in names}
+        state = completed(state, fresh, "executor")
+        for name in names:
+            stage, own, path = (
+                self.stages.get(name),
+                state["stages"][name],
+                f"executor/stages/{name}",
+            )
+            if stage:
+                stage.restore(own)
+            refuse_unknown(own, stage.state() if stage else {}, path)
+        self.router.restore(state)
 
     def close(self) -> None:
         """Take no more steps."""
 
     def _open(self) -> None:
         for name, stage in self.stages.items():
-            self.mail.send(name, stage.opening())
+            self.router.send(name, stage.opening())

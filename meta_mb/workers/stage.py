@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from meta_mb.core import Metrics, Trajectories, Tree
+from meta_mb.core import Metrics, Params, Trajectories, Tree
+from meta_mb.core.trajectories import Steps
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Channel:
     kind: Literal["queue", "slot"]
 
 
-Appetite = Literal["idle", "willing", "owing", "behind"]
+Demand = Literal["idle", "ready", "pending", "behind"]
 
 Inbox = Mapping[Channel, Any]
 """For a queue, the list of unread messages. For a slot, its message, or None if it has none."""
@@ -31,7 +32,7 @@ class Milestone:
     """A point of a run that gets a snapshot of this name, and a line in the log.
 
     Attributes:
-        scenes: Videos to make of it: by name, the further arguments of `play`.
+        scenes: Videos to make of it: by name, the `Options` of each.
     """
 
     name: str
@@ -49,7 +50,7 @@ class Report:
         samples: Values for the log; the mean of all in an iteration is kept.
         real: What was gathered in the real environment for training.
         tickets: Of the steps that a worker recorded meanwhile. Its executor fills them in.
-        appetite: For workers that run freely. An `idle` stage has nothing to do until it gets a
+        demand: For workers that run freely. An `idle` stage has nothing to do until it gets a
             message. A run does not end while one is `owing` or `behind`, and in the latter case
             the data workers wait.
     """
@@ -58,13 +59,23 @@ class Report:
     metrics: Metrics = field(default_factory=dict)
     samples: Mapping[str, Any] = field(default_factory=dict)
     real: Sequence[Trajectories] = ()
-    appetite: Appetite = "willing"
+    demand: Demand = "ready"
     milestone: Milestone | None = None
     tickets: Sequence[str] | None = None
 
     @property
     def real_steps(self) -> int:
         return sum(int(batch.valid.sum()) for batch in self.real)
+
+
+@dataclass(frozen=True)
+class InitialState:
+    """What a new run begins from: another run's weights and observation statistics, or data."""
+
+    policy: Params | None = None
+    model: Params | None = None
+    observation_stats: Tree | None = None
+    demonstrations: Steps | None = None
 
 
 class Stage(ABC):
@@ -77,8 +88,8 @@ class Stage(ABC):
         """Messages to send before any stage has stepped, such as first parameters."""
         return {}
 
-    def inherit(self, legacy: Tree) -> None:
-        """Begin from what a trainer has `given`, or another run's `policy`, `model`, `moments`."""
+    def initialize(self, initial: InitialState) -> None:
+        """Take what suits this stage, before a new run's first step."""
         return
 
     def skip(self, batches: int, steps: int) -> None:

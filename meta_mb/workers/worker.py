@@ -13,7 +13,7 @@ from meta_mb.core.remote import PULSE, LostError, Remote
 from meta_mb.core.settings import RunSettings
 from meta_mb.core.trajectories import RecordedSteps
 from meta_mb.environments.hosted import close_hosted, describe_hosted
-from meta_mb.workers.stage import Channel, Inbox, Report, Stage, StageFactory
+from meta_mb.workers.stage import Channel, Inbox, InitialState, Report, Stage, StageFactory
 
 _BUSY_FRACTION = 0.02  # of a core
 
@@ -168,20 +168,21 @@ class RemoteStage(Stage):
     def opening(self) -> Mapping[Channel, Tree]:
         return self.forward("opening")
 
-    def inherit(self, legacy: Tree) -> None:
-        self.forward("inherit", legacy)
-        self.last_state = self.state() if self._worker.is_replaceable else None
+    def initialize(self, initial: InitialState) -> None:
+        self._change("initialize", initial)
 
     def skip(self, batches: int, steps: int) -> None:
-        self.forward("skip", batches, steps)
-        self.last_state = self.state() if self._worker.is_replaceable else None
+        self._change("skip", batches, steps)
 
     def state(self) -> Tree:
         return self.forward("state")
 
     def restore(self, state: Tree) -> None:
-        self.forward("restore", state)
-        self.last_state = state if self._worker.is_replaceable else None
+        self._change("restore", state)
+
+    def _change(self, method: str, *arguments: Any) -> None:
+        self.forward(method, *arguments)
+        self.last_state = self.state() if self._worker.is_replaceable else None
 
     def forward(self, method: str, *arguments: Any) -> Any:
         return self._worker.call("forward", lambda: (self._name, method, *arguments))

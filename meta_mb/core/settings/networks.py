@@ -7,6 +7,7 @@ from meta_mb.core.errors import UserError
 from meta_mb.core.settings.schema import Section, setting
 
 Activation = Literal["tanh", "relu", "silu"]
+_RULE_FORMS = "auto|learned|MODULE:NAME"
 _RULE = "the environment's function if it has one, or learned, or a function as module:name"
 
 
@@ -14,17 +15,36 @@ _RULE = "the environment's function if it has one, or learned, or a function as 
 class PolicySettings(Section):
     """The policy: Gaussian, in units of half the action range, or categorical."""
 
-    hidden_sizes: tuple[int, ...] = setting((64, 64), "widths of the hidden layers", least=1)
-    activation: Activation = setting("tanh", "activation of the hidden layers")
-    cell: Literal["none", "lstm", "gru"] = setting("none", "a recurrent layer before those")
-    cell_size: int = setting(64, "width of the recurrent layer", least=1)
+    hidden_sizes: tuple[int, ...] = setting(
+        (64, 64),
+        "widths of the hidden layers",
+        least=1,
+        architecture=True,
+        sizes="layers",
+        aka="net_arch",
+    )
+    activation: Activation = setting("tanh", "activation of the hidden layers", architecture=True)
+    cell: Literal["none", "lstm", "gru"] = setting(
+        "none", "a recurrent layer before those", architecture=True
+    )
+    cell_size: int = setting(
+        64, "width of the recurrent layer", least=1, architecture=True, sizes="cell"
+    )
     stochastic: bool = setting(True, "explore by drawing actions; if not, take the likeliest")
     std: Literal["learned", "constant", "state"] = setting(
-        "learned", "the Gaussian's deviation: a learned vector, fixed, or a network output"
+        "learned",
+        "the Gaussian's deviation: a learned vector, fixed, or a network output",
+        architecture=True,
     )
-    std_transform: Literal["exp", "softplus"] = setting("exp", "what keeps that deviation positive")
-    squash: bool = setting(False, "bound actions by tanh instead of clipping them")
-    init_log_std: float = setting(-0.9, "log of the first exploration noise", least=-20, most=5)
+    std_transform: Literal["exp", "softplus"] = setting(
+        "exp", "what keeps that deviation positive", architecture=True
+    )
+    squash: bool = setting(
+        False, "bound actions by tanh instead of clipping them", architecture=True
+    )
+    init_log_std: float = setting(
+        -0.9, "log of the first exploration noise", least=-20, most=5, aka="log_std_init"
+    )
     min_log_std: float = setting(-1.2, "floor of that log", least=-20, most=5)
     output_scale: float = setting(0.01, "factor on the last layer's first weights", least=0)
     observation_scaling: Literal["running", "compensated", "first", "none"] = setting(
@@ -46,16 +66,32 @@ class PolicySettings(Section):
 class ModelSettings(Section):
     """The dynamics ensemble and its fitting."""
 
-    members: int = setting(5, "networks in the ensemble", least=1)
+    steps_held = "buffer_size, members epoch_steps batch_size"
+
+    members: int = setting(
+        5, "networks in the ensemble", least=1, architecture=True, aka="ensemble_size"
+    )
     elites: int | None = setting(None, "imagine with at most so many best ones; none: all", least=1)
-    hidden_sizes: tuple[int, ...] = setting((128, 128, 128), "widths of the hidden layers", least=1)
-    activation: Activation = setting("silu", "activation of the hidden layers")
-    cell: Literal["none", "lstm", "gru"] = setting("none", "a recurrent layer beside the inputs")
-    cell_size: int = setting(32, "width of the recurrent layer", least=1)
+    hidden_sizes: tuple[int, ...] = setting(
+        (128, 128, 128), "widths of the hidden layers", least=1, architecture=True, sizes="layers"
+    )
+    activation: Activation = setting("silu", "activation of the hidden layers", architecture=True)
+    cell: Literal["none", "lstm", "gru"] = setting(
+        "none", "a recurrent layer beside the inputs", architecture=True
+    )
+    cell_size: int = setting(
+        32, "width of the recurrent layer", least=1, architecture=True, sizes="cell"
+    )
     window: int = setting(8, "steps in a sequence that it is trained on", least=2)
-    reward: str = setting("auto", f"imagined rewards: {_RULE}")
-    terminated: str = setting("auto", f"imagined endings: {_RULE}")
-    probabilistic: bool = setting(True, "predict a variance too, instead of one fixed residual")
+    reward: str = setting(
+        "auto", f"imagined rewards: {_RULE}", architecture=True, metavar=_RULE_FORMS
+    )
+    terminated: str = setting(
+        "auto", f"imagined endings: {_RULE}", architecture=True, metavar=_RULE_FORMS
+    )
+    probabilistic: bool = setting(
+        True, "predict a variance too, instead of one fixed residual", architecture=True
+    )
     noise: float = setting(1.0, "noise on imagined steps, in model deviations", least=0)
     state_margin: float = setting(
         0.25, "how far imagined states may leave the data's range, as a share of it", least=0

@@ -1,35 +1,48 @@
-"""The settings of a whole run: those of every method, and the meta family."""
+"""The settings that every run has."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from meta_mb.core.errors import UserError
-from meta_mb.core.settings.keeping import EvaluationSettings, SnapshotSettings
+from meta_mb.core.settings.execution import RobotSettings, WorkerSettings
+from meta_mb.core.settings.levels import AdviceSettings, LevelSettings
 from meta_mb.core.settings.networks import PolicySettings
-from meta_mb.core.settings.running import RobotSettings, WorkerSettings
-from meta_mb.core.settings.sampling import (
-    TaskSettings,
-    TrialSettings,
-)
+from meta_mb.core.settings.presets import Changes
+from meta_mb.core.settings.sampling import SegmentSettings
 from meta_mb.core.settings.schema import Section, section, setting
-from meta_mb.core.settings.updates import (
-    AdaptationSettings,
-    AdvantageSettings,
-    PPOSettings,
-    ProMPSettings,
-    TRPOMAMLSettings,
-    ValueSettings,
-    VPGSettings,
-)
+
+
+@dataclass(frozen=True)
+class SnapshotSettings(Section):
+    """Which snapshots are kept beside the newest."""
+
+    mode: Literal["last", "best", "gap", "all"] = setting(
+        "last", "also keep: nothing, the best iteration, every gap-th, or all"
+    )
+    gap: int = setting(10, "iterations between kept snapshots in mode gap", least=1)
+
+
+@dataclass(frozen=True)
+class EvaluationSettings(Section):
+    """Scoring the policy while it trains. These steps do not count as real steps."""
+
+    every: int = setting(10_000, "real steps between evaluations", least=1)
+    episodes: int = setting(5, "deterministic episodes in each; 0: never evaluate", least=0)
+    video: bool = setting(False, "film one more episode each time, into videos/")
 
 
 @dataclass(frozen=True)
 class RunSettings(Section):
     """What every method has."""
 
+    steps_held = "final_episodes, evaluation.episodes"
+
     env: str | None = setting(None, "a Gymnasium id, or module:id to import the module first")
     env_kwargs: dict[str, Any] = setting({}, "arguments of the environment, as JSON")
-    horizon: int | None = setting(None, "steps in an episode; none: its registered limit", least=1)
+    horizon: int | None = setting(
+        None, "steps in an episode; none: its registered limit", least=1, aka="max_episode_steps"
+    )
     env_instances: int | None = setting(None, "most copies of the environment", least=1)
     env_processes: int = setting(1, "processes that step the copies of a slow environment", least=1)
     real_time: float | None = setting(
@@ -38,15 +51,19 @@ class RunSettings(Section):
     record: bool = setting(
         False, "keep all real training steps in episodes/; with one copy of the environment, true"
     )
-    data: str | None = setting(None, "a recorded run or an episode file to learn from first")
+    data: str | None = setting(
+        None, "a recorded run or an episode file to learn from first", metavar="RUN|FILE"
+    )
     init_from: str | None = setting(
-        None, "a snapshot whose policy, model and normalisers to begin with"
+        None, "a snapshot whose policy, model and normalisers to begin with", metavar="SNAPSHOT"
     )
     seed: int = setting(0, "seed of all randomness", least=0)
-    total_steps: int = setting(100_000, "real steps to train on", least=1)
+    total_steps: int = setting(100_000, "real steps to train on", least=1, aka="total_timesteps")
     final_episodes: int = setting(20, "episodes that score the final policy", least=0)
     executor: Literal["inline", "processes", "ray"] = setting("inline", "where the stages run")
-    ray_address: str | None = setting(None, "a Ray cluster's HOST:PORT; none: start a local Ray")
+    ray_address: str | None = setting(
+        None, "a Ray cluster's HOST:PORT; none: start a local Ray", metavar="HOST:PORT"
+    )
     workers: WorkerSettings = section(WorkerSettings)
     robot: RobotSettings = section(RobotSettings)
     snapshots: SnapshotSettings = section(SnapshotSettings)
@@ -61,7 +78,7 @@ class RunSettings(Section):
             )
         if self.ray_address and self.executor != "ray":
             raise UserError("ray_address needs --executor ray")
-        if (count := self.workers.data_workers) > 1 and not self.runs_freely:
+        if (count := self.workers.data_workers) > 1 and not self.is_async:
             raise UserError(
                 f"workers.data_workers ({count}) needs --executor processes or ray, and no lockstep"
             )
@@ -73,7 +90,7 @@ class RunSettings(Section):
         return [self.data] if self.data else []
 
     @property
-    def runs_freely(self) -> bool:
+    def is_async(self) -> bool:
         """Whether stages that can work side by side do so."""
         return self.executor != "inline" and not self.workers.lockstep
 
@@ -81,6 +98,17 @@ class RunSettings(Section):
     def starts_informed(self) -> bool:
         """Whether given data or a given policy takes the place of the random warm-up."""
         return bool(self.data or self.init_from)
+
+    def situational(self) -> Iterator[Changes]:
+        """Changes to a preset that suit the other settings. Explicit settings still win."""
+        if self.env_instances == 1 or self.real_time:
+            yield {"workers": {"least_learning": 0, "queue_size": 256}}  # a robot does not wait
+        if self.env_instances == 1:
+            yield {"record": True}  # and its steps cannot be made again
+
+    def levels(self) -> tuple[LevelSettings, AdviceSettings] | None:
+        """The settings with which the environment is built as advised levels, if it is."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -91,64 +119,14 @@ class PolicyRunSettings(RunSettings):
 
 
 @dataclass(frozen=True)
-class GradientMetaSettings(PolicyRunSettings):
-    """Learn a policy that gradient steps adapt to each task of a family."""
+class SegmentRunSettings(RunSettings):
+    """What every method has that takes real steps a few at a time."""
 
-    total_steps: int = setting(3_000_000, "real steps to train on", least=1)
-    evaluation: EvaluationSettings = section(EvaluationSettings, every=1_000_000)
-    tasks: TaskSettings = section(TaskSettings)
-    adaptation: AdaptationSettings = section(AdaptationSettings)
-    advantages: AdvantageSettings = section(AdvantageSettings)
+    steps_held = "sampling.copies sampling.segment|horizon"
 
+    sampling: SegmentSettings = section(SegmentSettings)
 
-@dataclass(frozen=True)
-class MAMLSettings(GradientMetaSettings):
-    """The settings of `maml` and `emaml`."""
-
-    algo: TRPOMAMLSettings = section(TRPOMAMLSettings, exact_fisher=True)
-
-
-@dataclass(frozen=True)
-class ProMPRunSettings(GradientMetaSettings):
-    """The settings of `promp`."""
-
-    total_steps: int = setting(4_000_000, "real steps to train on", least=1)
-    policy: PolicySettings = section(PolicySettings, hidden_sizes=(32, 32))
-    tasks: TaskSettings = section(TaskSettings, count=8, episodes=20)
-    adaptation: AdaptationSettings = section(AdaptationSettings, estimator="lvc")
-    algo: ProMPSettings = section(ProMPSettings, clip=0.3, epochs=3, learning_rate=4e-3)
-
-
-@dataclass(frozen=True)
-class VPGMAMLSettings(GradientMetaSettings):
-    """The settings of `vpg-maml`."""
-
-    algo: VPGSettings = section(VPGSettings, learning_rate=3e-3)
-
-
-@dataclass(frozen=True)
-class DiCEMAMLSettings(VPGMAMLSettings):
-    """The settings of `dice-maml`."""
-
-    adaptation: AdaptationSettings = section(AdaptationSettings, estimator="dice")
-    advantages: AdvantageSettings = section(AdvantageSettings, gae_lambda=1)
-
-
-@dataclass(frozen=True)
-class RL2Settings(PolicyRunSettings):
-    """The settings of `rl2`."""
-
-    total_steps: int = setting(3_000_000, "real steps to train on", least=1)
-    evaluation: EvaluationSettings = section(EvaluationSettings, every=500_000, episodes=20)
-    policy: PolicySettings = section(PolicySettings, cell="gru", hidden_sizes=(64,))
-    trials: TrialSettings = section(TrialSettings)
-    advantages: AdvantageSettings = section(AdvantageSettings)
-    value: ValueSettings = section(ValueSettings, kind="head")
-    algo: PPOSettings = section(
-        PPOSettings,
-        schedule="linear",
-        schedule_steps=3_000_000,
-        max_gradient_norm=0.5,
-        epochs=3,
-        minibatch_size=3200,
-    )
+    def situational(self) -> Iterator[Changes]:
+        yield from super().situational()
+        if self.env_instances == 1:  # a robot never pauses within an episode
+            yield {"sampling": {"segment": None, "rounds": 1}}

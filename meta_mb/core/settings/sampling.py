@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from meta_mb.core.errors import UserError
 from meta_mb.core.settings.schema import Section, setting
 
 
@@ -16,54 +15,14 @@ class CollectSettings(Section):
 
 
 @dataclass(frozen=True)
-class MetaCollectSettings(CollectSettings):
-    """Real episodes, of a policy before and after it adapts."""
-
-    unadapted_share: float = setting(
-        0.2, "share of episodes run before adaptation; adapted ones run the rest", least=0, most=1
-    )
-
-
-@dataclass(frozen=True)
-class TaskSettings(Section):
-    """The real episodes of an iteration, in a task family."""
-
-    count: int = setting(6, "tasks in an iteration", least=1)
-    episodes: int = setting(10, "episodes of a task for the outer step", least=1)
-
-
-@dataclass(frozen=True)
-class TrialSettings(Section):
-    """RL²'s trials: episodes of one task in a row, through which the policy remembers."""
-
-    count: int = setting(128, "trials in an iteration, each on a task of its own", least=1)
-    episodes: int = setting(2, "episodes in a trial", least=1)
-    groups: int = setting(2, "groups of trials, each with its own baseline and core", least=1)
-    reward_scaling: bool = setting(
-        True, "learn from rewards divided by the running deviation of discounted returns"
-    )
-    least_noisy_share: float = setting(
-        1.0,
-        "each trial explores on a share of its steps, drawn between this and 1",
-        above=0,
-        most=1,
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.count % self.groups:
-            raise UserError(
-                f"trials.count ({self.count}) must be a multiple of trials.groups ({self.groups})"
-            )
-
-
-@dataclass(frozen=True)
 class SegmentSettings(Section):
     """Real steps, taken a few at a time."""
 
-    copies: int = setting(16, "copies of the environment that run side by side", least=1)
+    copies: int = setting(
+        16, "copies of the environment that run side by side", least=1, aka="n_envs num_envs"
+    )
     segment: int | None = setting(
-        128, "steps of each copy between updates; none: one whole episode", least=1
+        128, "steps of each copy between updates; none: one whole episode", least=1, aka="n_steps"
     )
     rounds: int = setting(1, "such batches in an iteration", least=1)
 
@@ -81,15 +40,33 @@ class SamplingSettings(SegmentSettings):
 class BufferSettings(Section):
     """A replay buffer, and how often it is drawn from."""
 
-    capacity: int = setting(1_000_000, "newest transitions that are kept", least=1)
-    warm_up: int = setting(1000, "first real steps, which explore and update nothing", least=0)
-    updates_per_step: float = setting(1.0, "updates for each later real step", above=0)
-    minibatch_size: int = setting(256, "transitions, or sequences, in an update", least=1)
+    steps_held = "capacity, minibatch_size"
+
+    capacity: int = setting(
+        1_000_000, "newest transitions that are kept", least=1, aka="buffer_size"
+    )
+    warm_up: int = setting(
+        1000, "first real steps, which explore and update nothing", least=0, aka="learning_starts"
+    )
+    updates_per_step: float = setting(
+        1.0, "updates for each later real step", above=0, aka="replay_ratio utd_ratio"
+    )
+    minibatch_size: int = setting(
+        256, "transitions, or sequences, in an update", least=1, aka="batch_size"
+    )
     priority_power: float = setting(
-        0.0, "a transition's chance grows with this power of its error; 0: uniform", least=0, most=1
+        0.0,
+        "a transition's chance grows with this power of its error; 0: uniform",
+        least=0,
+        most=1,
+        aka="per_alpha",
     )
     correction_power: float = setting(
-        0.4, "power of the importance weights that undo those chances", least=0, most=1
+        0.4,
+        "power of the importance weights that undo those chances",
+        least=0,
+        most=1,
+        aka="per_beta",
     )
 
 

@@ -14,13 +14,29 @@ import re
 import types
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypedDict, Unpack
 
 from meta_mb.core.errors import UserError, suggest
 
 TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True)
 TRUTHS |= dict.fromkeys(("false", "no", "off", "0"), False)
 _kinds: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
+
+
+class Marks(TypedDict, total=False):
+    """What else a setting may say of itself.
+
+    Attributes:
+        aka: Its names in papers and other libraries. Typing one is answered with ours.
+        metavar: Stands for its value in a flag's help.
+        architecture: It gives stored weights their meaning, so `init_from` takes it over.
+        sizes: It sets the widths of a network's `layers`, or of its recurrent `cell`.
+    """
+
+    aka: str
+    metavar: str
+    architecture: bool
+    sizes: Literal["layers", "cell"]
 
 
 def setting(
@@ -30,9 +46,10 @@ def setting(
     least: float | None = None,
     above: float | None = None,
     most: float | None = None,
+    **marks: Unpack[Marks],
 ) -> Any:
     """Declare a field of a `Section`, with its help text and its range."""
-    metadata = {"doc": doc, "least": least, "above": above, "most": most}
+    metadata = {"doc": doc, "least": least, "above": above, "most": most, **marks}
     if isinstance(default, dict):
         return dataclasses.field(default_factory=default.copy, metadata=metadata)
     return dataclasses.field(default=default, metadata=metadata)
@@ -45,7 +62,14 @@ def section(kind: type, /, **defaults: Any) -> Any:
 
 @dataclasses.dataclass(frozen=True)
 class Section:
-    """A group of settings. It checks and converts its values, however it is built."""
+    """A group of settings. It checks and converts its values, however it is built.
+
+    Attributes:
+        steps_held: Products of its settings, separated by commas, that are each a number of steps
+            in memory at once. `a|b` is b where a is None. A subclass's add to those of its bases.
+    """
+
+    steps_held: ClassVar[str] = ""
 
     def __post_init__(self) -> None:
         kinds = _kinds(type(self))
@@ -61,7 +85,9 @@ class Section:
             if name not in fields:
                 known = [prefix + n for n in fields] + [leaf.path for leaf in leaves(self, prefix)]
                 elsewhere = [path for path in known if path.endswith(f".{name}")]
-                hint = suggest(f"{prefix}{name}", known) or suggest(name, elsewhere, cutoff=0)
+                ours = [leaf.path for leaf in leaves(self, prefix) if name in leaf.other_names]
+                hint = suggest(name, ours, cutoff=0) or suggest(f"{prefix}{name}", known)
+                hint = hint or suggest(name, elsewhere, cutoff=0)
                 raise UserError(f"there is no setting {prefix}{name}.{hint}")
             current = getattr(self, name)
             if isinstance(current, Section) and isinstance(value, Mapping | None):
@@ -100,7 +126,16 @@ class Leaf(NamedTuple):
     path: str
     kind: Any
     value: Any
-    doc: str
+    marks: Mapping[str, Any]
+
+    @property
+    def doc(self) -> str:
+        others = f"; elsewhere {' or '.join(self.other_names)}" if self.other_names else ""
+        return self.marks.get("doc", "") + others
+
+    @property
+    def other_names(self) -> list[str]:
+        return self.marks.get("aka", "").split()
 
     @property
     def choices(self) -> str:
@@ -123,7 +158,7 @@ def leaves(group: Section, prefix: str = "") -> Iterator[Leaf]:
             yield from leaves(value, f"{prefix}{field.name}.")
         else:
             kind = _kinds(type(group))[field.name]
-            yield Leaf(prefix + field.name, kind, value, field.metadata.get("doc", ""))
+            yield Leaf(prefix + field.name, kind, value, field.metadata)
 
 
 def dotted(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

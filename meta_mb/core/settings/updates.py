@@ -8,10 +8,16 @@ from meta_mb.core.settings.schema import Section, setting
 
 
 @dataclass(frozen=True)
-class AdvantageSettings(Section):
+class DiscountSettings(Section):
+    """What all updates of values share."""
+
+    discount: float = setting(0.99, "discount factor γ", least=0, most=1, aka="gamma")
+
+
+@dataclass(frozen=True)
+class AdvantageSettings(DiscountSettings):
     """Returns and advantages."""
 
-    discount: float = setting(0.99, "discount factor γ", least=0, most=1)
     gae_lambda: float = setting(0.95, "λ of generalised advantage estimation", least=0, most=1)
     normalize: bool = setting(True, "standardise the advantages of each task")
 
@@ -21,7 +27,7 @@ class AdaptationSettings(Section):
     """MAML's inner gradient steps."""
 
     steps: int = setting(1, "inner steps", least=1)
-    step_size: float = setting(0.2, "size of an inner step", least=0)
+    step_size: float = setting(0.2, "size of an inner step", least=0, aka="inner_lr")
     learn_step_sizes: bool = setting(False, "learn a step size for each weight, starting from that")
     rollouts: int | None = setting(
         None, "episodes of a task for an inner step; none: as for the outer step", least=1
@@ -36,7 +42,7 @@ class AdaptationSettings(Section):
 class SurrogateSettings(Section):
     """What the policy-gradient updates share."""
 
-    entropy_weight: float = setting(0.0, "weight of the entropy bonus", least=0)
+    entropy_weight: float = setting(0.0, "weight of the entropy bonus", least=0, aka="ent_coef")
     barrier_weight: float = setting(
         0.0, "weight of a bonus that keeps each discrete action's chance from vanishing", least=0
     )
@@ -46,7 +52,7 @@ class SurrogateSettings(Section):
 class TRPOSettings(SurrogateSettings):
     """The trust-region update."""
 
-    max_kl: float = setting(0.02, "largest mean KL divergence of a step", above=0)
+    max_kl: float = setting(0.02, "largest mean KL divergence of a step", above=0, aka="target_kl")
     cg_steps: int = setting(10, "conjugate-gradient steps", least=1)
     damping: float = setting(0.01, "added to the Fisher matrix's diagonal", least=0)
     fisher_samples: int = setting(4000, "about how many states estimate that matrix", least=1)
@@ -66,12 +72,14 @@ class TRPOMAMLSettings(TRPOSettings):
 class AdamSettings(Section):
     """Adam, and the schedule of its rate."""
 
-    learning_rate: float = setting(1e-3, "Adam's rate", above=0)
+    learning_rate: float = setting(1e-3, "Adam's rate", above=0, aka="lr")
     schedule: Literal["constant", "linear", "cosine"] = setting("constant", "how the rate falls")
     schedule_steps: int = setting(1_000_000, "steps learned from until it has fallen", least=1)
     final_rate_share: float = setting(0.1, "share of the rate that is left then", least=0, most=1)
     momentum: float = setting(0.9, "Adam's β₁; 0 gives RMSProp", least=0, most=0.999)
-    max_gradient_norm: float | None = setting(None, "longer gradients are scaled down", above=0)
+    max_gradient_norm: float | None = setting(
+        None, "longer gradients are scaled down", above=0, aka="max_grad_norm"
+    )
 
     def rate_at(self, steps: int) -> float:
         """The rate after learning from this many steps."""
@@ -97,24 +105,18 @@ class VPGSettings(AdamSettings, SurrogateSettings):
 class ClipSettings(VPGSettings):
     """The clipped update."""
 
-    clip: float = setting(0.2, "how far a likelihood ratio may move from 1", above=0)
-    epochs: int = setting(5, "passes over each batch", least=1)
+    clip: float = setting(
+        0.2, "how far a likelihood ratio may move from 1", above=0, aka="clip_range"
+    )
+    epochs: int = setting(5, "passes over each batch", least=1, aka="n_epochs")
 
 
 @dataclass(frozen=True)
 class PPOSettings(ClipSettings):
     """The clipped update, on minibatches."""
 
-    minibatch_size: int | None = setting(None, "steps in an Adam step; none: all", least=1)
-
-
-@dataclass(frozen=True)
-class ProMPSettings(ClipSettings):
-    """The clipped update through the adaptation, with a penalty on moving the policy before it."""
-
-    inner_kl_weight: float = setting(5e-4, "weight of that penalty, or its first value", least=0)
-    inner_kl_target: float | None = setting(
-        None, "if set, the weight is doubled or halved to keep InnerKL near this", above=0
+    minibatch_size: int | None = setting(
+        None, "steps in an Adam step; none: all", least=1, aka="batch_size"
     )
 
 
@@ -125,40 +127,32 @@ class ValueSettings(AdamSettings):
     kind: Literal["linear", "mlp", "head"] = setting(
         "mlp", "refitted to each batch, a network of its own, or an output of the policy's"
     )
-    hidden_sizes: tuple[int, ...] = setting((64, 64), "widths of the hidden layers", least=1)
+    hidden_sizes: tuple[int, ...] = setting(
+        (64, 64), "widths of the hidden layers", least=1, sizes="layers"
+    )
     epochs: int = setting(10, "passes over each batch", least=1)
     minibatch_size: int | None = setting(256, "steps in an Adam step; none: all", least=1)
-    head_weight: float = setting(0.5, "weight of a head's squared error in the loss", above=0)
+    head_weight: float = setting(
+        0.5, "weight of a head's squared error in the loss", above=0, aka="vf_coef"
+    )
 
 
 @dataclass(frozen=True)
-class SACSettings(Section):
+class SACSettings(DiscountSettings):
     """The soft actor-critic update."""
 
-    hidden_sizes: tuple[int, ...] = setting((128, 128), "widths of the critics' layers", least=1)
-    learning_rate: float = setting(1e-3, "Adam's rate", above=0)
-    discount: float = setting(0.99, "discount factor γ", least=0, most=1)
-    target_rate: float = setting(
-        0.005, "how far the target critics follow in an update", above=0, most=1
+    hidden_sizes: tuple[int, ...] = setting(
+        (128, 128), "widths of the critics' layers", least=1, sizes="layers"
     )
-    temperature: float = setting(1.0, "the entropy's weight, or its first value", above=0)
+    learning_rate: float = setting(1e-3, "Adam's rate", above=0, aka="lr")
+    target_rate: float = setting(
+        0.005, "how far the target critics follow in an update", above=0, most=1, aka="tau"
+    )
+    temperature: float = setting(
+        1.0, "the entropy's weight, or its first value", above=0, aka="alpha ent_coef"
+    )
     learn_temperature: bool = setting(True, "steer the entropy towards target_entropy")
     target_entropy: float = setting(-1.0, "for each action, in nats")
-
-
-@dataclass(frozen=True)
-class SVGSettings(Section):
-    """The stochastic value gradient."""
-
-    hidden_sizes: tuple[int, ...] = setting((64, 64), "widths of the value's layers", least=1)
-    learning_rate: float = setting(3e-4, "Adam's rate for the policy", above=0)
-    value_rate: float = setting(1e-3, "Adam's rate for the value function", above=0)
-    discount: float = setting(0.98, "discount factor γ", least=0, most=1)
-    target_rate: float = setting(
-        0.02, "how far the target value follows in an update", above=0, most=1
-    )
-    max_weight: float = setting(5.0, "largest importance weight", above=0)
-    kl_weight: float = setting(0.01, "weight of the policy's move within a call", least=0)
 
 
 @dataclass(frozen=True)
@@ -178,10 +172,3 @@ class ARSSettings(SearchSettings):
     top_share: float = setting(0.5, "share of the directions that is used", above=0, most=1)
     scale_step: bool = setting(True, "divide the step by the deviation of the used returns")
     alive_bonus: float = setting(0.0, "taken off each reward, so that standing still does not pay")
-
-
-@dataclass(frozen=True)
-class ESSettings(SearchSettings):
-    """The update of evolution strategies. The step size is Adam's rate."""
-
-    weight_decay: float = setting(0.005, "weight of the L2 penalty", least=0)

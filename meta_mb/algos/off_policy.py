@@ -1,0 +1,76 @@
+"""What the algorithms that learn from replay share."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+import tensorflow as tf
+
+from meta_mb.algos.algo import Algo, Update
+from meta_mb.core import Params, Tree, UserError
+from meta_mb.core.arrays import Array, to_numpy
+from meta_mb.core.seeds import draw_keys
+from meta_mb.ops.gradients import check_finite
+from meta_mb.ops.random import normal_noise
+from meta_mb.optimizers.adam import repeat_steps
+from meta_mb.policies import Policy
+
+
+class ReplayAlgo(Algo):
+    """Trains a squashed Gaussian policy on minibatches, as `[update, transition, ...]` arrays.
+
+    With them comes one `reward_scale`, which compiled code finds among the parameters and divides
+    rewards by. All updates are one compiled call.
+    """
+
+    logged: ClassVar[tuple[str, ...]]
+
+    def __init__(self, policy: Policy) -> None:
+        if policy.spec.discrete:
+            raise UserError("this method needs continuous actions")
+        if policy.recurrent:
+            raise UserError("this method needs a policy without memory; set policy.cell to none")
+        if not (policy.stochastic and getattr(getattr(policy, "settings", None), "squash", True)):
+            raise UserError("this method needs policy.squash and policy.stochastic to be true")
+        super().__init__(policy)
+        self._compiled_updates = tf.function(self._updates, jit_compile=True, autograph=False)
+
+    def update(self, params: Params, state: Tree, batch: Any, rng: np.random.Generator) -> Update:
+        rows = dict(batch)
+        scale = {"reward_scale": rows.pop("reward_scale")}
+        weights, state, logged, errors = self._compiled_updates(
+            params | scale, state, rows, draw_keys(rng, 1)[0]
+        )
+        params = params | check_finite(to_numpy(weights))
+        metrics = dict(zip(self.logged, np.mean(logged, axis=0).tolist(), strict=True))
+        return Update(params, to_numpy(state), metrics, np.asarray(errors))
+
+    @abstractmethod
+    def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Any:
+        """The new weights and state, the `logged` values, and each transition's error. Compiled.
+
+        `noise` is two standard normal draws for each action.
+        """
+
+    def _updates(self, params: Params, state: Tree, batches: Tree, key: Array) -> Any:
+        count, size = batches["rewards"].shape
+        noise = normal_noise([count, 2, size, self.policy.spec.action_size], key)
+
+        def step(number: Array, weights: Params, state: Tree, *records: Any) -> Any:
+            batch = {name: x[number] for name, x in batches.items()}
+            weights, state, *results = self.update_once(
+                params | weights, state, batch, noise[number]
+            )
+            written = [x.write(number, result) for x, result in zip(records, results, strict=True)]
+            return weights, state, *written
+
+        records = [tf.TensorArray(tf.float32, count) for _ in range(2)]
+        weights, state, *records = repeat_steps(
+            step, count, self.trainable(params), state, *records
+        )
+        return weights, state, *(record.stack() for record in records)
+
+
+def polyak_update(targets: Params, weights: Params, rate: float) -> Params:
+    """A target network, moved a little towards the trained one."""
+    return {name: x + rate * (weights[name] - x) for name, x in targets.items()}

@@ -1,0 +1,73 @@
+"""Writing a trained policy's episodes to a file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from meta_mb.core import UserError
+from meta_mb.core.arrays import repeat
+from meta_mb.core.trajectories import RecordedSteps, Steps
+from meta_mb.environments.factory import EnvFactory
+from meta_mb.evaluation.session import Options, Session
+from meta_mb.policies.trained import TrainedPolicy
+from meta_mb.runs.episodes import joined, write_episodes
+from meta_mb.runs.files import PathLike, check_output
+from meta_mb.samplers.sampler import Sampler
+
+_EPISODES_AT_ONCE = 20
+
+
+def collect(
+    snapshot: PathLike | TrainedPolicy,
+    out: PathLike,
+    episodes: int = 10,
+    *,
+    seed: int = 0,
+    horizon: int | None = None,
+    env: str | EnvFactory | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    env_instances: int | None = None,
+    trust: bool = False,
+    stochastic: bool = False,
+) -> dict[str, Any]:
+    """Write episodes to the new `.npz` file `out`, and give their `returns` and `steps`.
+
+    If the environment fails or the user interrupts, every good step is still written. An episode
+    that a fault cut short is kept too, but has no return, and another takes its place. The other
+    arguments are those of `evaluate`.
+    """
+    options, path = Options(episodes, seed, stochastic), Path(out)
+    session = Session(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
+    check_output(path, (".npz",))
+    if path.exists():
+        raise UserError(f"{path} exists already; choose another name")
+    if session.contents.wrapper:
+        method = session.trained.record.method
+        raise UserError(
+            f"a policy of {method} acts on more than observations, so it cannot collect"
+        )
+    parts: list[Steps] = []
+    returns: list[float] = []
+
+    def keep(recorded: RecordedSteps) -> None:
+        if recorded.is_whole:
+            parts.append(recorded.steps)
+
+    try:
+        with session.open() as environment:
+            tasks = session.tasks(environment, None, 1)
+            sampler, params = (
+                Sampler(environment, session.trained.policy),
+                repeat(session.trained.params, 1),
+            )
+            environment.recorder.sink = keep
+            at_once = environment.max_instances or _EPISODES_AT_ONCE
+            while count := min(at_once, (options.episodes or 1) - len(returns)):
+                batch = sampler.sample(
+                    params, tasks or 1, count, session.rng, not options.stochastic
+                )
+                returns += batch.episode_returns()[batch.complete()].tolist()
+    finally:
+        if parts:
+            write_episodes(path, joined(parts))
+    return {"returns": returns, "steps": sum(len(part["rewards"]) for part in parts)}

@@ -1,0 +1,106 @@
+"""Checking an environment before training on it."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import gymnasium as gym
+
+from meta_mb.core import METHODS, Method, UserError
+from meta_mb.core.registry import check_suits
+from meta_mb.core.settings import RunSettings
+from meta_mb.environments.checks import Finding, probe
+from meta_mb.environments.environment import Environment
+from meta_mb.environments.factory import EnvFactory, make_env
+from meta_mb.environments.time_limits import time_limit
+
+_STAND_IN_HORIZON = 200
+
+
+def check_env(
+    env: str | EnvFactory, env_kwargs: Mapping[str, Any] | None = None, horizon: int | None = None
+) -> dict[str, Any]:
+    """Build an environment once, take some hundred random steps in it, and say what was found.
+
+    The result has `findings`, each with a `topic`, a `level` (`ok`, `warning` or `problem`) and a
+    `message`; the `methods` that can run; and those that are `refused`, each with its reason.
+    """
+    asked = RunSettings().merged({"env_kwargs": env_kwargs or {}, "horizon": horizon})
+    built = make_env(env, asked.env_kwargs)
+    limit = time_limit(built)
+    horizon = asked.horizon or (limit.steps if limit else None)
+    try:
+        environment = Environment(
+            lambda: built, {}, asked.horizon or (None if limit else _STAND_IN_HORIZON), 1
+        )
+    except UserError as error:
+        return _result(
+            [Finding("spaces", "problem", str(error))], dict.fromkeys(METHODS, "see spaces")
+        )
+    with environment:
+        findings = [
+            _spaces(built),
+            _time_limit(horizon, environment.spec.has_exact_horizon),
+            *probe(environment.first, environment.spec),
+        ]
+        if any(x.topic == "steps" and x.level == "problem" for x in findings):
+            return _result(findings, dict.fromkeys(METHODS, "see steps"))
+        findings += _compiling(environment)
+        refused = dict(_refusals(environment))
+    return _result(findings, refused)
+
+
+def _result(findings: list[Finding], refused: dict[str, str]) -> dict[str, Any]:
+    methods = [name for name in METHODS if name not in refused]
+    return {"findings": [x._asdict() for x in findings], "methods": methods, "refused": refused}
+
+
+def _spaces(env: gym.Env[Any, Any]) -> Finding:
+    def brief(space: gym.Space[Any]) -> str:
+        return f"Box{space.shape}" if isinstance(space, gym.spaces.Box) else str(space)[:80]
+
+    return Finding(
+        "spaces",
+        "ok",
+        f"observations {brief(env.observation_space)}, actions {brief(env.action_space)}",
+    )
+
+
+def _time_limit(horizon: int | None, is_exact: bool) -> Finding:
+    if horizon:
+        return Finding(
+            "time limit", "ok", f"{horizon} steps{' beneath its wrappers' * (not is_exact)}"
+        )
+    cure = "register it with max_episode_steps, or give --horizon"
+    return Finding("time limit", "problem", f"it has no time limit; {cure}")
+
+
+def _compiling(env: Environment) -> list[Finding]:
+    if not (env.spec.reward or env.spec.terminated):
+        return []
+    from meta_mb.dynamics.rules import compiled_rule  # this loads TensorFlow
+
+    try:
+        for name in ("reward", "terminated"):
+            if rule := getattr(env.spec, name):
+                compiled_rule(name, rule, env.spec)
+    except UserError as error:
+        return [Finding("compiling", "problem", f"{error} Until then, a model learns it.")]
+    return [Finding("compiling", "ok", "its functions also work inside a model")]
+
+
+def _refusals(env: Environment) -> Iterator[tuple[str, str]]:
+    """Each method's trainer is built as for a run, so that this list cannot go out of date."""
+    for name, method in METHODS.loadable():
+        try:
+            check_suits(name, env.spec)
+            with warnings.catch_warnings(action="ignore"):
+                method.trainer_class()(_as_for(method, env)).stages()
+        except UserError as error:
+            yield name, str(error)
+
+
+def _as_for(method: Method, env: Environment) -> Environment:
+    """The one copy, in whatever the method wraps around it."""
+    changes = {"horizon": env.spec.horizon, "env_instances": 1}
+    return Environment.of(env.source, method.settings().merged(changes))

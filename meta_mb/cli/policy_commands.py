@@ -1,0 +1,163 @@
+"""The commands that try a trained policy out."""
+
+import argparse
+import json
+import statistics
+import sys
+from pathlib import Path
+from typing import Any
+
+import meta_mb
+from meta_mb.cli.parser import Parser
+from meta_mb.core import RunError, UserError
+from meta_mb.runs.files import check_output
+from meta_mb.runs.plots import PLOT_FORMATS, draw_adaptation
+from meta_mb.runs.snapshots import LATEST, find_snapshot
+
+
+def evaluate(parser: Parser, arguments: list[str]) -> None:
+    """Score a snapshot on fresh episodes; a meta-learned one after each step of adaptation."""
+    _add_shared_flags(parser, episodes="100; 20 for a planner, or of 1000 steps or more")
+    meta = _add_adapting_flags(parser)
+    _add_level_flags(parser)
+    parser.add_argument("--video", metavar="FILE", help="film one more episode, as .mp4 or .gif")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    meta.add_argument("--clear-state", action="store_true", help="forget after each episode")
+    meta.add_argument("--save-adapted", metavar="FILE", help="keep the first task's policy (.npz)")
+    meta.add_argument("--plot", metavar="FILE", help="default: adaptation.png in the run folder")
+    flags = parser.parse(arguments)
+    plot, as_json = (flags.pop(name, None) for name in ("plot", "json"))
+    if plot is not None:
+        check_output(Path(plot), PLOT_FORMATS)
+    files = {"Adapted policy": flags.get("save_adapted"), "Video": flags.get("video")}
+
+    def tell(result: dict[str, Any]) -> None:
+        print(json.dumps(result) if as_json else _summary(result), flush=True)
+        files["Plot"] = _plot_steps(result, plot, flags["snapshot"])
+
+    meta_mb.evaluate(**flags, on_score=tell)
+    for name, path in files.items():
+        if path is not None and not as_json:
+            print(f"{name}: {path}")
+
+
+def play(parser: Parser, arguments: list[str]) -> None:
+    """Show a snapshot's policy in a window or, without a display, as a video."""
+    _add_shared_flags(parser, episodes="1")
+    _add_adapting_flags(parser)
+    _add_level_flags(parser)
+    parser.add_argument("--video", metavar="FILE", help="write this .mp4 or .gif; open no window")
+    flags = parser.parse(arguments)
+    from meta_mb.environments.rendering import has_display
+
+    if "video" not in flags and not has_display():
+        flags["video"] = _folder_of(flags["snapshot"]) / "policy.mp4"
+        print("There is no display, so this writes a video.", file=sys.stderr)
+    result = meta_mb.play(**flags)
+    scenes = {"returns": ""}
+    if "returns_before" in result:
+        scenes = {"returns_before": " before adapting", "returns": " after adapting"}
+    if result.get("task") is not None:
+        print(f"Task: {json.dumps(result['task'])}")
+    for key, when in scenes.items():
+        for number, value in enumerate(result[key], start=1):
+            print(f"Episode {number}{when}: return {value:.1f}")
+    if "video" in flags:
+        print(f"Video: {flags['video']}")
+
+
+def collect(parser: Parser, arguments: list[str]) -> None:
+    """Write a snapshot's episodes to a file that `train` takes as --data or --demos."""
+    _add_shared_flags(parser, episodes="10")
+    parser.add_argument("--out", metavar="FILE", required=True, help="a new .npz file")
+    flags = parser.parse(arguments)
+    result = meta_mb.collect(**flags)
+    print(f"Mean return: {statistics.mean(result['returns']):.1f}")
+    print(f"{len(result['returns'])} episodes, {result['steps']} steps: {flags['out']}")
+
+
+def diagnose(parser: Parser, arguments: list[str]) -> None:
+    """Plot a snapshot's model beside new real episodes, and its error by horizon."""
+    _add_shared_flags(parser, episodes="5")
+    parser.add_argument("--steps", metavar="N", help="steps to predict ahead (default: 50)")
+    parser.add_argument("--out", metavar="FILE", help="default: model.png in the run folder")
+    flags = parser.parse(arguments)
+    flags.setdefault("out", _folder_of(flags["snapshot"]) / "model.png")
+    result = meta_mb.diagnose(**flags)
+    for ahead in sorted({1, len(result["error"])}):
+        error, unmoved = result["error"][ahead - 1], result["no_change"][ahead - 1]
+        print(f"Error {ahead} step(s) ahead: {error:.3f} deviations (no change: {unmoved:.3f})")
+    print(f"Plot: {flags['out']}")
+
+
+def _summary(result: dict[str, Any]) -> str:
+    returns = result["returns"]
+    steps = [f"After {k} step(s): {x:.1f}" for k, x in enumerate(result.get("returns_by_step", []))]
+    tasks = f" of {len(result['tasks'])} tasks" if len(result.get("tasks", [])) > 1 else ""
+    mean = (
+        f"Mean return: {result['mean_return']:.1f} over {len(returns)} episodes{tasks} (deviation "
+        f"{statistics.pstdev(returns):.1f}, from {min(returns):.1f} to {max(returns):.1f})"
+    )
+    success = [f"Success: {result['success_rate']:.1%}"] if "success_rate" in result else []
+    return "\n".join([*steps, mean, *success])
+
+
+def _plot_steps(result: dict[str, Any], named: str | None, snapshot: str) -> Path | None:
+    if len(result.get("returns_by_step", [])) < 2:
+        if named is not None:
+            raise UserError("there is no adaptation to plot; give --adapt-steps 1 or more")
+        return None
+    path = Path(named or _folder_of(snapshot) / "adaptation.png")
+    try:
+        draw_adaptation(path, result["returns_by_task"])
+    except RunError as error:  # somebody else's run can still be scored
+        if named is not None:
+            raise
+        print(f"warning: {error}; name another place with --plot", file=sys.stderr)
+        return None
+    return path
+
+
+def _folder_of(snapshot: str) -> Path:
+    folder = find_snapshot(snapshot).parent
+    return folder.parent if folder.name == LATEST.parent.name else folder
+
+
+def _add_shared_flags(parser: Parser, episodes: str) -> None:
+    parser.add_argument("snapshot", metavar="SNAPSHOT", help="a snapshot file or a run folder")
+    parser.add_argument("--episodes", metavar="N", help=f"default: {episodes}")
+    parser.add_argument("--seed", metavar="N", help="seed of tasks and episodes (default: 0)")
+    parser.add_argument("--horizon", metavar="N", help="steps in an episode (default: the run's)")
+    parser.add_argument("--env", metavar="ID", help="another environment than the run's")
+    parser.add_argument("--env-kwargs", metavar="JSON", help="laid over the run's arguments")
+    parser.add_argument(
+        "--env-instances",
+        metavar="N",
+        help="most copies of it (default: the run's; of another, 1 unless it is a known simulator)",
+    )
+    parser.add_trust()
+    parser.add_argument("--stochastic", action="store_true", help="act with exploration noise")
+
+
+def _add_adapting_flags(parser: Parser) -> Any:
+    """Returns their group."""
+    meta = parser.add_argument_group("adapting")
+    meta.add_argument(
+        "--adapt-steps",
+        metavar="K",
+        help="gradient steps, or earlier episodes to remember (default: as trained on a family)",
+    )
+    meta.add_argument("--adapt-episodes", metavar="N", help="for each gradient step (default: 20)")
+    meta.add_argument("--tasks", metavar="FILE", help="a JSON list of tasks (default: new ones)")
+    return meta
+
+
+def _add_level_flags(parser: Parser) -> None:
+    group = parser.add_argument_group("levels")
+    group.add_argument("--level", metavar="LEVEL", help="a name or an id (default: the last)")
+    group.add_argument("--student", action="store_true", help="the student, not the advised policy")
+    group.add_argument(
+        "--advice",
+        action=argparse.BooleanOptionalAction,
+        help="whether the teacher speaks (default: yes, but not to the student)",
+    )

@@ -1,0 +1,32 @@
+"""Importing what a user names as `module:name`."""
+
+import importlib.util
+import sys
+from pathlib import Path
+from typing import Any
+
+from meta_mb.core.errors import UserError, describe, suggest
+
+
+def import_module(name: str) -> Any:
+    """Import a module that the user named. The current folder is searched too."""
+    if name.endswith(".py"):
+        raise UserError(f"name the module {name} without its ending, as {name[:-3]}")
+    try:
+        # Only if need be: libraries try optional imports, which a stranger's folder could answer.
+        top = name.partition(".")[0]
+        is_found = top in sys.modules or getattr(importlib.util.find_spec(top), "origin", None)
+        if not is_found and str(Path.cwd()) not in sys.path:
+            sys.path.append(str(Path.cwd()))
+        return importlib.import_module(name)
+    except Exception as error:
+        raise UserError(f"cannot import the module {name}: {describe(error)}") from error
+
+
+def import_object(path: str) -> Any:
+    """The object named as `module:name`."""
+    module_name, _, name = path.partition(":")
+    module = import_module(module_name)
+    if not hasattr(module, name):
+        raise UserError(f"the module {module_name} has no {name}.{suggest(name, dir(module))}")
+    return getattr(module, name)

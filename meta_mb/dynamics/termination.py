@@ -1,0 +1,47 @@
+"""Learning which states end an episode."""
+
+import numpy as np
+import tensorflow as tf
+
+from meta_mb.core import Params
+from meta_mb.core.arrays import Array
+from meta_mb.dynamics.model import Transitions
+from meta_mb.networks.mlp import MLP, per_row
+from meta_mb.networks.running_mean_std import RunningMeanStd
+from meta_mb.ops import xp
+
+_WIDTH = 32
+
+
+class TerminationClassifier:
+    """A classifier of next observations, with parameters `end_*`.
+
+    TerminationClassifier are rare, so each weighs as much as √(other steps / endings) others. Until the data
+    holds one, that weight is 0 and nothing is predicted to end.
+    """
+
+    def __init__(self, observation_size: int) -> None:
+        self._network = MLP((observation_size, _WIDTH, 1), "relu", "end_")
+        self.names, self.init = self._network.names, self._network.init
+
+    def statistics(self, data: Transitions) -> Params:
+        moments, count = RunningMeanStd.of(data["next_observations"]), np.sum(data["terminated"])
+        weight = np.sqrt(max(1, moments.rows / count - 1)) if count else 0
+        return {
+            "end_mean": moments.mean,
+            "end_scale": moments.scale(),
+            "end_weight": np.array([weight]),
+        }
+
+    def losses(self, params: Params, data: Transitions) -> Array:
+        logits = self._logits(params, data["next_observations"])
+        return tf.nn.weighted_cross_entropy_with_logits(
+            data["terminated"], logits, params["end_weight"]
+        )
+
+    def __call__(self, params: Params, next_obs: Array) -> Array:
+        return (self._logits(params, next_obs) > 0) & (params["end_weight"] > 0)
+
+    def _logits(self, params: Params, obs: Array) -> Array:
+        inputs = (obs - per_row(params["end_mean"])) / per_row(params["end_scale"])
+        return self._network.apply(params, inputs, xp)[..., 0]

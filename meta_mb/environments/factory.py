@@ -1,0 +1,82 @@
+"""From a Gymnasium id or a factory to one environment."""
+
+import contextlib
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import gymnasium as gym
+import mujoco
+
+import meta_mb_envs
+from meta_mb.core import UserError
+from meta_mb.core.errors import describe, suggest
+from meta_mb.core.imports import import_module
+from meta_mb.core.secrets import expanded, shown_cause
+from meta_mb.environments import control_suite
+from meta_mb.environments.time_limits import with_horizon
+
+EnvFactory = Callable[..., gym.Env[Any, Any]]
+
+
+def make_env(
+    source: str | EnvFactory, kwargs: Mapping[str, Any], horizon: int | None = None
+) -> gym.Env[Any, Any]:
+    """Build one environment. A `horizon` replaces its time limit."""
+    kwargs = expanded(kwargs)
+    if isinstance(source, str):
+        env_id, options = registered_id(source), {"disable_env_checker": True, **kwargs}
+        source_name, build = source, lambda: gym.make(env_id, **options)
+    elif callable(source):
+        source_name, build = "from the factory", lambda: source(**kwargs)
+    else:
+        raise UserError(
+            "the environment must be a Gymnasium id or a function that builds one, such as "
+            f"`lambda: MyEnv()`, not a {type(source).__name__}"
+        )
+    try:
+        with _quiet_mujoco():
+            env = build()
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(
+            f"cannot build the environment {source_name}: {describe(error)}"
+        ) from shown_cause(error)
+    if not isinstance(env, gym.Env):
+        raise UserError(f"the factory must return a gymnasium.Env, not a {type(env).__name__}")
+    return with_horizon(env, horizon)
+
+
+def registered_id(name: str) -> str:
+    """The id under which `name`, which may be `module:id`, is in Gymnasium's registry."""
+    module, _, env_id = name.rpartition(":")
+    if module:
+        import_module(module)
+    if is_suite := env_id.startswith(control_suite.NAMESPACE):
+        control_suite.register()
+    if env_id not in gym.registry:
+        ours = (*meta_mb_envs.ENV_IDS, *meta_mb_envs.OTHER_IDS, *meta_mb_envs.FAMILY_IDS)
+        meant = f"MetaMB/{env_id}" if f"MetaMB/{env_id}" in ours else env_id
+        hint = suggest(meant, ours if "/" in meant and not is_suite else gym.registry)
+        raise UserError(
+            f"there is no environment {env_id}.{hint} `meta-mb list` shows ours; "
+            "name your own as module:Name-v0."
+        )
+    return env_id
+
+
+@contextlib.contextmanager
+def _quiet_mujoco() -> Iterator[None]:
+    """Turn MuJoCo's load-time warnings into Python's, so that it writes no MUJOCO_LOG.TXT."""
+
+    def warn(message: str) -> None:
+        if "deprecated" not in message:  # Gymnasium's own model files cause those
+            warnings.warn(f"MuJoCo: {message}", stacklevel=2)
+
+    previous = mujoco.get_mju_user_warning()
+    mujoco.set_mju_user_warning(warn)
+    try:
+        yield
+    finally:
+        mujoco.set_mju_user_warning(previous)

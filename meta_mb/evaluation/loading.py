@@ -1,0 +1,118 @@
+"""Loading a trained policy. Unless it plans, or only its trainer can build it, this needs NumPy alone."""
+
+import dataclasses
+import sys
+from typing import Any
+
+import numpy as np
+
+from meta_mb.core import METHODS, EnvSpec, Method, UserError
+from meta_mb.core.contents import PLANNER
+from meta_mb.core.imports import import_object
+from meta_mb.core.registry import find_method
+from meta_mb.core.spec import TransitionFunction, passed_rules
+from meta_mb.networks.network import STOCK, Networks
+from meta_mb.policies import Policy
+from meta_mb.policies.feedforward import CategoricalMLPPolicy, GaussianMLPPolicy
+from meta_mb.policies.recurrent import RecurrentPolicy
+from meta_mb.policies.trained import OwnParts, TrainedPolicy
+from meta_mb.runs import read_snapshot
+from meta_mb.runs.files import PathLike
+from meta_mb.runs.snapshots import Snapshot
+
+_STANDARD = {x.kind: x for x in (GaussianMLPPolicy, CategoricalMLPPolicy, RecurrentPolicy)}
+
+
+class MissingMethodError(UserError):
+    """Only the run's method can build its policy, and loading imports nothing that a file names."""
+
+    method: str
+
+
+def load_policy(
+    snapshot: PathLike,
+    *,
+    policy: Policy | None = None,
+    method: Method | str | None = None,
+    networks: Networks = STOCK,
+    processor: Any = None,
+    adaptation: Any = None,
+    reward: TransitionFunction | None = None,
+    terminated: TransitionFunction | None = None,
+    seed: int | None = None,
+) -> TrainedPolicy:
+    """Load the policy of a snapshot file, or of a run folder's newest snapshot.
+
+    Snapshots hold no code, so whatever of your own the policy was built with is needed again.
+
+    Args:
+        policy: The policy object, if the run was built with one of your own.
+        method: Your `Method`, or its `module:name`, if its trainer builds a policy of its own.
+        networks: Those that the run was given.
+        processor, adaptation: Likewise. Only adapting needs them.
+        reward, terminated: The functions that a planner was trained with, if it cannot find them.
+        seed: Of the exploration noise.
+    """
+    loaded = read_snapshot(snapshot, only="policy/")
+    policy = policy or _described(loaded, networks, passed_rules(reward, terminated))
+    policy = policy or _built_by_its_method(loaded, method, networks)
+    if not policy.plans:  # whose model may have come to learn more than it began with
+        stored = loaded.arrays.get("policy", {})
+        for name, x in policy.init(np.random.default_rng(0)).items():
+            if name not in stored or stored[name].shape != np.shape(x):
+                raise UserError(
+                    f"{snapshot} has no {name} of shape {np.shape(x)}, which a {type(policy).__name__} "
+                    "needs. It is damaged, or holds another policy: pass that as policy=..."
+                )
+    return TrainedPolicy(policy, loaded, OwnParts(processor, adaptation, networks), seed)
+
+
+def _described(snapshot: Snapshot, networks: Networks, rules: dict[str, Any]) -> Policy | None:
+    """The policy, if it is of a kind that is known here and all its networks are at hand."""
+    if (told := snapshot.contents.policy) is None:
+        return None
+    if missing := [role for role in told.networks if role not in networks.given()]:
+        if own := snapshot.record.components.get(f"{missing[0]}_network"):
+            raise UserError(
+                f"the snapshot holds the weights of a network from {own}, whose code is not stored. "
+                f"Pass it from Python: load_policy(snapshot, networks=Networks({missing[0]}=...))"
+            )
+        return None
+    if told.kind == PLANNER:
+        from meta_mb.evaluation.stored_model import StoredPlanner  # this loads Gymnasium
+
+        return StoredPlanner(snapshot, told.settings, networks, rules)
+    if (kind := _STANDARD.get(told.kind)) is None:
+        paths = (x.policies[told.kind] for _, x in METHODS.loadable() if told.kind in x.policies)
+        kind = import_object(path) if (path := next(paths, None)) else None
+    return kind.from_sections(snapshot.spec, told.settings, networks) if kind else None
+
+
+def _built_by_its_method(
+    snapshot: Snapshot, method: Method | str | None, networks: Networks
+) -> Policy:
+    record, contents = snapshot.record, snapshot.contents
+    by_hand = [
+        record.components[x] for x in ("policy", "model", "trainer") if x in record.components
+    ]
+    if method is None and by_hand:
+        raise UserError(
+            f"the snapshot holds the weights of a policy from {by_hand[0]}, whose code is not "
+            "stored. Pass one from Python: load_policy(snapshot, policy=...)"
+        )
+    module, is_named, _ = record.method.partition(":")
+    if method is None and not (module in sys.modules if is_named else module in METHODS):
+        error = MissingMethodError(
+            f"only the method {record.method} can build this snapshot's policy, and its code is not "
+            "stored. Install it, or pass it from Python: load_policy(snapshot, method=...)"
+        )
+        error.method = record.method
+        raise error
+    from meta_mb.environments.hosted import HostedEnvironment  # this loads Gymnasium
+
+    method = method if isinstance(method, Method) else find_method(method or record.method)
+    settings = method.settings().merged(record.settings)
+    env = HostedEnvironment(settings.env or record.components["env"], settings)
+    env.spec = EnvSpec.from_json(contents.env_spec) if contents.env_spec else snapshot.spec
+    env.spec = dataclasses.replace(env.spec, has_exact_horizon=settings.horizon is not None)
+    return method.trainer_class()(env, settings, networks=networks).policy

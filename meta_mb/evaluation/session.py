@@ -1,0 +1,243 @@
+"""What scoring, adapting and showing a policy share: their options, environment and tasks."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from meta_mb.core import UserError
+from meta_mb.core.arrays import as_json, take
+from meta_mb.core.secrets import expanded
+from meta_mb.core.seeds import stream
+from meta_mb.core.settings import (
+    AdaptationSettings,
+    AdvantageSettings,
+    AdviceSettings,
+    LevelSettings,
+    RunSettings,
+    Section,
+    setting,
+)
+from meta_mb.core.trust import check_trusted, remember_named
+from meta_mb.environments.advice import advice_size
+from meta_mb.environments.arguments import merged_arguments, parsed_arguments
+from meta_mb.environments.environment import Environment
+from meta_mb.environments.factory import EnvFactory
+from meta_mb.environments.family import is_family
+from meta_mb.environments.levels import LevelFactory
+from meta_mb.environments.simulators import is_known_simulator
+from meta_mb.environments.trials import Trials
+from meta_mb.evaluation.loading import MissingMethodError, load_policy
+from meta_mb.policies.trained import TrainedPolicy
+from meta_mb.runs.config_files import read_json
+from meta_mb.runs.files import PathLike
+from meta_mb.runs.fingerprints import fingerprints
+from meta_mb.runs.record import RunRecord, component_names
+from meta_mb.stages.evaluators import (
+    EvaluationProtocol,
+    Evaluator,
+    Scores,
+)
+
+
+@dataclass(frozen=True)
+class Options(Section):
+    """How a trained policy is tried out."""
+
+    episodes: int | None = setting(None, "episodes to score", least=1)
+    seed: int = setting(0, "seed of the tasks and episodes", least=0)
+    stochastic: bool = setting(False, "act with exploration noise")
+    adapt_steps: int | None = setting(None, "steps of adaptation", least=0)
+    adapt_episodes: int | None = setting(None, "episodes for each gradient step", least=1)
+    clear_state: bool = setting(False, "make a policy with memory forget after each episode")
+    level: str | None = setting(None, "the level; none: the last")
+    student: bool = setting(False, "try the student")
+    advice: bool | None = setting(None, "let the teacher speak; none: except to the student")
+    steps: int = setting(50, "steps that a model predicts ahead", least=1)
+
+
+class Session:
+    """A trained policy, and the run's environment with the user's changes.
+
+    Attributes:
+        open: Gives the environment, for a `with` block.
+    """
+
+    def __init__(
+        self,
+        snapshot: PathLike | TrainedPolicy,
+        options: Options,
+        env: str | EnvFactory | None,
+        env_kwargs: Mapping[str, Any] | None,
+        horizon: int | None,
+        env_instances: int | None = None,
+        trust: bool = False,
+    ) -> None:
+        self.trained = snapshot if isinstance(snapshot, TrainedPolicy) else _loaded(snapshot, trust)
+        self.options, self.rng = options, stream(options.seed, "evaluate")
+        stored = self._stored = self.trained.record.settings
+        contents = self.contents = self.trained.contents
+        given, is_same = parsed_arguments(env_kwargs), env is None or _is_same(env, stored["env"])
+        self.source = env or environment_of(self.trained.record)
+        changes = {
+            "env_kwargs": merged_arguments(stored["env_kwargs"] if is_same else {}, given),
+            "horizon": stored["horizon"] if horizon is None else horizon,
+            "env_instances": self._most_copies(env) if env_instances is None else env_instances,
+        }
+        kept = {name: stored[name] for name in ("robot", "env_processes")}
+        self.settings = RunSettings().merged(kept | changes)
+        remember_named({"env": env, "env_kwargs": given, "level": options.level})
+        if not trust:
+            name = "the policy's run" if isinstance(snapshot, TrainedPolicy) else snapshot
+            check_trusted(contents.to_json() | changes | {"env": self.source}, name)
+        expanded(self.settings.env_kwargs)  # says what is missing, and learns what never to show
+        self.open: Callable[[], AbstractContextManager[Environment]] = lambda: Environment.of(
+            self.source, self.settings
+        )
+        method = self.trained.record.method
+        if options.adapt_steps and contents.adaptation == "none":
+            raise UserError(f"a policy trained by {method} does not adapt; leave out --adapt-steps")
+        if options.adapt_episodes and contents.adaptation != "gradient":
+            raise UserError(f"{method} takes no gradient steps; leave out --adapt-episodes")
+        if options.clear_state and contents.adaptation != "memory":
+            raise UserError(
+                f"--clear-state is for a policy that adapts by remembering, not for {method}"
+            )
+        if contents.levels and contents.advice:
+            keeps_levels = "level" not in given and (is_same or stored["env"] is None)
+            self._use_levels(
+                contents.levels | ({} if keeps_levels else {"levels": ()}), contents.advice
+            )
+        elif options.level or options.student or options.advice is not None:
+            raise UserError(
+                f"levels, a student and advice are for a run on levels, not for {method}"
+            )
+
+    def _most_copies(self, env: str | EnvFactory | None) -> int | None:
+        """Any environment may be a robot, unless it is a known simulator or the run's own."""
+        record = self.trained.record
+        if env is None or isinstance(env, str):
+            is_own = env is None or _is_same(env, self._stored["env"])
+        elif "env" in record.fingerprints:
+            is_own = fingerprints(env=env).get("env") == record.fingerprints["env"]
+        else:  # all lambdas have one name
+            name = component_names(env=env)["env"]
+            is_own = name == record.components.get("env") and not name.endswith(
+                ("<lambda>", ".partial")
+            )
+        return self._stored["env_instances"] if is_own else None if is_known_simulator(env) else 1
+
+    def _use_levels(self, levels: dict[str, Any], advice: dict[str, Any]) -> None:
+        """Put the levels in the environment's place, with their teacher if that is to speak."""
+        options = self.options
+        self.trained = trained = self.trained.student() if options.student else self.trained
+        speaks = not trained.is_student if options.advice is None else options.advice
+        self.source = LevelFactory(
+            self.source,
+            LevelSettings().merged(levels),
+            AdviceSettings().merged(advice | ({} if speaks else {"teacher": "none"})),
+            self.settings.horizon,
+            options.level,
+            advice_size(trained.policy.spec),
+        )
+
+    @property
+    def steps(self) -> int | None:
+        """The steps to adapt for, by default as in training. None if this is no meta-test."""
+        is_asked = self.options.adapt_steps is not None or self.trained.adapted
+        return self.options.adapt_steps if is_asked else self.contents.adapt_steps
+
+    def tasks(
+        self, env: Environment, named: PathLike | Sequence[Any] | None, count: int
+    ) -> list[Any] | None:
+        """The named tasks, or the one that the policy was adapted to, or `count` new test tasks.
+
+        None means the environment as it is. A planner takes its rules from `env` from now on.
+        """
+        self.trained = self.trained.within(env.spec)
+        seen = Trials(env, 1) if self.contents.adaptation == "memory" else env
+        self.trained.policy.spec.check_matches(seen.spec)
+        if named is None and (adapted := self.trained.adapted):
+            if adapted["task"] is None or not is_family(env.first):
+                return None
+            named = [adapted["task"]]
+        if named is None:
+            drawn = self.steps is not None and is_family(env.first)
+            return env.family().sample(count, self.rng, test=True) if drawn else None
+        source, tasks = "tasks", named
+        if isinstance(named, str | os.PathLike):
+            source, tasks = os.fspath(named), read_json(Path(named))
+        if not isinstance(tasks := as_json(tasks), list) or not tasks:
+            raise UserError(f"{source} must be a JSON list of one or more tasks")
+        tasks = env.family().native(tasks)
+        env.family().check(tasks)
+        return tasks
+
+    def run(self, env: Environment, tasks: Sequence[Any] | None, episodes: int) -> Scores:
+        """Adapt to each of the tasks, if there are `steps`, and score `episodes` after each."""
+        test = self.evaluator(env, self.steps)
+        params, deterministic = self.trained.params, not self.options.stochastic
+        return test.run(params, tasks, self.steps or 0, episodes, self.rng, deterministic)
+
+    def adapted(self, tasks: PathLike | Sequence[Any] | None) -> TrainedPolicy:
+        """The policy after the `steps` on the first of the tasks, or on a new one."""
+        params, steps = self.trained.params, self.steps or 0
+        with self.open() as environment:
+            chosen = self.tasks(environment, tasks, 1)
+            if steps:
+                params = take(self.run(environment, chosen and chosen[:1], 1).adapted, 0)
+        return self.trained.adapted_to(chosen[0] if chosen else None, steps, params)
+
+    def evaluator(self, env: Environment, steps: int | None = None) -> Evaluator:
+        """The one that training scored the policy with, for so many steps."""
+        kind, options = self.contents.adaptation, self.options
+        parts = self._gradient_parts() if steps and kind == "gradient" else (None, None)
+        return EvaluationProtocol(kind, steps, *parts).evaluator(
+            env, self.trained.policy, steps, options.adapt_episodes, options.clear_state
+        )
+
+    def _gradient_parts(self) -> tuple[Any, Any]:
+        from meta_mb.meta_algos import Adaptation  # these load TensorFlow
+        from meta_mb.samplers.processor import SampleProcessor
+
+        given, stored = self.trained.parts, self._stored
+        for role in ("processor", "adaptation"):
+            if getattr(given, role) is None and (own := self.trained.record.components.get(role)):
+                raise UserError(
+                    f"the run adapted with its own {own}, whose code is not stored. "
+                    f"Pass one from Python: load_policy(snapshot, {role}=...)"
+                )
+        inner = AdaptationSettings().merged(stored["adaptation"])
+        return (
+            given.adaptation or Adaptation(self.trained.policy, inner),
+            given.processor or SampleProcessor(AdvantageSettings().merged(stored["advantages"])),
+        )
+
+
+def _loaded(snapshot: PathLike, trust: bool) -> TrainedPolicy:
+    """Unlike `load_policy`, a command imports the run's method if it is needed, and trusted."""
+    try:
+        return load_policy(snapshot)
+    except MissingMethodError as error:
+        if not trust:
+            check_trusted({"method": error.method}, snapshot)
+        return load_policy(snapshot, method=error.method)
+
+
+def _is_same(env: str | EnvFactory, stored: str | None) -> bool:
+    """Whether the run's arguments are meant for `env`. An id may lack its module."""
+    if not isinstance(env, str) or stored is None:
+        return stored is None and not isinstance(env, str)
+    return env in (stored, stored.rpartition(":")[2]) or stored == env.rpartition(":")[2]
+
+
+def environment_of(record: RunRecord) -> str:
+    """The id of a run's environment."""
+    if record.settings["env"] is None:
+        raise UserError(
+            f"the run's environment came from the function {record.components.get('env')}, "
+            "which is not stored. Pass it again from Python, as env=..."
+        )
+    return record.settings["env"]

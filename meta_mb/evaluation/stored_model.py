@@ -1,0 +1,108 @@
+"""Building a snapshot's model and planner again. Snapshots hold no code, so rules are looked up."""
+
+import dataclasses
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from meta_mb.core import EnvSpec, Params, UserError
+from meta_mb.core.arrays import Array
+from meta_mb.core.imports import import_object
+from meta_mb.core.settings import ModelSettings, PlannerSettings, RefiningSettings
+from meta_mb.core.spec import TransitionFunction
+from meta_mb.core.trust import untrusted
+from meta_mb.environments.environment import Environment
+from meta_mb.networks.network import Networks
+from meta_mb.policies.policy import Acted, SteppingPolicy
+from meta_mb.runs.snapshots import Snapshot
+from meta_mb_envs import ENV_IDS, STOCK_IDS
+
+Rules = Mapping[str, TransitionFunction]
+"""A `reward`, a `terminated`, both or neither."""
+
+
+def given_rules(spec: EnvSpec, params: Params) -> list[str]:
+    """The names of the rules that a model with these parameters did not learn."""
+    learned = {
+        "reward": params["delta_mean"].shape[-1] > spec.observation_size,
+        "terminated": "end_weight" in params,
+    }
+    return [name for name, is_learned in learned.items() if not is_learned]
+
+
+def stored_model(spec: EnvSpec, section: dict[str, Any], networks: Networks, rules: Rules) -> Any:
+    """The `DynamicsEnsemble` of a stored section `model`. `rules` are those that it did not learn."""
+    from meta_mb.dynamics.recurrent import build_model  # this loads TensorFlow
+
+    changes: Any = rules
+    settings = ModelSettings().merged(section | {"reward": "auto", "terminated": "auto"})
+    return build_model(dataclasses.replace(spec, **changes), settings, networks)
+
+
+class StoredPlanner(SteppingPolicy):
+    """A snapshot's planner, built when it first acts.
+
+    Args:
+        rules: Those that the user passed.
+        stated: The spec of the environment that it acts in, if that is known.
+    """
+
+    stochastic, plans = False, True
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        sections: dict[str, Any],
+        networks: Networks,
+        rules: Rules,
+        stated: EnvSpec | None = None,
+    ) -> None:
+        super().__init__(snapshot.spec)
+        self._snapshot, self._sections, self.networks = snapshot, sections, networks
+        self._rules, self._stated = rules, stated
+
+    def within(self, spec: EnvSpec) -> "StoredPlanner":
+        return StoredPlanner(self._snapshot, self._sections, self.networks, self._rules, spec)
+
+    def init(self, rng: np.random.Generator) -> Params:
+        return self._planner.init(rng)
+
+    def first_state(self, *arguments: Any, **named: Any) -> Array:
+        return self._planner.first_state(*arguments, **named)
+
+    def step_rows(self, *arguments: Any, **named: Any) -> Acted:
+        return self._planner.step_rows(*arguments, **named)
+
+    @cached_property
+    def _planner(self) -> SteppingPolicy:
+        from meta_mb.planners.planner import Planner
+
+        sections, params = self._sections, self._snapshot.arrays["policy"]
+        rules = {name: self._rule(name) for name in given_rules(self.spec, params)}
+        settings = RefiningSettings() if sections["refines"] else PlannerSettings()
+        model = stored_model(self.spec, sections["model"], self.networks, rules)
+        return Planner(self.spec, model, settings.merged(sections["planner"]))
+
+    def _rule(self, name: str) -> TransitionFunction:
+        """A policy that is only loaded imports nothing that its snapshot names."""
+        if name in self._rules:
+            return self._rules[name]
+        record, rule = self._snapshot.record, None
+        choice, env_id = self._sections["model"][name], record.settings["env"]
+        arguments = record.settings["env_kwargs"]
+        if name in record.components:
+            choice = record.components[name]
+        elif self._stated:
+            rule = getattr(self._stated, name) if choice == "auto" else import_object(choice)
+        elif choice == "auto" and env_id in (*ENV_IDS, *STOCK_IDS) and not untrusted(arguments):
+            with Environment(env_id, arguments, self.spec.horizon) as env:
+                rule = getattr(env.spec, name)
+        if rule is None:
+            what = f"its environment's {name}()" if choice == "auto" else choice
+            raise UserError(
+                f"this planner was trained with {what}, whose code is not stored. "
+                f"Pass it from Python: load_policy(snapshot, {name}=...)"
+            )
+        return rule

@@ -1,0 +1,1 @@
+"""A folder for each method or close family. None imports another; see docs/extending.md."""

@@ -1,0 +1,14 @@
+"""Curriculum learning with advice and policy distillation."""
+
+from meta_mb.core import Method
+from meta_mb.methods.curriculum import config
+
+CURRICULUM = Method(
+    "recurrent PPO over levels, with a teacher's advice and a student that gets none",
+    f"{__name__}.trainer:CurriculumTrainer",
+    config.CurriculumSettings,
+    {"paper": config.PAPER},
+    name="curriculum",
+    policies={"advised": f"{__name__}.policy:AdvisedPolicy"},
+)
+METHODS = [CURRICULUM]

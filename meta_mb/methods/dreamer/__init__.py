@@ -1,0 +1,16 @@
+"""DreamerV3."""
+
+from meta_mb.core import Method
+from meta_mb.methods.dreamer import config
+
+DREAMER = Method(
+    "an actor and a critic inside a recurrent latent model, from states or images",
+    f"{__name__}.trainer:DreamerTrainer",
+    config.DreamerSettings,
+    config.PRESETS | {"paper": config.PAPER},
+    name="dreamer",
+    choose_preset=config.choose_preset,
+    actions=("bounded", "discrete"),
+    policies={"dreamer": f"{__name__}.policy:DreamerPolicy"},
+)
+METHODS = [DREAMER]

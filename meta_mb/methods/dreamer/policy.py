@@ -1,0 +1,164 @@
+"""Dreamer's agent."""
+
+from typing import Any
+
+import numpy as np
+
+from meta_mb.core import EnvSpec, Params, Trajectories, UserError
+from meta_mb.core.arrays import Array
+from meta_mb.methods.dreamer.config import DreamerNetworkSettings
+from meta_mb.methods.dreamer.rssm import RSSM, unimix
+from meta_mb.networks.encoders import Decoder, Encoder
+from meta_mb.networks.mlp import MLP, stop_gradient
+from meta_mb.networks.network import STOCK, Networks
+from meta_mb.networks.transforms import TwoHot
+from meta_mb.policies import Policy
+from meta_mb.policies.heads import draw, gaussian, head_size
+from meta_mb.policies.latent import LatentPolicy, Notes
+from meta_mb.policies.policy import OpenLoop
+
+_LEAST_STD = 0.1
+_SEEN, _DRAWS, _FILMED = 5, 5, 3
+
+
+class DreamerPolicy(LatentPolicy):
+    """A world model, an actor and a critic. Heads read *features*: the memory, then the code.
+
+    Attributes:
+        world: The networks of the world model.
+    """
+
+    kind, roles = "dreamer", ("policy", "value", "encoder")
+    settings: DreamerNetworkSettings
+
+    def __init__(
+        self,
+        spec: EnvSpec,
+        settings: DreamerNetworkSettings | None = None,
+        networks: Networks = STOCK,
+    ) -> None:
+        super().__init__(spec, settings := settings or DreamerNetworkSettings(), networks)
+        self.code_size, hidden = settings.classes * settings.groups, settings.hidden_sizes
+        features = settings.memory_size + self.code_size
+
+        def head(prefix: str, *sizes: int) -> MLP:
+            return MLP((features, *sizes), "silu", prefix, "rms")
+
+        self.encoder = Encoder(
+            spec, hidden, settings.channels, settings.observation_scaling, networks
+        )
+        self.decoder = Decoder(self.encoder, hidden, features)
+        self.rssm = RSSM(settings, self.encoder.size, spec.action_width)
+        self.reward, self.continues = (
+            head("reward_", *hidden[:1], settings.bins),
+            head("continue_", *hidden[:1], 1),
+        )
+        self.critic = networks.build("value", head("critic_", *hidden, settings.bins))
+        self.actor = networks.build("policy", head("actor_", *hidden, head_size(spec)))
+        self.rewards = TwoHot.logarithmic(settings.bins, settings.reward_limit)
+        self.values = TwoHot.logarithmic(settings.bins, settings.value_limit)
+        self.world = [*self.decoder.modules, *self.rssm.networks, self.reward, self.continues]
+        self.modules = [*self.world, self.actor, self.critic]
+        self.silent = [self.reward, self.actor, self.critic]
+
+    def sections(self) -> dict[str, Any]:
+        return {"policy": self.settings.to_json()}
+
+    @classmethod
+    def from_sections(cls, spec: EnvSpec, sections: dict[str, Any], networks: Networks) -> Policy:
+        return cls(spec, DreamerNetworkSettings().merged(sections["policy"]), networks)
+
+    def first_memory(self, obs: np.ndarray) -> np.ndarray:
+        return np.zeros((*obs.shape[:-1], self.settings.memory_size), np.float32)
+
+    def blank_notes(self, obs: np.ndarray) -> Notes:
+        return {"memory": self.first_memory(obs)}
+
+    def noise(self, shape: tuple[int, ...], rng: np.random.Generator | None) -> np.ndarray:
+        """The code's, then the action's."""
+        size = (*shape, self.code_size)
+        code = np.zeros(size) if rng is None else rng.gumbel(size=size)
+        return np.concatenate([code, super().noise(shape, rng)], axis=-1, dtype=np.float32)
+
+    def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:
+        """The actor's, given features."""
+        output = self.actor.apply(params, obs, xp)
+        if self.spec.discrete:
+            return {"logits": xp.log(unimix(output, xp))}
+        return gaussian(output, lambda mean, xp: xp.tanh(mean), _log_std, xp)
+
+    def sample(
+        self, distribution: dict[str, Array], noise: Array, xp: Any = np
+    ) -> tuple[Array, Array]:
+        """A draw, and the action that it gives. Clipping that lets some of its gradient pass."""
+        sample = draw(distribution, noise, xp)
+        if self.spec.discrete:
+            return sample, sample
+        return sample, sample / stop_gradient(xp.maximum(xp.abs(sample), 1.0), xp)
+
+    def decide(
+        self, params: Params, obs: np.ndarray, memory: np.ndarray, noise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, Notes]:
+        code = self._code(params, obs, memory, noise[:, : self.code_size])
+        distribution = self.distribution(params, np.concatenate([memory, code], axis=-1))
+        _, actions = self.sample(distribution, noise[:, self.code_size :])
+        return actions, self.rssm.advance(params, memory, code, actions), {}
+
+    def open_loop(
+        self, params: Params, batch: Trajectories, steps: int, rng: np.random.Generator
+    ) -> OpenLoop:
+        """It sees each episode's beginning. Draws of its stochastic state stand in for members."""
+        repeat = self.settings.action_repeat
+        decisions = batch.valid.sum(axis=-1)[0] // repeat
+        if not decisions.min():
+            raise UserError(
+                "an episode ended within its first action, so there is nothing to predict"
+            )
+        seen = min(_SEEN, decisions.min())
+        ahead = min(steps, decisions.max() - seen + 1)
+        before, after = (np.s_[:, :, first::repeat] for first in (0, repeat - 1))
+        obs, actions = batch.observations[before][0], self.spec.encode(batch.actions[before][0])
+        inputs = params, obs[:, :seen], actions[:, : seen - 1 + ahead], rng
+        predicted = np.stack([self.imagine(*inputs) for _ in range(_DRAWS)])
+        later = np.s_[:, :, seen - 1 : seen - 1 + ahead]
+        batch = batch._replace(
+            observations=np.float32(obs[None][later]),
+            next_observations=np.float32(batch.next_observations[after][later]),
+            valid=batch.valid[after][later],
+        )
+        if not self.encoder.cnn:
+            return OpenLoop(batch, predicted, ahead)
+        shown = batch.valid[0, :_FILMED].sum(axis=-1).min()
+        real = np.concatenate([obs[:, :seen], batch.next_observations[0, :, :shown]], axis=1)
+        real, imagined = (self.encoder.images(x[:_FILMED]) for x in (real, predicted[0]))
+        return OpenLoop(batch, predicted, ahead, (real, imagined, seen))
+
+    def imagine(
+        self, params: Params, seen: np.ndarray, actions: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Imagine the observations that follow an episode's first ones, given all its actions.
+
+        All are `[row, decision, size]`, and the actions are encoded.
+        """
+        memory, imagined = self.first_memory(seen[:, 0]), []
+        for time in range(actions.shape[1] + 1):
+            noise = rng.gumbel(size=(len(seen), self.code_size)).astype(np.float32)
+            if time < seen.shape[1]:
+                code = self._code(params, seen[:, time], memory, noise)
+            else:
+                code = self.rssm.draw(self.rssm.prior(params, memory), noise)
+                imagined.append(self.decoder.observations(params, np.hstack([memory, code])))
+            if time < actions.shape[1]:
+                memory = self.rssm.advance(params, memory, code, np.float32(actions[:, time]))
+        return np.stack(imagined, axis=1)
+
+    def _code(
+        self, params: Params, obs: np.ndarray, memory: np.ndarray, noise: np.ndarray
+    ) -> np.ndarray:
+        sensed = self.encoder.apply(params, self.encoder.parts(params, obs))
+        embed = self.rssm.embed(params, sensed)
+        return self.rssm.draw(self.rssm.posterior(params, memory, embed), noise)
+
+
+def _log_std(spread: Array, xp: Any) -> Array:
+    return xp.log(_LEAST_STD + (1 - _LEAST_STD) * (0.5 + 0.5 * xp.tanh(0.5 * spread + 1)))

@@ -1,0 +1,17 @@
+"""EfficientZero V2."""
+
+from meta_mb.core import Method
+from meta_mb.core.settings.presets import preset_by_suite
+from meta_mb.methods.efficientzero import config
+
+EFFICIENTZERO = Method(
+    "tree search (MCTS) in a latent model, whose results train it",
+    f"{__name__}.trainer:EfficientZeroTrainer",
+    config.EfficientZeroSettings,
+    config.PRESETS | {"paper": config.PAPER},
+    name="efficientzero",
+    choose_preset=preset_by_suite,
+    actions=("bounded", "discrete"),
+    policies={"efficientzero": f"{__name__}.policy:EfficientZeroPolicy"},
+)
+METHODS = [EFFICIENTZERO]

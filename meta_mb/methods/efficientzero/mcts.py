@@ -1,0 +1,188 @@
+"""Gumbel search (Danihelka et al. 2022) in many trees at once, for compiled code.
+
+Node 0 is the root, and simulation n adds node n. A node keeps the statistics of the edge that
+leads to it. Nothing is scattered: a node also keeps, for each node above it, the rewards and the
+discount on the way down from there, so that backing a value up is one sum over arrays.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from meta_mb.core.arrays import Array
+from meta_mb.methods.efficientzero.config import TreeSettings
+
+_LEAST_RANGE = 0.01  # of a tree's values: differences far below it are not blown up
+
+
+class Node(NamedTuple):
+    """One node of each tree: `[tree, ...]` arrays.
+
+    Attributes:
+        reward: On the way here.
+        logits: Of the prior over the `actions`, which are `[tree, action, width]`.
+    """
+
+    state: Array
+    reward: Array
+    value: Array
+    logits: Array
+    actions: Array
+
+
+class SearchResult(NamedTuple):
+    """The number of the best root action, the improved policy, the root's value, the visits."""
+
+    choice: Array
+    policy: Array
+    value: Array
+    visits: Array
+
+
+class _Trees(NamedTuple):
+    children: Array  # [tree, edge]: the root's edges, then each other node's; 0 if untried
+    visits: Array  # [tree, node]
+    totals: Array  # [tree, node]: the sum of those visits' returns
+    priors: Array  # [node, tree, 1 + action]: the value and the logits
+    paths: Array  # [node, tree, ·]: the state, the actions, and the rewards and discounts
+
+
+def halving_schedule(actions: int, simulations: int) -> list[int]:
+    """For each simulation, the visits that the root action which it takes has had before.
+
+    Each phase shares its part of the simulations among the better half of the last's actions.
+    """
+    phases, schedule, done = max(1, math.ceil(math.log2(actions))), list[int](), 0
+    while len(schedule) < simulations:
+        for _ in range(max(1, simulations // (phases * actions))):
+            schedule, done = schedule + [done] * actions, done + 1
+        actions = min(actions, max(2, actions // 2))
+    return schedule[:simulations]
+
+
+class GumbelMCTS:
+    """Searches a model: `expand(state, action)` gives a `Node` with `branches` actions."""
+
+    def __init__(
+        self,
+        expand: Callable[[Array, Array], Node],
+        branches: int,
+        settings: TreeSettings,
+        discount: float,
+    ) -> None:
+        self._expand, self._branches = expand, branches
+        self._settings, self._discount = settings, discount
+
+    def __call__(self, root: Node, gumbel: Array) -> SearchResult:
+        """`gumbel` is noise on the root's logits. With zeros, the search is deterministic."""
+        count, (_, actions) = self._settings.simulations, root.logits.shape
+        schedule = halving_schedule(min(actions, self._settings.candidates), count)
+
+        def at_root(trees: _Trees, wanted_visits: Array | None) -> tuple[Array, Array, Array]:
+            logits, visits = self._improved(
+                trees, root, root.value, root.logits, trees.children[:, :actions]
+            )
+            if wanted_visits is None:
+                wanted_visits = tf.reduce_max(visits, -1, keepdims=True)
+            scores = tf.where(visits == wanted_visits, gumbel + logits, -math.inf)
+            return tf.argmax(scores, -1, tf.int32), logits, visits
+
+        def simulate(number: Array, trees: _Trees) -> Any:
+            pick = at_root(trees, tf.constant(schedule, tf.float32)[number - 1])[0]
+            return number + 1, self._grown(trees, root, number, *self._descend(trees, root, pick))
+
+        _, trees = tf.while_loop(lambda n, _: n <= count, simulate, (1, self._planted(root)))
+        choice, logits, visits = at_root(trees, None)
+        totals = tf.gather(trees.totals, trees.children[:, :actions], batch_dims=1)
+        value = (root.value + tf.reduce_sum(totals, -1)) / (1 + count)
+        return SearchResult(choice, tf.nn.softmax(logits), value, visits)
+
+    def _planted(self, root: Node) -> _Trees:
+        (size, actions, width), nodes = root.actions.shape, self._settings.simulations + 1
+        rest = self._branches * width + 2 * nodes
+        return _Trees(
+            tf.zeros([size, actions + (nodes - 1) * self._branches], tf.int32),
+            tf.zeros([size, nodes]),
+            tf.zeros([size, nodes]),
+            tf.zeros([nodes, size, 1 + self._branches]),
+            tf.pad(root.state[None], [[0, nodes - 1], [0, 0], [0, rest]]),
+        )
+
+    def _improved(
+        self, trees: _Trees, root: Node, value: Array, logits: Array, children: Array
+    ) -> tuple[Array, Array]:
+        """logits + σ(q) of one node in each tree, and its actions' visits.
+
+        An untried action's q is a mix of the node's own value and the tried actions' q.
+        """
+        visits = tf.gather(trees.visits, children, batch_dims=1)
+        q = tf.gather(trees.totals, children, batch_dims=1) / tf.maximum(visits, 1)
+        chances = tf.nn.softmax(tf.where(visits > 0, logits, -1e9))
+        count = tf.reduce_sum(visits, -1)
+        mixed = (value + count * tf.reduce_sum(chances * q, -1)) / (1 + count)
+        weight = self._settings.visit_offset + tf.reduce_max(visits, -1)
+        weight *= self._settings.value_scale / self._range(trees, root)
+        return logits + weight[:, None] * tf.where(visits > 0, q - mixed[:, None], 0.0), visits
+
+    def _range(self, trees: _Trees, root: Node) -> Array:
+        values = tf.where(trees.visits > 0, trees.totals / trees.visits, root.value[:, None])
+        return tf.maximum(tf.reduce_max(values, -1) - tf.reduce_min(values, -1), _LEAST_RANGE)
+
+    def _descend(self, trees: _Trees, root: Node, pick: Array) -> tuple[Array, Array]:
+        """From the root's `pick` to an untried edge: its node, and its number there."""
+
+        def deeper(node: Array, pick: Array, child: Array) -> Any:
+            goes_on, prior = child > 0, _rows(trees.priors, child)
+            edges = self._edge(root, tf.maximum(child, 1), 0)[:, None] + tf.range(self._branches)
+            children = tf.gather(trees.children, edges, batch_dims=1)
+            logits, visits = self._improved(trees, root, prior[:, 0], prior[:, 1:], children)
+            # Visits come to follow the improved policy, as the action that lags most is taken.
+            shares = visits / (1 + tf.reduce_sum(visits, -1, keepdims=True))
+            best = tf.argmax(tf.nn.softmax(logits) - shares, -1, tf.int32)
+            following = tf.where(goes_on, tf.gather(children, best, batch_dims=1), 0)
+            return tf.where(goes_on, child, node), tf.where(goes_on, best, pick), following
+
+        first = tf.zeros_like(pick), pick, tf.gather(trees.children, pick, batch_dims=1)
+        return tf.while_loop(lambda *x: tf.reduce_any(x[-1] > 0), deeper, first)[:2]
+
+    def _edge(self, root: Node, node: Array, pick: Array) -> Array:
+        return pick + tf.where(node > 0, root.logits.shape[1] + (node - 1) * self._branches, 0)
+
+    def _grown(
+        self, trees: _Trees, root: Node, number: Array, parent: Array, pick: Array
+    ) -> _Trees:
+        """With a new node below each `parent`, and its value backed up."""
+        (size, _, width), nodes = root.actions.shape, trees.visits.shape[1]
+        sizes = [-1, self._branches * width, nodes, nodes]
+        state, actions, rewards, discounts = tf.split(_rows(trees.paths, parent), sizes, -1)
+        actions = tf.reshape(actions, [size, self._branches, width])
+        at_root, below = (
+            tf.gather(x, tf.minimum(pick, x.shape[1] - 1), batch_dims=1)
+            for x in (root.actions, actions)
+        )
+        new = self._expand(state, tf.where(parent[:, None] > 0, below, at_root))
+        discounts += tf.one_hot(number, nodes)
+        above = tf.cast(discounts > 0, tf.float32)
+        rewards += discounts * new.reward[:, None]
+        discounts = tf.maximum(discounts * self._discount, 1e-30 * above)
+        is_edge = tf.range(trees.children.shape[1]) == self._edge(root, parent, pick)[:, None]
+        path = [new.state, tf.reshape(new.actions, [size, -1]), rewards, discounts]
+        return _Trees(
+            tf.where(is_edge, number, trees.children),
+            trees.visits + above,
+            trees.totals + rewards + discounts * new.value[:, None],
+            _with_node(trees.priors, number, [new.value[:, None], new.logits]),
+            _with_node(trees.paths, number, path),
+        )
+
+
+def _rows(table: Array, nodes: Array) -> Array:
+    """One node of each tree, from a `[node, tree, ·]` table."""
+    _, size, width = table.shape
+    return tf.gather(tf.reshape(table, [-1, width]), nodes * size + tf.range(size))
+
+
+def _with_node(table: Array, number: Array, columns: list[Array]) -> Array:
+    return tf.tensor_scatter_nd_update(table, [[number]], tf.concat(columns, -1)[None])

@@ -1,0 +1,13 @@
+"""Generative adversarial imitation learning."""
+
+from meta_mb.core import Method
+from meta_mb.methods.gail import config
+
+GAIL = Method(
+    "imitates demonstrations, with a discriminator's verdict as PPO's reward",
+    f"{__name__}.trainer:GAILTrainer",
+    config.GAILSettings,
+    {"paper": config.PAPER},
+    name="gail",
+)
+METHODS = [GAIL]

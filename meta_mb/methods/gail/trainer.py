@@ -1,0 +1,34 @@
+"""GAIL (Ho and Ermon 2016)."""
+
+import dataclasses
+from functools import partial
+from pathlib import Path
+
+from meta_mb.methods.gail import GAIL
+from meta_mb.methods.gail.config import GAILSettings
+from meta_mb.methods.gail.discriminator import Discriminator
+from meta_mb.methods.gail.stage import ImitationStage
+from meta_mb.runs.episodes import read_episodes
+from meta_mb.trainers.on_policy import PolicyGradientTrainer
+from meta_mb.workers import StageFactory
+from meta_mb.workers.stage import InitialState
+
+
+class GAILTrainer(PolicyGradientTrainer):
+    """PPO on the rewards of a discriminator. The environment's own are only logged."""
+
+    method, components = GAIL, (*PolicyGradientTrainer.components, "discriminator")
+    settings: GAILSettings
+    discriminator: Discriminator
+
+    def build_discriminator(self) -> Discriminator:
+        return Discriminator(self.env.spec, self.settings.discriminator, self.networks)
+
+    def initial_state(self) -> InitialState:
+        *_, path = self.settings.input_files()
+        steps = read_episodes(Path(path), self.env.spec, rewarded=False)
+        return dataclasses.replace(super().initial_state(), demonstrations=steps)
+
+    def learning(self) -> StageFactory:
+        components = self.env, self.processor, self.algo, self.discriminator
+        return partial(ImitationStage, *components, self.settings)

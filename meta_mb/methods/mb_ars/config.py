@@ -1,0 +1,53 @@
+"""The hyperparameters and presets of random search inside a model."""
+
+from dataclasses import dataclass
+
+from meta_mb.core.settings import (
+    ARSSettings,
+    ImproveSettings,
+    ModelBasedSettings,
+    ModelSettings,
+    PolicySettings,
+    section,
+    setting,
+)
+from meta_mb.core.settings.presets import PLAIN_MODEL, SMALL_MODEL_BASED, Changes
+
+
+@dataclass(frozen=True)
+class SearchImproveSettings(ImproveSettings):
+    """Steps of random search inside the model."""
+
+    disagreement_weight: float = setting(
+        0.0, "this times the deviation of the members' rewards is taken off each", least=0
+    )
+
+
+@dataclass(frozen=True)
+class MBARSSettings(ModelBasedSettings):
+    """The settings of `mb-ars`."""
+
+    steps_held = "algo.directions algo.episodes horizon"
+
+    total_steps: int = setting(50_000, "real steps to train on", least=1)
+    policy: PolicySettings = section(
+        PolicySettings, hidden_sizes=(32,), std="constant", init_log_std=-1.2, output_scale=0.1
+    )
+    model: ModelSettings = section(ModelSettings, hidden_sizes=(64, 64, 64))
+    improve: SearchImproveSettings = section(SearchImproveSettings, steps=20, rivals=0)
+    algo: ARSSettings = section(ARSSettings, episodes=2)
+
+
+PRESETS: Changes = {
+    "small": {x: SMALL_MODEL_BASED[x] for x in ("collect", "model")}
+    | {"improve": {"recent_start_share": 0.5}},
+}
+
+
+PAPER: Changes = {
+    "policy": {"hidden_sizes": (64, 64), "output_scale": 0, "observation_scaling": "none"},
+    "collect": {"episodes": 5},
+    "model": PLAIN_MODEL | {"hidden_sizes": (500,) * 3},
+    "improve": {"steps": 20},
+    "algo": {"directions": 4, "top_share": 1, "episodes": 1, "step_size": 0.001, "noise": 0.03},
+}

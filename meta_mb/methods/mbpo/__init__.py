@@ -1,0 +1,14 @@
+"""Model-based policy optimisation."""
+
+from meta_mb.core import Method
+from meta_mb.methods.mbpo import config
+
+MBPO = Method(
+    "SAC on short rollouts that branch from real states",
+    f"{__name__}.trainer:MBPOTrainer",
+    config.MBPOSettings,
+    config.PRESETS | {"paper": config.PAPER},
+    name="mbpo",
+    actions=("bounded",),
+)
+METHODS = [MBPO]

@@ -1,0 +1,23 @@
+"""Model-predictive control."""
+
+from meta_mb.core import Method
+from meta_mb.core.settings.presets import SMALL_MODEL
+from meta_mb.methods.mpc import config
+
+PETS = Method(
+    "plans each action by CEM or MPPI in a probabilistic ensemble",
+    f"{__name__}.trainer:PETSTrainer",
+    config.PETSSettings,
+    {"small": SMALL_MODEL, "paper": config.PETS_PAPER},
+    name="pets",
+    actions=("bounded",),
+)
+RS = Method(
+    "plans each action by random shooting",
+    f"{__name__}.trainer:RSTrainer",
+    config.RSSettings,
+    {"small": SMALL_MODEL, "paper": config.RS_PAPER},
+    name="rs",
+    actions=("bounded", "discrete"),
+)
+METHODS = [PETS, RS]

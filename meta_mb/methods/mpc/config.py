@@ -1,0 +1,51 @@
+"""The hyperparameters and presets of random shooting and PETS."""
+
+from dataclasses import dataclass
+
+from meta_mb.core.settings import (
+    CollectSettings,
+    EpisodicSettings,
+    EvaluationSettings,
+    ModelSettings,
+    PlannerSettings,
+    RefiningSettings,
+    section,
+    setting,
+)
+from meta_mb.core.settings.presets import GAUSSIAN_MODEL, PLAIN_MODEL, Changes
+
+
+@dataclass(frozen=True)
+class RSSettings(EpisodicSettings):
+    """The settings of `rs`."""
+
+    total_steps: int = setting(5000, "real steps to train on", least=1)
+    final_episodes: int = setting(5, "episodes that score the final policy", least=0)
+    evaluation: EvaluationSettings = section(EvaluationSettings, episodes=1)
+    collect: CollectSettings = section(CollectSettings, episodes=1)
+    model: ModelSettings = section(ModelSettings, hidden_sizes=(64, 64, 64), noise=0)
+    planner: PlannerSettings = section(PlannerSettings)
+
+
+@dataclass(frozen=True)
+class PETSSettings(RSSettings):
+    """The settings of `pets`."""
+
+    model: ModelSettings = section(ModelSettings, hidden_sizes=(64, 64, 64))
+    planner: RefiningSettings = section(RefiningSettings, samples=100)
+
+
+PETS_PAPER: Changes = {
+    "total_steps": 300_000,
+    "model": GAUSSIAN_MODEL | {"batch_size": 32, "epoch_steps": 1000, "buffer_size": 300_000},
+    "planner": {"horizon": 30, "samples": 500, "particles": 20, "rounds": 5}
+    | {"spread": 0.5, "smoothness": 0},
+}
+
+
+RS_PAPER: Changes = {
+    "total_steps": 200_000,
+    "collect": {"episodes": 9},
+    "model": PLAIN_MODEL | {"members": 1, "hidden_sizes": (500, 500), "batch_size": 512},
+    "planner": {"horizon": 20, "samples": 1000, "particles": 1},
+}

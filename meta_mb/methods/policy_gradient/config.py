@@ -1,0 +1,76 @@
+"""The hyperparameters and presets of VPG, A2C, TRPO and PPO."""
+
+from dataclasses import dataclass
+
+from meta_mb.core.settings import (
+    AdvantageSettings,
+    PolicyGradientSettings,
+    SamplingSettings,
+    TRPOSettings,
+    ValueSettings,
+    VPGSettings,
+    section,
+)
+from meta_mb.core.settings.presets import CONSTANT_RATE, UNIT_NOISE, WHOLE_RETURNS, Changes
+
+
+@dataclass(frozen=True)
+class VPGRunSettings(PolicyGradientSettings):
+    """The settings of `vpg`."""
+
+    algo: VPGSettings = section(VPGSettings, learning_rate=3e-3)
+
+
+@dataclass(frozen=True)
+class A2CSettings(PolicyGradientSettings):
+    """The settings of `a2c`."""
+
+    sampling: SamplingSettings = section(SamplingSettings, segment=16, rounds=16)
+    advantages: AdvantageSettings = section(AdvantageSettings, gae_lambda=1, normalize=False)
+    value: ValueSettings = section(ValueSettings, epochs=1, minibatch_size=None)
+    algo: VPGSettings = section(
+        VPGSettings, learning_rate=7e-4, momentum=0, max_gradient_norm=0.5, schedule="linear"
+    )
+
+
+@dataclass(frozen=True)
+class TRPORunSettings(PolicyGradientSettings):
+    """The settings of `trpo`."""
+
+    sampling: SamplingSettings = section(SamplingSettings, segment=256)
+    advantages: AdvantageSettings = section(AdvantageSettings, discount=0.995)
+    algo: TRPOSettings = section(TRPOSettings, max_kl=0.01, damping=0.1, fisher_samples=1024)
+
+
+VPG_PAPER: Changes = {
+    "total_steps": 25_000_000,
+    "policy": UNIT_NOISE | {"hidden_sizes": (100, 50, 25)},
+    "sampling": {"copies": 100, "segment": None, "reward_scaling": False},
+    "advantages": WHOLE_RETURNS,
+    "value": {"kind": "linear"},
+    "algo": {"learning_rate": 5e-3},
+}
+
+
+TRPO_PAPER: Changes = {
+    "total_steps": 10_000_000,
+    "policy": UNIT_NOISE | {"hidden_sizes": (30,)},
+    "sampling": {"copies": 50, "segment": 1000, "reward_scaling": False},
+    "advantages": WHOLE_RETURNS,
+    "algo": {"max_kl": 0.01, "fisher_samples": 5000},
+}
+
+
+PPO_PAPER: Changes = {
+    "policy": {"init_log_std": 0, "min_log_std": -13.8},
+    "sampling": {"copies": 1, "segment": 2048},
+    "value": {"learning_rate": 3e-4, "minibatch_size": 64},
+    "algo": CONSTANT_RATE | {"learning_rate": 3e-4, "minibatch_size": 64},
+}
+
+
+A2C_PAPER: Changes = {
+    "sampling": {"segment": 5},
+    "value": {"kind": "head"},
+    "algo": {"entropy_weight": 0.01},
+}

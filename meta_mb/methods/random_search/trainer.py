@@ -1,0 +1,61 @@
+"""Random search over a policy's weights, in the real environment."""
+
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from meta_mb.algos import Algo
+from meta_mb.algos.random_search import ARS, Perturbations, RandomSearch
+from meta_mb.core.settings import PolicyRunSettings
+from meta_mb.environments.environment import Environment
+from meta_mb.methods.random_search import ARS_METHOD, ES_METHOD
+from meta_mb.methods.random_search.config import SearchRunSettings
+from meta_mb.methods.random_search.es import ES
+from meta_mb.samplers.sampler import Sampler
+from meta_mb.samplers.streams import Experience
+from meta_mb.stages.on_policy import OnPolicyBatch, OnPolicyStage
+from meta_mb.stages.summaries import episode_samples
+from meta_mb.trainers.on_policy import OnPolicyTrainer
+from meta_mb.workers import StageFactory
+
+
+class SearchStage(OnPolicyStage):
+    """Runs all perturbed policies as one batch. They start alike, so luck ranks none higher."""
+
+    def __init__(self, env: Environment, algo: RandomSearch, settings: PolicyRunSettings) -> None:
+        super().__init__(algo, settings)
+        self._sampler, self._algo = Sampler(env, algo.policy), algo
+
+    def gather(self, rng: np.random.Generator) -> OnPolicyBatch:
+        count, episodes = self._algo.settings.directions, self._algo.settings.episodes
+        directions, policies = self._algo.propose(self.train_state.params, rng)
+        seeds = np.full(2 * count, rng.integers(2**62))
+        batch = self._sampler.sample(policies, 2 * count, episodes, rng, start_seeds=seeds)
+        both = batch.episode_returns(), batch.valid.sum(axis=-1)
+        whole = batch.complete().reshape(2, count, episodes)
+        means = (_fairly_paired(x.reshape(whole.shape), whole).mean(axis=-1) for x in both)
+        samples = episode_samples(Experience.of_episodes(batch))
+        return OnPolicyBatch(Perturbations(directions, *means), [batch], samples)
+
+
+def _fairly_paired(values: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Where a fault cut one of two opposite episodes short, both get the mean, and so tie."""
+    return np.where(whole.all(axis=0), values, values[whole].mean() if whole.any() else 0)
+
+
+class ARSTrainer(OnPolicyTrainer):
+    method, components = ARS_METHOD, ("policy", "algo")
+    algo_class: ClassVar[type[RandomSearch]] = ARS
+    settings: SearchRunSettings
+    algo: RandomSearch
+
+    def build_algo(self) -> Algo:
+        return self.algo_class(self.policy, self.settings.algo)
+
+    def learning(self) -> StageFactory:
+        return partial(SearchStage, self.env, self.algo, self.settings)
+
+
+class ESTrainer(ARSTrainer):
+    method, algo_class = ES_METHOD, ES

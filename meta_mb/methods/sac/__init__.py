@@ -1,0 +1,14 @@
+"""Soft actor-critic."""
+
+from meta_mb.core import Method
+from meta_mb.methods.sac import config
+
+SAC_METHOD = Method(
+    "off-policy actor-critic that also maximises entropy",
+    f"{__name__}.trainer:SACTrainer",
+    config.SACRunSettings,
+    {"paper": config.PAPER},
+    name="sac",
+    actions=("bounded",),
+)
+METHODS = [SAC_METHOD]

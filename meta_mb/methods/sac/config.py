@@ -1,0 +1,27 @@
+"""The hyperparameters and presets of SAC."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from meta_mb.core.settings import ReplayRunSettings, SACSettings, section
+from meta_mb.core.settings.presets import Changes
+
+
+@dataclass(frozen=True)
+class SACRunSettings(ReplayRunSettings):
+    """The settings of `sac`."""
+
+    algo: SACSettings = section(SACSettings)
+
+    def situational(self) -> Iterator[Changes]:
+        yield from super().situational()
+        if self.is_async:  # as in Ape-X
+            yield {"replay": {"priority_power": 0.6, "n_steps": 3}}
+
+
+PAPER: Changes = {
+    "total_steps": 1_000_000,
+    "policy": {"hidden_sizes": (256, 256)},
+    "sampling": {"segment": 1, "rounds": 1000},
+    "algo": {"hidden_sizes": (256, 256), "learning_rate": 3e-4},
+}

@@ -1,0 +1,41 @@
+"""The statistics that standardise a network's inputs and outputs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from meta_mb.core import Tree
+
+
+class RunningMeanStd(NamedTuple):
+    """The count, mean and variance of all rows seen so far."""
+
+    rows: int
+    mean: np.ndarray
+    variance: np.ndarray
+
+    @classmethod
+    def empty(cls, size: int) -> "RunningMeanStd":
+        return cls(0, np.zeros(size), np.zeros(size))
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> "RunningMeanStd":
+        return cls(len(rows), rows.mean(0, dtype=np.float64), rows.var(0, dtype=np.float64))
+
+    @classmethod
+    def restored(cls, state: Tree) -> "RunningMeanStd":
+        return cls(state["rows"], state["mean"], state["variance"])
+
+    def state(self) -> Tree:
+        return {"rows": self.rows, "mean": self.mean, "variance": self.variance}
+
+    def including(self, rows: np.ndarray) -> "RunningMeanStd":
+        new = RunningMeanStd.of(rows)
+        share, shift = new.rows / (self.rows + new.rows), new.mean - self.mean
+        variance = (1 - share) * (self.variance + share * shift**2) + share * new.variance
+        return RunningMeanStd(self.rows + new.rows, self.mean + share * shift, variance)
+
+    def scale(self, constant: float = 1.0) -> np.ndarray:
+        """The deviation, with `constant` for a column that does not vary."""
+        deviation = np.sqrt(self.variance)
+        return np.where(deviation > 1e-8 + 1e-6 * np.abs(self.mean), deviation, constant)

@@ -1,0 +1,30 @@
+"""From a network's outputs to an action distribution, and drawing from that, in either namespace."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from meta_mb.core import EnvSpec
+from meta_mb.core.arrays import Array
+
+Transform = Callable[[Array, Any], Array]
+
+
+def head_size(spec: EnvSpec, has_std: bool = True) -> int:
+    """The outputs that are needed: a logit for each choice, or a mean and perhaps a spread."""
+    return spec.action_width * (2 if has_std and not spec.discrete else 1)
+
+
+def gaussian(output: Array, mean_of: Transform, log_std_of: Transform, xp: Any) -> dict[str, Array]:
+    """A diagonal Gaussian. Each paper bounds its mean and standard deviation in its own way."""
+    mean, spread = xp.split(output, 2, -1)
+    return {"mean": mean_of(mean, xp), "log_std": log_std_of(spread, xp)}
+
+
+def draw(distribution: dict[str, Array], noise: Array, xp: Any) -> Array:
+    """A sample, given standard normal noise; or a one-hot one, given Gumbel noise."""
+    if "logits" not in distribution:
+        return distribution["mean"] + xp.exp(distribution["log_std"]) * noise
+    choice = xp.argmax((logits := distribution["logits"]) + noise, axis=-1)[..., None]
+    return xp.astype(choice == np.arange(logits.shape[-1]), logits.dtype)

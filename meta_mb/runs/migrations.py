@@ -1,0 +1,87 @@
+"""Bringing what an earlier release stored up to date, as it is read. The files stay as they are.
+
+Only here is anything guessed from the keys of a run's settings.
+"""
+
+import copy
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from meta_mb.core.contents import PLANNER, Contents, PolicyDescription
+
+FORMAT_VERSION = 2
+_RENAMED = {
+    "trainee": "train_state",
+    "syllabus": "levels",
+    "is_heir": "is_pretrained",
+    "descent": "optimizer",
+}
+
+
+def migrated_record(data: Mapping[str, Any]) -> dict[str, Any]:
+    """A `params.json`. Any other settings file is returned as it is."""
+    data = copy.deepcopy(dict(data))
+    if data.get("format_version") == 1:
+        data["format_version"] = 2
+        if isinstance(workers := data.get("workers"), dict):
+            workers.setdefault("start_timeout", 600.0)
+        if isinstance(robot := data.get("robot"), dict) and robot.get("close_timeout") == 4:
+            robot["close_timeout"] = 300.0  # the default of version 1 killed robots as they parked
+    return data
+
+
+def migrated_snapshot(
+    manifest: dict[str, Any], arrays: dict[str, np.ndarray]
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """A manifest, and its arrays by their paths."""
+    if manifest["run"]["format_version"] > 1:
+        return manifest, arrays
+    arrays = {
+        "/".join(_RENAMED.get(x, x) for x in name.split("/")): y for name, y in arrays.items()
+    }
+    for name in [x for x in arrays if re.fullmatch(r"executor/stages/collect[^/]*/steps", x)]:
+        if (batches := name.replace("/steps", "/batches")) not in arrays:  # it collected episodes
+            arrays[batches], arrays[name] = arrays[name], np.array(0)
+    if "executor/stages/improve/restarts" in arrays:
+        arrays.setdefault("executor/stages/improve/time_limit", np.array(0))
+    contents = _contents(manifest["run"], manifest["spec"]).to_json()
+    return {"is_student": False, "progress": "", "contents": contents} | manifest, arrays
+
+
+def _contents(run: dict[str, Any], spec: dict[str, Any]) -> Contents:
+    policy = None if "policy" in run.get("components", {}) else _policy(run, spec)
+    if "trials" in run:
+        return Contents(policy, "memory", run["trials"]["episodes"] - 1, wrapper="RL2Inputs")
+    if "adaptation" in run:
+        return Contents(policy, "gradient", run["adaptation"]["steps"] if "tasks" in run else None)
+    if "advice" in run:
+        return Contents(
+            policy, "none", None, run["curriculum"], run["advice"], "Advised.for_policy"
+        )
+    return Contents(policy)
+
+
+def _policy(run: dict[str, Any], spec: dict[str, Any]) -> PolicyDescription | None:
+    def described(kind: str, *sections: str, **more: Any) -> PolicyDescription:
+        return PolicyDescription(kind, {name: run[name] for name in sections} | more)
+
+    if "planner" in run:
+        own = "model" in run.get("components", {})
+        return (
+            None
+            if own
+            else described(PLANNER, "planner", "model", refines="search" in run["planner"])
+        )
+    if "advice" in run:
+        return described("advised", "policy", "encoder")
+    if "search" in run:
+        return described(
+            "efficientzero", "policy", "search", algo={"discount": run["algo"]["discount"]}
+        )
+    if "memory_size" in run["policy"]:
+        return described("dreamer", "policy")
+    feedforward = "categorical" if spec["discrete"] else "gaussian"
+    return described(feedforward if run["policy"]["cell"] == "none" else "recurrent", "policy")

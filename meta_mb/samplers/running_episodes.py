@@ -1,0 +1,121 @@
+"""Episodes that are under way, and that a snapshot can hold."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from meta_mb.core import Tree
+from meta_mb.core.arrays import assigned, lengthened
+from meta_mb.core.trajectories import BatchStep
+from meta_mb.environments.batches import EnvBatch
+from meta_mb.environments.environment import Environment
+from meta_mb.environments.simulators import is_known_simulator
+
+
+class RunningEpisodes:
+    """One episode on each of `size` copies of an environment.
+
+    An environment's inner state cannot be saved, so an episode is saved as its seed and its
+    actions, and restored by taking those again. That stops at the first observation that
+    differs from the original's, and such an episode is given up.
+
+    Attributes:
+        obs: The latest observations.
+        lengths, returns: Of the episodes so far.
+    """
+
+    def __init__(self, env: Environment, size: int) -> None:
+        self._env, self._rows, spec = env, np.arange(size), env.spec
+        self.obs = np.zeros(0)
+        self.lengths, self.returns = np.zeros(size, int), np.zeros(size)
+        self._running, self._seeds = np.zeros(size, bool), np.zeros(size, int)
+        self._actions = np.zeros((size, spec.horizon, spec.action_size), np.float32)
+        self._checksums = np.zeros((size, spec.horizon + 1))
+        self._weights = np.random.default_rng(0).uniform(1, 2, spec.observation_size)
+        self._copies: EnvBatch | None = None
+        self._resets = 0
+        self._tasks: list[Any] | None = None
+
+    def assign(self, task: Any) -> None:
+        """Give up the episodes, and begin all later ones on a task."""
+        self._tasks, self._running = [task], np.zeros_like(self._running)
+
+    def begin(self, rng: np.random.Generator) -> np.ndarray:
+        """Start an episode on each copy that has none, and return those rows."""
+        rows = np.flatnonzero(~self._intact())
+        for row in rows:
+            self._reset(row, rng.integers(2**62))
+        return rows
+
+    def step(self, actions: np.ndarray) -> BatchStep:
+        """Step every copy."""
+        step = self._advance(actions, self._rows)
+        self._running = ~(step.terminated | step.truncated)
+        return step
+
+    def state(self) -> Tree:
+        longest = self.lengths.max()
+        past = np.arange(longest + 1) <= self.lengths[:, None]
+        return {
+            "running": self._intact(),
+            "seeds": self._seeds,
+            "lengths": self.lengths,
+            "actions": self._actions[:, :longest] * past[:, 1:, None],
+            "checksums": self._checksums[:, : longest + 1] * past,
+        }
+
+    def restore(self, state: Tree) -> None:
+        if self._env.max_instances == 1 and not is_known_simulator(self._env.source):
+            return  # a robot would be moved through old actions, and begins a new episode instead
+        with self._env.recorder.paused():  # these steps were recorded when they were first taken
+            self._replay(state)
+
+    def _replay(self, state: Tree) -> None:
+        rows = np.flatnonzero(state["running"])
+        for row in rows:
+            self._reset(row, state["seeds"][row])
+        for time in range(state["lengths"].max() + 1):
+            self._running[rows] &= self._checksums[rows, time] == state["checksums"][rows, time]
+            rows = rows[self._running[rows] & (time < state["lengths"][rows])]
+            if not len(rows):
+                break
+            step = self._advance(state["actions"][rows, time], rows)
+            self._running[rows] = ~(step.terminated | step.truncated)
+        if (self._running != state["running"]).any():
+            warnings.warn(
+                "the environment does not repeat itself from a seed, so the run goes on with new "
+                "episodes",
+                stacklevel=1,
+            )
+
+    def _checksum(self, obs: np.ndarray) -> np.ndarray:
+        return np.sum(obs * self._weights, axis=1)
+
+    def _intact(self) -> np.ndarray:
+        """Which episodes can go on. None can if an evaluation has had to use the copies."""
+        same = self._copies is self._env.batch(len(self._rows))
+        return self._running & bool(same and self._copies and self._copies.resets == self._resets)
+
+    def _reset(self, row: np.integer, seed: np.integer) -> None:
+        self._running = self._intact()
+        self._copies = self._env.batch(len(self._rows))
+        [obs] = self._copies.reset(np.random.default_rng(seed), self._rows[[row]], self._tasks)
+        if not self.obs.size:
+            self.obs = np.zeros((len(self._rows), *obs.shape), obs.dtype)
+        self.obs = assigned(self.obs, row, obs)
+        self._checksums[row, 0] = self._checksum(obs[None])[0]
+        self._running[row], self._seeds[row], self._resets = True, seed, self._copies.resets
+        self.lengths[row] = self.returns[row] = 0
+
+    def _advance(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
+        assert self._copies is not None
+        step, times = self._copies.step(actions, rows), self.lengths[rows]
+        if (longest := times.max()) == self._actions.shape[1]:
+            self._actions = lengthened(self._actions, 2 * longest)
+            self._checksums = lengthened(self._checksums, 2 * longest + 1)
+        self._actions[rows, times] = actions
+        self._checksums[rows, times + 1] = self._checksum(step.observations)
+        self.obs, self.lengths[rows] = assigned(self.obs, rows, step.observations), times + 1
+        self.returns[rows] += step.rewards
+        return step

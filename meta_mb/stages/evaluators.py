@@ -1,0 +1,199 @@
+"""Scoring a policy, after each step of adaptation if it adapts. Training and `eval` both do so here."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from meta_mb.core import Params
+from meta_mb.core.arrays import repeat
+from meta_mb.core.contents import AdaptationKind
+from meta_mb.environments.environment import Environment
+from meta_mb.environments.trials import Trials, split_trials
+from meta_mb.policies import Policy
+from meta_mb.samplers.sampler import Sampler
+
+if TYPE_CHECKING:
+    from meta_mb.meta_algos import Adaptation
+    from meta_mb.samplers.processor import SampleProcessor
+
+ADAPTATION_EPISODES = 20
+_TASKS_AT_ONCE, _EPISODES_AT_ONCE = 10, 100  # these bound the memory
+
+
+class Scores(NamedTuple):
+    """Returns as `[step, task, episode]`, and the adapted parameters with a leading task axis.
+
+    Attributes:
+        success_rate: Of a policy that does not adapt, if episodes end with `info["is_success"]`.
+    """
+
+    returns: np.ndarray
+    adapted: Params
+    success_rate: float | None = None
+
+
+@dataclass(frozen=True)
+class EvaluationProtocol:
+    """How a policy adapts to a task before it is scored.
+
+    Attributes:
+        steps: Of adaptation in training. None if the policy adapts only on request.
+        adaptation, processor: What gradient steps need.
+    """
+
+    kind: AdaptationKind = "none"
+    steps: int | None = None
+    adaptation: "Adaptation | None" = None
+    processor: "SampleProcessor | None" = None
+
+    def evaluator(
+        self,
+        env: Environment,
+        policy: Policy,
+        steps: int | None,
+        rollouts: int | None = None,
+        clear_state: bool = False,
+    ) -> "Evaluator":
+        """The one for so many steps."""
+        if self.kind == "memory":
+            return (
+                MemoryEvaluator(env, policy, clear_state)
+                if steps
+                else PlainEvaluator(Trials(env, 1), policy)
+            )
+        if steps and self.adaptation and self.processor:
+            return GradientEvaluator(
+                env, self.adaptation, self.processor, rollouts or ADAPTATION_EPISODES
+            )
+        return PlainEvaluator(env, policy)
+
+
+class Evaluator(ABC):
+    """A way to adapt."""
+
+    def run(
+        self,
+        params: Params,
+        tasks: Sequence[Any] | None,
+        steps: int,
+        episodes: int,
+        rng: np.random.Generator,
+        deterministic: bool = True,
+    ) -> Scores:
+        """Score `episodes` episodes of each task after 0 to `steps` steps.
+
+        If `tasks` is None, the one task is the environment as it is.
+        """
+        if tasks is None:
+            return self._run(repeat(params, 1), 1, steps, episodes, rng, deterministic)
+        groups = [tasks[i : i + _TASKS_AT_ONCE] for i in range(0, len(tasks), _TASKS_AT_ONCE)]
+        parts = [
+            self._run(repeat(params, len(g)), g, steps, episodes, rng, deterministic)
+            for g in groups
+        ]
+        adapted = {name: np.concatenate([part.adapted[name] for part in parts]) for name in params}
+        return Scores(np.concatenate([part.returns for part in parts], axis=1), adapted)
+
+    @abstractmethod
+    def _run(
+        self,
+        params: Params,
+        tasks: int | Sequence[Any],
+        steps: int,
+        episodes: int,
+        rng: np.random.Generator,
+        deterministic: bool,
+    ) -> Scores: ...
+
+
+class PlainEvaluator(Evaluator):
+    """The policy does not adapt, so there is only step 0."""
+
+    def __init__(self, env: Environment | Trials, policy: Policy) -> None:
+        self._sampler = Sampler(env, policy, scores=True)
+
+    def _run(
+        self,
+        params: Params,
+        tasks: int | Sequence[Any],
+        steps: int,
+        episodes: int,
+        rng: np.random.Generator,
+        deterministic: bool,
+    ) -> Scores:
+        returns, successes = [], list[bool]()
+        for left in range(episodes, 0, -_EPISODES_AT_ONCE):
+            count = min(_EPISODES_AT_ONCE, left)
+            batch = self._sampler.sample(params, tasks, count, rng, deterministic)
+            returns.append(batch.episode_returns())
+            if (said := batch.extras.get("info.is_success")) is not None:
+                successes += (said[batch.valid & (batch.terminated | batch.truncated)] > 0).tolist()
+        rate = sum(successes) / sum(x.size for x in returns) if successes else None
+        return Scores(np.concatenate(returns, axis=1)[None], params, rate)
+
+
+class GradientEvaluator(Evaluator):
+    """A step is an inner step, on `rollouts` exploring episodes that are not scored."""
+
+    def __init__(
+        self,
+        env: Environment,
+        adaptation: "Adaptation",
+        processor: "SampleProcessor",
+        rollouts: int,
+    ) -> None:
+        self._sampler = Sampler(env, adaptation.policy, scores=True)
+        self._adaptation, self._processor, self._rollouts = adaptation, processor, rollouts
+
+    def _run(
+        self,
+        params: Params,
+        tasks: int | Sequence[Any],
+        steps: int,
+        episodes: int,
+        rng: np.random.Generator,
+        deterministic: bool,
+    ) -> Scores:
+        returns = []
+        for step in range(steps + 1):
+            if step:
+                batch = self._sampler.sample(params, tasks, self._rollouts, rng)
+                params = self._adaptation.step_each(params, self._processor.process(batch))
+            scored = self._sampler.sample(params, tasks, episodes, rng, deterministic)
+            returns.append(scored.episode_returns())
+        return Scores(np.array(returns), params)
+
+
+class MemoryEvaluator(Evaluator):
+    """A step is an episode that the policy remembers. With `clear_state`, it forgets each."""
+
+    def __init__(self, env: Environment, policy: Policy, clear_state: bool = False) -> None:
+        self._env, self._policy, self._clear_state = env, policy, clear_state
+
+    def _run(
+        self,
+        params: Params,
+        tasks: int | Sequence[Any],
+        steps: int,
+        episodes: int,
+        rng: np.random.Generator,
+        deterministic: bool,
+    ) -> Scores:
+        length, trials = (1, steps + 1) if self._clear_state else (steps + 1, 1)
+        sampler = Sampler(Trials(self._env, length), self._policy, scores=True)
+        returns: list[np.ndarray] = []
+        for _ in range(trials):
+            batch = sampler.sample(params, tasks, episodes, rng, deterministic)
+            batch, by_episode, lengths = split_trials(batch, length)
+            returns.extend(by_episode)
+        # The adapted policy starts with the memory that the first trial's last episode began with.
+        state, begun = None, lengths[:-1, :, 0].sum(axis=0)
+        first_state = params["first_state"].copy()
+        for time in range(begun.max()):
+            state = self._policy.remember(params, batch.observations[:, :1, time], state)[1]
+            assert state is not None
+            first_state[time < begun] = state[time < begun, 0]
+        return Scores(np.array(returns), params | {"first_state": first_state})

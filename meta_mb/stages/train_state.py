@@ -1,0 +1,94 @@
+"""The policy that a stage is training."""
+
+from typing import Any
+
+import numpy as np
+
+from meta_mb.algos import Algo, Update
+from meta_mb.core import Trajectories, Tree
+from meta_mb.core.arrays import inherited, refuse_unknown
+from meta_mb.networks.running_mean_std import RunningMeanStd
+from meta_mb.stages.reward_normalizer import RewardNormalizer
+from meta_mb.workers.stage import InitialState
+
+
+class TrainState:
+    """A policy's parameters, with its algorithm's state and its running normalisers.
+
+    Args:
+        scaling: The setting `policy.observation_scaling`.
+        moments: Of the observations that have been seen already.
+        rewards: If given, it keeps the parameter `reward_scale` up to date.
+    """
+
+    def __init__(
+        self,
+        algo: Algo,
+        scaling: str,
+        rng: np.random.Generator,
+        moments: RunningMeanStd | None = None,
+        rewards: RewardNormalizer | None = None,
+    ) -> None:
+        self._algo, self._scaling, self._rewards = algo, scaling, rewards
+        self.params = algo.first_params(rng)
+        if rewards:
+            self.params["reward_scale"] = np.ones(1, np.float32)
+        self.moments = moments or RunningMeanStd.empty(algo.policy.spec.observation_size)
+        if self.moments.rows:
+            self._scale(keep_behaviour=False)
+        self._algo_state, self._is_pretrained = algo.init(self.params), False
+
+    @property
+    def reward_scale(self) -> np.ndarray:
+        """What rewards are divided by, for learning."""
+        return self.params["reward_scale"] if self._rewards else np.ones(1, np.float32)
+
+    def initialize(self, initial: InitialState) -> None:
+        """Take another run's policy, and whatever else that run learned which fits."""
+        if not initial.policy:
+            return
+        needed = self._algo.policy.trainable(self.params)
+        self.params = inherited(self.params, initial.policy, needed, "policy")
+        if initial.observation_stats:
+            self.moments = RunningMeanStd.restored(initial.observation_stats)
+        self._algo_state, self._is_pretrained = self._algo.init(self.params), True
+
+    def observe(self, batch: Trajectories, is_first: bool) -> None:
+        """Scale the policy's inputs by real observations. `is_first` data may change its acts."""
+        is_first = is_first and not self._is_pretrained
+        if batch.valid.any() and self._scaling != "none" and (self._scaling != "first" or is_first):
+            self.moments = self.moments.including(batch.observations[batch.valid])
+            self._scale(keep_behaviour=self._scaling == "compensated" and not is_first)
+
+    def observe_rewards(self, batch: Trajectories) -> None:
+        if self._rewards:
+            self.params = self.params | {"reward_scale": self._rewards.including(batch)}
+
+    def update(self, data: Any, rng: np.random.Generator) -> Update:
+        update = self._algo.update(self.params, self._algo_state, data, rng)
+        self.params, self._algo_state = update.params, update.state
+        return update
+
+    def state(self) -> Tree:
+        return {
+            "params": self.params,
+            "algo": self._algo_state,
+            "moments": self.moments.state(),
+            "is_pretrained": self._is_pretrained,
+            "rewards": self._rewards.state() if self._rewards else {},
+        }
+
+    def restore(self, state: Tree) -> None:
+        refuse_unknown(state, self.state(), "train_state")
+        self.params, self._algo_state = state["params"], state["algo"]
+        self.moments, self._is_pretrained = (
+            RunningMeanStd.restored(state["moments"]),
+            bool(state["is_pretrained"]),
+        )
+        if self._rewards:
+            self._rewards.restore(state["rewards"])
+
+    def _scale(self, keep_behaviour: bool) -> None:
+        policy = self._algo.policy
+        change = policy.rescaled if keep_behaviour else policy.with_scaling
+        self.params = change(self.params, self.moments.mean, self.moments.scale())

@@ -1,0 +1,92 @@
+"""From the settings that were asked for to those that a run uses, however its trainer is built.
+
+This loads no TensorFlow, so that mistakes show at once.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from meta_mb.core import EnvSpec, UserError
+from meta_mb.core.contents import PLANNER
+from meta_mb.core.secrets import without_secrets
+from meta_mb.core.settings import RunSettings, Section, ValueSettings
+from meta_mb.core.settings.memory import check_memory
+from meta_mb.core.settings.schema import dotted, leaves, nested
+from meta_mb.environments.environment import Environment
+from meta_mb.runs import read_snapshot
+from meta_mb.stages.channels import MODEL
+from meta_mb.workers.stage import InitialState
+
+_SECTIONS = {"processor": "advantages"}  # the other parts are named as their sections
+
+
+def resolved(settings: RunSettings, env: Environment, parts: Mapping[str, Any]) -> RunSettings:
+    """The settings, with those of the environment and of each part that has its own.
+
+    They take the place of defaults only. One that differs from an explicit setting is refused.
+    """
+    explicit, changes = settings.explicit(), env.settings()
+    for name, actual in changes.items():
+        asked, unset = getattr(settings, name), getattr(RunSettings(), name)
+        if asked not in (unset, getattr(settings.merged({name: actual}), name)):
+            raise UserError(
+                f"the settings have {name}={without_secrets(asked)}, but the Environment was "
+                f"built with {without_secrets(actual)}"
+            )
+    for role, (name, own) in _sections(settings, parts).items():
+        for field, actual in (own if isinstance(own, dict) else vars(own)).items():
+            asked = getattr(getattr(settings, name), field, actual)
+            if f"{name}.{field}" in explicit and asked != actual:
+                raise UserError(
+                    f"the settings have {name}.{field}={asked}, but the {role} was built with "
+                    f"{actual}; build it with settings.{name}, or leave the setting out"
+                )
+        if isinstance(own, dict) or type(own) is type(getattr(settings, name)):
+            changes[name] = own
+    suited = inherited_architecture(settings)
+    for change in settings.merged(nested(suited)).merged(changes).situational():
+        suited = {name: x for name, x in dotted(change).items() if name not in explicit} | suited
+    settings = settings.merged(nested(suited)).merged(changes)
+    check_memory(settings, env.spec)
+    return settings
+
+
+def _sections(settings: RunSettings, parts: Mapping[str, Any]) -> dict[str, tuple[str, Any]]:
+    """By a part's role: the section that it stands for, and its own settings."""
+    found = {
+        role: (name, part.settings)
+        for role, part in parts.items()
+        if isinstance(getattr(part, "settings", None), Section)
+        and hasattr(settings, name := _SECTIONS.get(role, role))
+    }
+    baseline = getattr(parts.get("processor"), "baseline", None)
+    if baseline and hasattr(settings, "value"):
+        own = getattr(baseline, "settings", None)
+        found["baseline"] = "value", own if isinstance(own, ValueSettings) else {"kind": "linear"}
+    return found
+
+
+def inherited_architecture(settings: RunSettings) -> dict[str, Any]:
+    """By dotted name, the settings that the networks of the snapshot `init_from` dictate."""
+    explicit = settings.explicit()
+    open_ = [
+        x.path for x in leaves(settings) if x.marks.get("architecture") and x.path not in explicit
+    ]
+    if not (settings.init_from and open_):
+        return {}
+    stored = dotted(read_snapshot(settings.init_from, "policy/").record.settings)
+    return {name: stored[name] for name in open_ if name in stored}
+
+
+def read_initial_state(path: str, spec: EnvSpec) -> InitialState:
+    """What a new run can take over from another's snapshot."""
+    snapshot = read_snapshot(path)
+    snapshot.spec.check_matches(spec)
+    params, executor = snapshot.arrays["policy"], snapshot.arrays.get("executor", {})
+    slot = executor.get("slots", {}).get(MODEL.name)  # a policy that was saved alone has none
+    if (
+        told := snapshot.contents.policy
+    ) and told.kind == PLANNER:  # its parameters are its model's
+        return InitialState(model=slot["message"] if slot else params)
+    states = [x["train_state"] for x in executor.get("stages", {}).values() if "train_state" in x]
+    return InitialState(params, slot and slot["message"], states[0]["moments"] if states else None)
