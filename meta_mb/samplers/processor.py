@@ -1,6 +1,5 @@
 """From episodes to the advantages that a policy gradient needs."""
 
-import numpy as np
 import tensorflow as tf
 
 from meta_mb.baselines.baseline import Baseline
@@ -10,8 +9,6 @@ from meta_mb.core.arrays import Array
 from meta_mb.core.settings import AdvantageSettings
 from meta_mb.ops import compile_each, discounted_sums, generalized_advantages, standardize
 from meta_mb.ops.masked import masked
-
-_UNSCALED = np.ones(1, np.float32)
 
 
 class SampleProcessor:
@@ -28,7 +25,7 @@ class SampleProcessor:
         self._estimate = compile_each(self._estimate_task)
 
     def process(
-        self, batch: Trajectories, params: Params | None = None, reward_scale: Array = _UNSCALED
+        self, batch: Trajectories, params: Params | None = None, reward_scale: Array = 1.0
     ) -> Trajectories:
         """The batch as an algorithm takes it. `info` is left out: each new name would retrace.
 

@@ -39,9 +39,9 @@ class TrainState:
         self._algo_state, self._is_pretrained = algo.init(self.params), False
 
     @property
-    def reward_scale(self) -> np.ndarray:
+    def reward_scale(self) -> np.ndarray | float:
         """What rewards are divided by, for learning."""
-        return self.params["reward_scale"] if self._rewards else np.ones(1, np.float32)
+        return self.params["reward_scale"] if self._rewards else 1.0
 
     def initialize(self, initial: InitialState) -> None:
         """Take another run's policy, and whatever else that run learned which fits."""
