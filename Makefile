@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint docs install
+.PHONY: run test test-fast lint docs install
 
 # Flags go in ARGS: make run ARGS="--seed 1"
 run: install
@@ -10,6 +10,9 @@ run: install
 
 test: .venv/.dev-installed
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+test-fast: .venv/.dev-installed
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal tests/unit $(ARGS)
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .
