@@ -8,7 +8,7 @@ from meta_mb.core import UserError
 from meta_mb.core.arrays import repeat
 from meta_mb.core.trajectories import RecordedSteps, Steps
 from meta_mb.environments.factory import EnvFactory
-from meta_mb.evaluation.session import Options, Session
+from meta_mb.evaluation.runner import Options, PolicyRunner
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs.episodes import joined, write_episodes
 from meta_mb.runs.files import PathLike, check_output
@@ -37,12 +37,12 @@ def collect(
     arguments are those of `evaluate`.
     """
     options, path = Options(episodes, seed, stochastic), Path(out)
-    session = Session(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
+    runner = PolicyRunner(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
     check_output(path, (".npz",))
     if path.exists():
         raise UserError(f"{path} exists already; choose another name")
-    if session.contents.wrapper:
-        method = session.trained.record.method
+    if runner.contents.wrapper:
+        method = runner.trained.record.method
         raise UserError(
             f"a policy of {method} acts on more than observations, so it cannot collect"
         )
@@ -54,17 +54,17 @@ def collect(
             parts.append(recorded.steps)
 
     try:
-        with session.open() as environment:
-            tasks = session.tasks(environment, None, 1)
+        with runner.open() as environment:
+            tasks = runner.tasks(environment, None, 1)
             sampler, params = (
-                Sampler(environment, session.trained.policy),
-                repeat(session.trained.params, 1),
+                Sampler(environment, runner.trained.policy),
+                repeat(runner.trained.params, 1),
             )
             environment.recorder.sink = keep
             at_once = environment.max_instances or _EPISODES_AT_ONCE
             while count := min(at_once, (options.episodes or 1) - len(returns)):
                 batch = sampler.sample(
-                    params, tasks or 1, count, session.rng, not options.stochastic
+                    params, tasks or 1, count, runner.rng, not options.stochastic
                 )
                 returns += batch.episode_returns()[batch.complete()].tolist()
     finally:

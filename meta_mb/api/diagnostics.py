@@ -10,7 +10,7 @@ from meta_mb.core import Trajectories, UserError
 from meta_mb.core.arrays import Array, repeat
 from meta_mb.environments.factory import EnvFactory
 from meta_mb.evaluation.loading import load_policy
-from meta_mb.evaluation.session import Options, Session
+from meta_mb.evaluation.runner import Options, PolicyRunner
 from meta_mb.evaluation.stored_model import given_rules, stored_model
 from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.policies.policy import OpenLoop, WorldModel
@@ -40,9 +40,9 @@ def diagnose(
 ) -> dict[str, list[float]]:
     """Plot the model's open-loop predictions of new episodes, and give their error by horizon.
 
-    The result has three lists, for 1 to `steps` steps ahead, as root mean squares in deviations
-    of the observations: the `error` of the members' mean, their `spread`, and the error of
-    predicting `no_change`.
+    The result has three lists, for 1 to `steps` steps ahead, as root mean squares in standard
+    deviations of the observations: the `error` of the members' mean, their `spread`, and the error
+    of predicting `no_change`.
 
     Args:
         policy: Runs the episodes, in place of the snapshot's own.
@@ -50,14 +50,16 @@ def diagnose(
     The other arguments are those of `evaluate`.
     """
     options = Options(episodes, seed, stochastic, steps=steps)
-    session = Session(policy or snapshot, options, env, env_kwargs, horizon, env_instances, trust)
+    runner = PolicyRunner(
+        policy or snapshot, options, env, env_kwargs, horizon, env_instances, trust
+    )
     check_output(Path(out), PLOT_FORMATS)
     stored = read_snapshot(snapshot, f"executor/slots/{MODEL.name}/")
     if stored.arrays:
-        found = _ensembles_open_loop(stored, session)
+        found = _ensembles_open_loop(stored, runner)
     else:
         own = (
-            session.trained
+            runner.trained
             if policy is None
             else load_policy(snapshot, networks=policy.parts.networks)
         )
@@ -66,14 +68,14 @@ def diagnose(
                 f"this snapshot of {stored.record.method} holds no dynamics model that predicts "
                 "observations"
             )
-        found = own.policy.open_loop(own.params, _episodes(session), options.steps, session.rng)
+        found = own.policy.open_loop(own.params, _episodes(runner), options.steps, runner.rng)
     return _drawn(Path(out), found)
 
 
-def _ensembles_open_loop(stored: Snapshot, session: Session) -> OpenLoop:
+def _ensembles_open_loop(stored: Snapshot, runner: PolicyRunner) -> OpenLoop:
     from meta_mb.dynamics.open_loop import open_loop  # this loads TensorFlow
 
-    networks, components = session.trained.parts.networks, stored.record.components
+    networks, components = runner.trained.parts.networks, stored.record.components
     for role in ("model", "model_network", "encoder_network"):
         if role in components and role not in networks.by_role():
             raise UserError(
@@ -83,22 +85,22 @@ def _ensembles_open_loop(stored: Snapshot, session: Session) -> OpenLoop:
     rules = dict.fromkeys(given_rules(stored.spec, params), _unused)
     model, batch = (
         stored_model(stored.spec, stored.record.settings["model"], networks, rules),
-        _episodes(session),
+        _episodes(runner),
     )
-    ahead = min(session.options.steps, int(batch.valid.sum(axis=-1).max()))
+    ahead = min(runner.options.steps, int(batch.valid.sum(axis=-1).max()))
     inputs = model.elites(params), batch.observations[0], batch.actions[0]
     return OpenLoop(batch, open_loop(model, *inputs, ahead), ahead)
 
 
-def _episodes(session: Session) -> Trajectories:
-    with session.open() as environment:
-        tasks, trained = session.tasks(environment, None, 1), session.trained
+def _episodes(runner: PolicyRunner) -> Trajectories:
+    with runner.open() as environment:
+        tasks, trained = runner.tasks(environment, None, 1), runner.trained
         return Sampler(environment, trained.policy).sample(
             repeat(trained.params, 1),
             tasks or 1,
-            session.options.episodes or 1,
-            session.rng,
-            not session.options.stochastic,
+            runner.options.episodes or 1,
+            runner.rng,
+            not runner.options.stochastic,
         )
 
 

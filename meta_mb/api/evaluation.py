@@ -8,7 +8,7 @@ from typing import Any
 from meta_mb.core import UserError
 from meta_mb.core.arrays import as_json, take
 from meta_mb.environments.factory import EnvFactory
-from meta_mb.evaluation.session import Options, Session
+from meta_mb.evaluation.runner import Options, PolicyRunner
 from meta_mb.policies.trained import TrainedPolicy, check_policy_file
 from meta_mb.runs.files import PathLike
 
@@ -55,8 +55,8 @@ def evaluate(
             for a known simulator, and 1 for any other, which may be a robot.
         trust: Import the modules that someone else's run names.
         stochastic: Act with exploration noise.
-        adapt_steps: Gradient steps or, for a policy with memory, earlier episodes. By default as in training on
-            a family. A policy that adapted only within a model does so only if this is given.
+        adapt_steps: Gradient steps or, for a policy with memory, earlier episodes. By default as
+            in training on a family, and else none.
         adapt_episodes: Of a task, for each gradient step. By default 20.
         tasks: A list of tasks, or a JSON file that holds one, in place of new ones.
         clear_state: Make a policy with memory forget after each episode.
@@ -70,17 +70,17 @@ def evaluate(
     options = Options(
         episodes, seed, stochastic, adapt_steps, adapt_episodes, clear_state, level, student, advice
     )
-    session = Session(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
+    runner = PolicyRunner(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
     if save_adapted is not None:
-        if not session.steps:
+        if not runner.steps:
             raise UserError("there will be no adapted policy to save; give --adapt-steps 1 or more")
         check_policy_file(Path(save_adapted))
     with contextlib.ExitStack() as stack:
         if video is not None:
             from meta_mb.evaluation.viewer import Viewer  # this loads the video libraries
 
-            viewer = stack.enter_context(Viewer(session, video))
-        result = _score(session, tasks, save_adapted)
+            viewer = stack.enter_context(Viewer(runner, video))
+        result = _score(runner, tasks, save_adapted)
         if on_score:
             on_score(result)
         if video is not None:
@@ -89,25 +89,23 @@ def evaluate(
 
 
 def _score(
-    session: Session, tasks: PathLike | Sequence[Any] | None, save_adapted: PathLike | None
+    runner: PolicyRunner, tasks: PathLike | Sequence[Any] | None, save_adapted: PathLike | None
 ) -> dict[str, Any]:
-    options = session.options
-    with session.open() as environment:
-        is_slow = environment.spec.horizon >= 1000 or session.trained.policy.plans
+    options = runner.options
+    with runner.open() as environment:
+        is_slow = environment.spec.horizon >= 1000 or runner.trained.policy.plans
         total = options.episodes or (20 if is_slow else 100)
-        chosen = session.tasks(
-            environment, tasks, min(_TEST_TASKS, options.episodes or _TEST_TASKS)
-        )
+        chosen = runner.tasks(environment, tasks, min(_TEST_TASKS, options.episodes or _TEST_TASKS))
         count = len(chosen or [None])
         if options.episodes and options.episodes < count:
             raise UserError(f"{options.episodes} episodes are too few for {count} tasks")
-        returns, adapted, success_rate = session.run(environment, chosen, -(-total // count))
+        returns, adapted, success_rate = runner.run(environment, chosen, -(-total // count))
     if save_adapted is not None:
         task = chosen[0] if chosen else None
-        session.trained.adapted_to(task, len(returns) - 1, take(adapted, 0)).save(save_adapted)
+        runner.trained.adapted_to(task, len(returns) - 1, take(adapted, 0)).save(save_adapted)
     dealt = returns.swapaxes(1, 2).reshape(len(returns), -1)[:, : options.episodes]
     result = {"mean_return": float(dealt[-1].mean()), "returns": dealt[-1].tolist()}
-    if session.steps is None:
+    if runner.steps is None:
         return result if success_rate is None else result | {"success_rate": success_rate}
     return result | {
         "returns_by_step": [float(step.mean()) for step in dealt],
@@ -139,8 +137,10 @@ def adapt(
     The other arguments are those of `evaluate`.
     """
     options = Options(seed=seed, adapt_steps=steps, adapt_episodes=episodes)
-    session = Session(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
-    if session.steps is None:
+    runner = PolicyRunner(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
+    if runner.steps is None:
         options = options.merged({"adapt_steps": 1})
-        session = Session(session.trained, options, env, env_kwargs, horizon, env_instances, trust)
-    return session.adapted(None if task is None else [task])
+        runner = PolicyRunner(
+            runner.trained, options, env, env_kwargs, horizon, env_instances, trust
+        )
+    return runner.adapted(None if task is None else [task])

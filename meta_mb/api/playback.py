@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from meta_mb.environments.factory import EnvFactory
-from meta_mb.evaluation.session import Options, Session
+from meta_mb.evaluation.runner import Options, PolicyRunner
 from meta_mb.evaluation.viewer import Viewer
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs.files import PathLike
@@ -38,6 +38,6 @@ def play(
     options = Options(
         episodes, seed, stochastic, adapt_steps, adapt_episodes, False, level, student, advice
     )
-    session = Session(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
-    with Viewer(session, video) as viewer:
+    runner = PolicyRunner(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
+    with Viewer(runner, video) as viewer:
         return viewer.show(tasks, options.episodes or 1)

@@ -126,9 +126,9 @@ def _finished(request: Request, folder: Path, dropped: set[str]) -> Outcome | No
     """How an earlier sweep's run ended, if nothing is left to do. Other settings are refused."""
     record = RunRecord.from_json(read_settings(folder / "params.json"), folder)
     stored = find_method(request.method).settings().merged(record.settings)
-    wanted = stored.merged(request.changes)
+    asked = stored.merged(request.changes)
     old = dotted(stored.to_json()) | {"preset": record.preset}
-    new = dotted(wanted.to_json()) | {"preset": request.preset or record.preset}
+    new = dotted(asked.to_json()) | {"preset": request.preset or record.preset}
     new |= dict.fromkeys(dropped, "not given")
     names = [x for x in old | new if x.partition(".")[0] not in ("total_steps", "env_kwargs")]
     differences = [
@@ -143,7 +143,7 @@ def _finished(request: Request, folder: Path, dropped: set[str]) -> Outcome | No
             "choose another --out"
         )
     outcome = read_outcome(folder)
-    return outcome if outcome and outcome.n_timesteps >= wanted.total_steps else None
+    return outcome if outcome and outcome.n_timesteps >= asked.total_steps else None
 
 
 def _row(point: Point, out: Path, outcome: Outcome | str | None) -> dict[str, Any]:

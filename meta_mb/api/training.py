@@ -18,7 +18,7 @@ from meta_mb.core.trust import check_trusted, remember_named
 from meta_mb.environments.arguments import merged_arguments, parsed_arguments
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.factory import EnvFactory
-from meta_mb.evaluation.session import environment_of
+from meta_mb.evaluation.runner import environment_of
 from meta_mb.networks.network import ROLES, STOCK, Networks
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.fingerprints import fingerprints

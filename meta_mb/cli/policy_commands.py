@@ -86,7 +86,8 @@ def diagnose(parser: Parser, arguments: list[str]) -> None:
     result = meta_mb.diagnose(**flags)
     for ahead in sorted({1, len(result["error"])}):
         error, unmoved = result["error"][ahead - 1], result["no_change"][ahead - 1]
-        print(f"Error {ahead} step(s) ahead: {error:.3f} deviations (no change: {unmoved:.3f})")
+        size = f"{error:.3f} standard deviations (no change: {unmoved:.3f})"
+        print(f"Error {ahead} step(s) ahead: {size}")
     print(f"Plot: {flags['out']}")
 
 
@@ -95,8 +96,9 @@ def _summary(result: dict[str, Any]) -> str:
     steps = [f"After {k} step(s): {x:.1f}" for k, x in enumerate(result.get("returns_by_step", []))]
     tasks = f" of {len(result['tasks'])} tasks" if len(result.get("tasks", [])) > 1 else ""
     mean = (
-        f"Mean return: {result['mean_return']:.1f} over {len(returns)} episodes{tasks} (deviation "
-        f"{statistics.pstdev(returns):.1f}, from {min(returns):.1f} to {max(returns):.1f})"
+        f"Mean return: {result['mean_return']:.1f} over {len(returns)} episodes{tasks} (standard "
+        f"deviation {statistics.pstdev(returns):.1f}, from {min(returns):.1f} "
+        f"to {max(returns):.1f})"
     )
     success = [f"Success: {result['success_rate']:.1%}"] if "success_rate" in result else []
     return "\n".join([*steps, mean, *success])

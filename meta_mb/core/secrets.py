@@ -18,7 +18,7 @@ REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 
 _WORDS = (
     r"(token|passw(or)?d|pass_?(phrase|code)|secret|credential"
-    r"|(api|app|auth|access|private|secret|ssh|session|signing|encryption|licen[cs]e)_?key"
+    r"|(api|app|auth|access|private|secret|ssh|runner|signing|encryption|licen[cs]e)_?key"
     r"|(?<![a-z])(o?auth|authori[sz]ation|authentication|bearer|jwt|pwd|creds))"
 )
 _ABOUT_A_SECRET = r"_(file|path|dir|type|mode|method|scheme|name|url|env|var)s?$"

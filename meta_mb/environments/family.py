@@ -25,9 +25,9 @@ class TaskFamily:
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         self._env = env
         if missing := [name for name in _METHODS if not env.has_wrapper_attr(name)]:
-            wanted = ", ".join(f"{name}({_METHODS[name]})" for name in missing)
+            signatures = ", ".join(f"{name}({_METHODS[name]})" for name in missing)
             raise UserError(
-                f"this needs a family of tasks, and the environment is none. Give it {wanted}; "
+                f"this needs a family of tasks, and the environment is none. Give it {signatures}; "
                 "see docs/families.md, or `meta-mb list` for our families."
             )
 

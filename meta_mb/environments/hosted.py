@@ -32,11 +32,11 @@ class HostedEnvironment(Environment):
         records = settings.record or (
             self.max_instances == 1 and "record" not in settings.explicit()
         )
-        share = self.max_instances and self.max_instances // settings.workers.data_workers
+        own = self.max_instances and self.max_instances // settings.workers.data_workers
         self._recipe = (
             Portable(source, with_code=settings.ray_address is not None),
             settings.merged(
-                {"env_instances": share, "workers": {"data_workers": 1}, "record": records}
+                {"env_instances": own, "workers": {"data_workers": 1}, "record": records}
             ),
         )
 

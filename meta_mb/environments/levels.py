@@ -35,7 +35,7 @@ def level_task(level: int, earlier_share: float = 0.0, advice: bool = True) -> d
 
 
 class Levels(Timekeeper):
-    """Plays the level of its task or, in a share of the episodes, an earlier one.
+    """Plays the level of its task or, in a fraction of the episodes, an earlier one.
 
     The last `info` of an episode has its `level` and whether it `is_success`.
     """

@@ -79,12 +79,12 @@ class ProcessBatch(SeededBatch):
         batch. Returns the results, and the order that puts their rows back as in `rows`.
         """
         numbers, owners = np.divmod(rows, self._processes)
-        shares = {int(owner): np.flatnonzero(owners == owner) for owner in np.unique(owners)}
-        calls = {owner: arguments(own, numbers[own]) for owner, own in shares.items()}
+        places = {int(owner): np.flatnonzero(owners == owner) for owner in np.unique(owners)}
+        calls = {owner: arguments(own, numbers[own]) for owner, own in places.items()}
         for owner in calls.keys() - {0}:
             self._children[owner - 1].submit(method, *calls[owner])
         results = [
             self._children[owner - 1].result() if owner else getattr(self._local, method)(*call)
             for owner, call in calls.items()
         ]
-        return results, np.argsort(np.concatenate(list(shares.values())))
+        return results, np.argsort(np.concatenate(list(places.values())))

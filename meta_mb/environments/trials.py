@@ -1,4 +1,4 @@
-"""Trials: several episodes of one task in a row, as RL² sees them.
+"""Trials: several episodes of one task in a row, for a policy that adapts by remembering.
 
 A step's input is the observation, the last action, the last reward, and a flag that is 1 where an
 episode begins. The last step of one episode thus reaches the policy with the next one's first.

@@ -1,4 +1,4 @@
-"""Loading a trained policy. Unless it plans, or only its trainer can build it, this needs NumPy alone."""
+"""Loading a trained policy. Unless it plans, or needs its trainer, that takes NumPy alone."""
 
 import dataclasses
 import sys
@@ -61,8 +61,8 @@ def load_policy(
         for name, x in policy.init(np.random.default_rng(0)).items():
             if name not in stored or stored[name].shape != np.shape(x):
                 raise UserError(
-                    f"{snapshot} has no {name} of shape {np.shape(x)}, which a {type(policy).__name__} "
-                    "needs. It is damaged, or holds another policy: pass that as policy=..."
+                    f"{snapshot} has no {name} of shape {np.shape(x)}, which this policy needs. It "
+                    "is damaged, or holds another policy: pass that as policy=..."
                 )
     return TrainedPolicy(policy, loaded, OwnParts(processor, adaptation, networks), seed)
 
@@ -74,8 +74,8 @@ def _described(snapshot: Snapshot, networks: Networks, rules: dict[str, Any]) ->
     if missing := [role for role in told.networks if role not in networks.given()]:
         if own := snapshot.record.components.get(f"{missing[0]}_network"):
             raise UserError(
-                f"the snapshot holds the weights of a network from {own}, whose code is not stored. "
-                f"Pass it from Python: load_policy(snapshot, networks=Networks({missing[0]}=...))"
+                f"the snapshot holds the weights of a network from {own}, whose code is not "
+                f"stored. Pass it again: load_policy(snapshot, networks=Networks({missing[0]}=...))"
             )
         return None
     if told.kind == PLANNER:
@@ -103,8 +103,8 @@ def _built_by_its_method(
     module, is_named, _ = record.method.partition(":")
     if method is None and not (module in sys.modules if is_named else module in METHODS):
         error = MissingMethodError(
-            f"only the method {record.method} can build this snapshot's policy, and its code is not "
-            "stored. Install it, or pass it from Python: load_policy(snapshot, method=...)"
+            f"only the method {record.method} can build this snapshot's policy, and its code is "
+            "not stored. Install it, or pass it from Python: load_policy(snapshot, method=...)"
         )
         error.method = record.method
         raise error

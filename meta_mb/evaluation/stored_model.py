@@ -33,7 +33,7 @@ def given_rules(spec: EnvSpec, params: Params) -> list[str]:
 
 
 def stored_model(spec: EnvSpec, section: dict[str, Any], networks: Networks, rules: Rules) -> Any:
-    """The `DynamicsEnsemble` of a stored section `model`. `rules` are those that it did not learn."""
+    """The ensemble of a stored section `model`. `rules` are those that it did not learn."""
     from meta_mb.dynamics.recurrent import build_model  # this loads TensorFlow
 
     changes: Any = rules

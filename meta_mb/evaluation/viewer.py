@@ -1,4 +1,4 @@
-"""Showing a session's episodes, in a window or as a video."""
+"""Showing a policy's episodes, in a window or as a video."""
 
 import contextlib
 from collections.abc import Callable, Sequence
@@ -14,60 +14,60 @@ from meta_mb.core.trajectories import BatchStep
 from meta_mb.environments.batches import EnvBatch
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.rendering import frame_source, has_display, make_shown
+from meta_mb.evaluation.runner import PolicyRunner
 from meta_mb.evaluation.screens import VIDEO_FORMATS, film, pacer
-from meta_mb.evaluation.session import Session
 from meta_mb.runs.files import PathLike, check_output
 
 
 class Viewer(contextlib.ExitStack):
-    """Owns the copy that is shown. If there may be only one, the session does all else on it too."""
+    """Owns the copy that is shown. If there may be only one, the runner shares it."""
 
-    def __init__(self, session: Session, video: PathLike | None) -> None:
+    def __init__(self, runner: PolicyRunner, video: PathLike | None) -> None:
         super().__init__()
-        self._session, self._video = session, video
+        self._runner, self._video = runner, video
         if video is not None:
             check_output(Path(video), VIDEO_FORMATS)
         elif not has_display():
             raise UserError("there is no display for a window; name a video file instead")
-        if session.settings.env_instances == 1:
-            session.open = lambda: contextlib.nullcontext(self._env)
+        if runner.settings.env_instances == 1:
+            runner.open = lambda: contextlib.nullcontext(self._env)
 
     def show(self, tasks: PathLike | Sequence[Any] | None, episodes: int) -> dict[str, Any]:
         """Show the policy, before and after adapting if it adapts. The result is that of `play`."""
-        session, result = self._session, dict[str, Any]()
-        session.rng = stream(session.options.seed, "evaluate")
-        scenes = {"returns": ("", session.trained)}
-        if session.steps:
-            adapted = session.adapted(tasks)
+        runner, result = self._runner, dict[str, Any]()
+        runner.rng = stream(runner.options.seed, "evaluate")
+        scenes = {"returns": ("", runner.trained)}
+        if runner.steps:
+            adapted = runner.adapted(tasks)
             result["task"] = task = (adapted.adapted or {})["task"]
             tasks = None if task is None else [task]
             scenes = {
-                "returns_before": ("before adapting", session.trained),
+                "returns_before": ("before adapting", runner.trained),
                 "returns": ("after adapting", adapted),
             }
         env = self._env
-        chosen = session.tasks(env, tasks, 1)
+        chosen = runner.tasks(env, tasks, 1)
         screen = pacer(rate := env.first.metadata.get("render_fps") or 30)
         if self._video is not None:
             painter = lru_cache(1)(frame_source)  # reconnecting brings another copy
             screen = self.enter_context(film(lambda: painter(env.first)(), Path(self._video), rate))
         for key, (caption, policy) in scenes.items():
             env.on_step = partial(screen, caption)
-            played = session.evaluator(env).run(
+            played = runner.evaluator(env).run(
                 policy.params,
                 chosen and chosen[:1],
                 0,
                 episodes,
-                session.rng,
-                not session.options.stochastic,
+                runner.rng,
+                not runner.options.stochastic,
             )
             result[key] = played.returns.ravel().tolist()
         return result
 
     @cached_property
     def _env(self) -> "_Watched":
-        settings, mode = self._session.settings, "human" if self._video is None else "rgb_array"
-        build = partial(make_shown, self._session.source, settings.env_kwargs, mode)
+        settings, mode = self._runner.settings, "human" if self._video is None else "rgb_array"
+        build = partial(make_shown, self._runner.source, settings.env_kwargs, mode)
         return self.enter_context(_Watched(build, {}, settings.horizon, 1, robot=settings.robot))
 
 

@@ -17,14 +17,6 @@ EPISODES_FOLDER = "episodes"
 JOURNAL_SUFFIX = ".journal"
 
 
-def steps_of(batch: Trajectories) -> Steps:
-    """The valid steps. Where a row stops in the middle of an episode, it is truncated."""
-    last = batch.valid & ~np.roll(batch.valid, -1, axis=-1)
-    last[..., -1] = True
-    batch = batch._replace(truncated=batch.truncated | (last & ~batch.terminated))
-    return {name: getattr(batch, name)[batch.valid] for name in STEP_COLUMNS}
-
-
 def joined(parts: Iterable[Steps]) -> Steps:
     parts = list(parts)
     return {name: np.concatenate([part[name] for part in parts]) for name in STEP_COLUMNS}

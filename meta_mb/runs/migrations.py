@@ -48,7 +48,8 @@ def migrated_snapshot(
     if "executor/stages/improve/restarts" in arrays:
         arrays.setdefault("executor/stages/improve/time_limit", np.array(0))
     contents = _contents(manifest["run"], manifest["spec"]).to_json()
-    return {"is_student": False, "progress": "", "contents": contents} | manifest, arrays
+    added = {"contents": contents, "array_count": len(manifest["arrays"])}
+    return {"is_student": False, "progress": ""} | added | manifest, arrays
 
 
 def _contents(run: dict[str, Any], spec: dict[str, Any]) -> Contents:

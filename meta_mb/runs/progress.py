@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Row = Mapping[str, float]
 FIRST_COLUMNS = ("Itr", "n_timesteps", "Time", "ItrTime", "AverageReturn")
 
-# What meta-mb of 2019, ProMP, garage and Stable-Baselines3 call our columns, as patterns. Of
+# What the libraries in docs/studies.md call our columns, as patterns. Of
 # those that match, the first pattern's counts, and of its columns the last in order.
 _OTHER_NAMES = {
     "Itr": ("Evaluation/Iteration", "Average/Iteration", "time/iterations"),

@@ -31,6 +31,7 @@ class Snapshot:
         adapted: For a policy that was adapted after training: its `task` and the `steps`.
         is_student: Whether the policy is a student, saved alone.
         progress: The text of `progress.csv`, so that resuming needs no other file.
+        is_whole: Whether the file has as many arrays as it was written with.
     """
 
     record: RunRecord
@@ -42,6 +43,7 @@ class Snapshot:
     adapted: dict[str, Any] | None = None
     is_student: bool = False
     progress: str = ""
+    is_whole: bool = True
 
 
 def write_snapshot(path: Path, snapshot: Snapshot) -> None:
@@ -60,6 +62,7 @@ def write_snapshot(path: Path, snapshot: Snapshot) -> None:
         "adapted": snapshot.adapted,
         "is_student": snapshot.is_student,
         "arrays": list(arrays),
+        "array_count": len(arrays),
         "progress": snapshot.progress if snapshot.resumable else "",
     }
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -101,8 +104,9 @@ def read_snapshot(path: PathLike, only: str = "") -> Snapshot:
                 EnvSpec.from_json(manifest["spec"]),
                 Contents.from_json(manifest["contents"]),
             )
+            is_whole = manifest["array_count"] == len(manifest["arrays"])
             marks = (manifest[key] for key in ("resumable", "adapted", "is_student", "progress"))
-            return Snapshot(*known, manifest["counters"], unflatten(arrays), *marks)
+            return Snapshot(*known, manifest["counters"], unflatten(arrays), *marks, is_whole)
     except UserError:
         raise
     except PermissionError as error:

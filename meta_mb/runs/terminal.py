@@ -60,7 +60,7 @@ class Terminal:
             self._bar.stop()
 
     def _status(self, row: Row) -> str:
-        """The share done and the time left. The first iteration compiles, so it sets no pace."""
+        """The fraction done and the time left. The first iteration compiles, so it sets no pace."""
         steps, now = row["n_timesteps"], row["Time"]
         self._marks = [*self._marks[-_RECENT_ITERATIONS:], (steps, now)]
         status = f"{min(1, steps / self._total_steps):.0%}"

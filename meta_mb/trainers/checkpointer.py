@@ -1,4 +1,4 @@
-"""When a run's snapshots and plot are written."""
+"""Checkpointing: when a run's snapshots are written."""
 
 import copy
 import dataclasses
@@ -15,7 +15,7 @@ _LARGEST_COPY = 100e6  # bytes
 
 
 class Throttled:
-    """Work that is repeated as often as a share of the run's time allows."""
+    """Work that is repeated as often as a fraction of the run's time allows."""
 
     def __init__(self, work: Callable[[], None], time_fraction: float) -> None:
         self._work, self._time_fraction = work, time_fraction

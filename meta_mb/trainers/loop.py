@@ -1,19 +1,17 @@
 """The one training loop. It alone owns the budget, the log, snapshots and signals."""
 
 import contextlib
-import dataclasses
 import math
 import time
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Protocol
 
 import numpy as np
-import psutil
 
 from meta_mb.core import MetaMBError, Metrics, RunError, Tree, UserError
-from meta_mb.core.arrays import completed, refuse_unknown
 from meta_mb.core.contents import Contents
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import RunSettings
@@ -26,14 +24,14 @@ from meta_mb.runs.episodes import as_batch, joined, read_episodes
 from meta_mb.runs.files import writing
 from meta_mb.runs.folder import RunFolder
 from meta_mb.runs.logger import TabularLogger
-from meta_mb.runs.outcome import Outcome, read_outcome
 from meta_mb.runs.recorder import Recorder
 from meta_mb.runs.signals import StopRequest
 from meta_mb.runs.snapshots import Snapshot
 from meta_mb.stages.channels import EPISODES, POLICY
 from meta_mb.trainers.callbacks import Callback, Progress
 from meta_mb.trainers.checkpointer import Checkpointer, Throttled
-from meta_mb.trainers.metrics import MetricsAggregator
+from meta_mb.trainers.final_score import score_once
+from meta_mb.trainers.metrics import Counters, MetricsAggregator, resident_memory
 from meta_mb.trainers.videos import Videos
 from meta_mb.workers.inline import InlineExecutor, Step
 from meta_mb.workers.stage import InitialState
@@ -59,35 +57,6 @@ class Plan(Protocol):
 
     def initial_state(self) -> InitialState: ...
     def contents(self) -> Contents: ...
-
-
-_COUNTER_KEYS = (
-    "iterations",
-    "n_timesteps",
-    "time",
-    "best_return",
-    "preloaded_steps",
-    "recorded_files",
-)
-
-
-@dataclasses.dataclass
-class Counters:
-    iterations: int = 0
-    n_timesteps: int = 0
-    time: float = 0.0
-    best_return: float | None = None
-    preloaded_steps: int = 0
-    recorded_files: int = 0
-
-    def to_json(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in _COUNTER_KEYS}
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        known = cls().to_json()
-        refuse_unknown(stored, known, "counters")
-        return cls(**completed(stored, known, "counters"))
 
 
 class Loop:
@@ -180,6 +149,8 @@ class Loop:
         folder.record.refuse_changes(snapshot.record, f"{folder.params} and {folder.latest}")
         snapshot.spec.check_matches(self._plan.policy.spec)
         self._executor.restore(snapshot.arrays["executor"])
+        if not snapshot.is_whole:  # such as a buffer's column, which a new stage does not have yet
+            raise UserError(f"the snapshot {folder.latest} is damaged: it lacks some of its arrays")
         self._counters = Counters.from_json(snapshot.counters)
 
     def _give(self, steps: Steps) -> int:
@@ -205,11 +176,12 @@ class Loop:
         plotter = Throttled(logger.draw, time_fraction=0.01)
         origin = time.monotonic() - counters.time
         self._stop.check()
-        if not (is_last := counters.n_timesteps >= total):
+        self._is_last = counters.n_timesteps >= total
+        if not self._is_last:
             with writing(self._folder.outcome):
                 self._folder.outcome.unlink(missing_ok=True)
             self._catch_up()
-        while not is_last:
+        while not self._is_last:
             start = time.monotonic()
             self._iterate()
             failure = self._executor.failure
@@ -225,7 +197,7 @@ class Loop:
             )
             if error := self._call_back(progress):
                 failure, stopping = failure or error, True
-            self._is_last = is_last = progress.is_stopping or counters.n_timesteps >= total
+            self._is_last = progress.is_stopping or counters.n_timesteps >= total
             logger.log(row)
             logger.log_workers({x: row[x] for x in ("Itr", "n_timesteps")}, self._executor.tables())
             best = -math.inf if counters.best_return is None else counters.best_return
@@ -234,7 +206,9 @@ class Loop:
             for milestone in milestones:
                 logger.say(milestone.news)
                 checkpointer.keep(f"{milestone.name}.npz")
-            checkpointer.after(int(row["Itr"]), is_best, stopping or is_last or bool(milestones))
+            checkpointer.after(
+                int(row["Itr"]), is_best, stopping or self._is_last or bool(milestones)
+            )
             plotter.run(force=stopping)
             if stopping:
                 self._end(failure)
@@ -280,7 +254,7 @@ class Loop:
             "AverageReturn": math.nan,
             **tally.row(),
             **({"PreloadedSteps": counters.preloaded_steps} if self._settings.data else {}),
-            "MemoryMB": _memory() / 1e6,
+            "MemoryMB": resident_memory() / 1e6,
         }
         counters.iterations += 1
         self._metrics = MetricsAggregator()
@@ -312,33 +286,12 @@ class Loop:
         return self._holding(arrays, True, self._logger.table)
 
     def _conclude(self) -> None:
-        """Score the final policy, unless that is done: it would move a robot for nothing."""
-        counters, logger, episodes = self._counters, self._logger, self._settings.final_episodes
-        logger.draw()
-        outcome = None
-        with contextlib.suppress(UserError):
-            outcome = read_outcome(self._folder.path)
-        if outcome is None or len(outcome.returns) < episodes:
-            scored = []
-            if episodes:
-                params, rng = self._executor.latest(POLICY), stream(self._settings.seed, "final")
-                returns = self._executor.ask(EVALUATE, "score", params, episodes, rng)
-                logger.say(f"Final return: {_described(returns)}")
-                logger.note(f"Its returns: {(scored := returns[-1].ravel().tolist())}")
-            Outcome(counters.n_timesteps, counters.time, scored).write(self._folder.path)
-        elif outcome.returns:
-            logger.say(f"Final return: {outcome.score:.1f}, as in {self._folder.outcome}")
-        logger.say(f"Snapshot: {self._folder.latest}\nPlot: {self._folder.plot}")
-
-
-def _memory() -> int:
-    """The resident bytes of this process and of those that it started."""
-    this = psutil.Process()
-    total = 0
-    for process in (this, *this.children(recursive=True)):
-        with contextlib.suppress(psutil.Error):
-            total += process.memory_info().rss
-    return total
+        folder, episodes = self._folder, self._settings.final_episodes
+        self._logger.draw()
+        params, rng = self._executor.latest(POLICY), stream(self._settings.seed, "final")
+        play = partial(self._executor.ask, EVALUATE, "score", params, episodes, rng)
+        score_once(folder, self._logger, self._counters, episodes, play)
+        self._logger.say(f"Snapshot: {folder.latest}\nPlot: {folder.plot}")
 
 
 def _opening(folder: RunFolder, steps: int, total: int) -> str:
@@ -348,17 +301,4 @@ def _opening(folder: RunFolder, steps: int, total: int) -> str:
     what = f"{method} (preset {preset})" if preset else method
     return (
         f"{'Resuming' if steps else 'Training'} {what} in {folder.path}, up to {total} real steps"
-    )
-
-
-def _described(returns: np.ndarray) -> str:
-    first, last = returns[0], returns[-1]
-    if len(returns) == 1:
-        return (
-            f"{last.mean():.1f} "
-            f"(mean of {len(last)} deterministic episodes, deviation {last.std():.1f})"
-        )
-    return (
-        f"{last.mean():.1f} after adapting, {first.mean():.1f} before "
-        f"(means of a deterministic episode on each of {len(last)} new tasks)"
     )

@@ -1,13 +1,46 @@
-"""Adding the stages' reports up to one row of the log."""
+"""A run's counters, and adding the stages' reports up to one row of the log."""
 
+import contextlib
+import dataclasses
 import math
 from collections import defaultdict
+from typing import Any, Self
 
 import numpy as np
+import psutil
 
 from meta_mb.core import Metrics
+from meta_mb.core.arrays import completed, refuse_unknown
 from meta_mb.workers.inline import Step
 from meta_mb.workers.stage import Milestone
+
+_COUNTER_KEYS = (
+    "iterations",
+    "n_timesteps",
+    "time",
+    "best_return",
+    "preloaded_steps",
+    "recorded_files",
+)
+
+
+@dataclasses.dataclass
+class Counters:
+    iterations: int = 0
+    n_timesteps: int = 0
+    time: float = 0.0
+    best_return: float | None = None
+    preloaded_steps: int = 0
+    recorded_files: int = 0
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in _COUNTER_KEYS}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        known = cls().to_json()
+        refuse_unknown(stored, known, "counters")
+        return cls(**completed(stored, known, "counters"))
 
 
 class MetricsAggregator:
@@ -34,3 +67,13 @@ class MetricsAggregator:
             name: float(total / n) if n else math.nan for name, (total, n) in self._sums.items()
         }
         return means | self._metrics | self._times
+
+
+def resident_memory() -> int:
+    """The resident bytes of this process and of those that it started."""
+    this = psutil.Process()
+    total = 0
+    for process in (this, *this.children(recursive=True)):
+        with contextlib.suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total

@@ -52,7 +52,7 @@ class Trainer(ABC):
     Attributes:
         method: Gives a trainer that is built by hand its name and its default settings.
         components: Those that it has. Each is built by `build_NAME`, unless it was passed.
-        source: The stage that only gathers real data, if any. It lets the stages run asynchronously.
+        source: The stage that only gathers real data, if any. With one, stages run asynchronously.
         wrapper: What users must wrap their environment in, if the policy sees more than that shows.
     """
 

@@ -9,7 +9,7 @@ from meta_mb.core import MetaMBError
 from meta_mb.core.children import Child
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.portable import Portable
-from meta_mb.evaluation.session import Options, Session
+from meta_mb.evaluation.runner import Options, PolicyRunner
 from meta_mb.evaluation.viewer import Viewer
 from meta_mb.policies.trained import TrainedPolicy
 
@@ -59,6 +59,6 @@ class _Camera:
 
     def film(self, policy: TrainedPolicy, videos: dict[Path, Any], env: Any, kwargs: Any) -> None:
         for video, scene in videos.items():
-            session = Session(policy, Options(**scene), env, kwargs, None, trust=True)
-            with Viewer(session, video) as viewer:
+            runner = PolicyRunner(policy, Options(**scene), env, kwargs, None, trust=True)
+            with Viewer(runner, video) as viewer:
                 viewer.show(None, 1)

@@ -1,4 +1,4 @@
-"""What a freely running stage has been doing."""
+"""What an asynchronous stage has been doing."""
 
 import math
 import time

@@ -64,7 +64,7 @@ class AsyncExecutor(LockstepExecutor):
         self._stopping, deadline = stopping, math.inf
         if not self._threads:
             self._start(budget)
-        wanted = sum(name in self._sources for name in schedule)
+        remaining = sum(name in self._sources for name in schedule)
         while True:
             with self._changed:
                 while not self._finished:
@@ -81,8 +81,11 @@ class AsyncExecutor(LockstepExecutor):
                     self.router.send(step.stage, step.report.messages)
                     self._changed.notify_all()
             listen(step)
-            wanted, budget = wanted - (step.stage in self._sources), budget - step.report.real_steps
-            if wanted <= 0 < budget and not self._is_ending():
+            remaining, budget = (
+                remaining - (step.stage in self._sources),
+                budget - step.report.real_steps,
+            )
+            if remaining <= 0 < budget and not self._is_ending():
                 return
 
     def request(self, name: str, listen: Listener, stopping: Callable[[], bool]) -> None:

@@ -64,7 +64,7 @@ class InlineExecutor:
         return getattr(self.stages[name], method)(*arguments)
 
     def tables(self) -> dict[str, Metrics]:
-        """What each worker did since the last call, if they run freely."""
+        """What each worker did since the last call, if they run asynchronously."""
         return {}
 
     def post(self, channel: Channel, message: Tree) -> None:
@@ -91,22 +91,14 @@ class InlineExecutor:
     def restore(self, state: Tree) -> None:
         """An entry that is missing or unknown is an error. Only further data workers may differ."""
         fresh, stored = self.state(), state.get("stages", {})
-        names = [
-            x
-            for x in {**self.stages, **stored}
-            if (x in stored and x in self.stages) or not re.search(r"-\d+$", x)
-        ]
-        fresh["stages"] = {name: x for name, x in fresh["stages"].items() if name in names}
+        spare = {name for name in stored.keys() ^ self.stages.keys() if re.search(r"-\d+$", name)}
+        fresh["stages"] = {name: x for name, x in fresh["stages"].items() if name not in spare}
         state = completed(state, fresh, "executor")
-        for name in names:
-            stage, own, path = (
-                self.stages.get(name),
-                state["stages"][name],
-                f"executor/stages/{name}",
-            )
-            if stage:
-                stage.restore(own)
-            refuse_unknown(own, stage.state() if stage else {}, path)
+        for name in sorted(state["stages"].keys() - spare):
+            if stage := self.stages.get(name):
+                stage.restore(state["stages"][name])
+            known = stage.state() if stage else {}
+            refuse_unknown(state["stages"][name], known, f"executor/stages/{name}")
         self.router.restore(state)
 
     def close(self) -> None:

@@ -27,7 +27,7 @@ except ImportError as error:
 
 _PATIENCE = 5  # seconds to reach a cluster, or an actor
 _HTTP2_SETTINGS = b"\x04"  # the type of the frame that a gRPC server, such as Ray's, sends first
-_RESOURCE_SHARE = 1e-3  # a custom resource only marks a node, so many workers may share it
+_RESOURCE_FRACTION = 1e-3  # a custom resource only marks a node, so many workers may share it
 
 
 @contextlib.contextmanager
@@ -84,7 +84,7 @@ def _init(address: str, **options: Any) -> None:
 
 def launcher(cpus: float, gpus: float = 0, resource: str | None = None) -> Launch:
     """What starts actors that each need this much."""
-    custom = {resource: _RESOURCE_SHARE} if resource else {}
+    custom = {resource: _RESOURCE_FRACTION} if resource else {}
     needs = {"CPU": cpus, "GPU": gpus, **custom}
     if not any(
         node["Alive"] and all(node["Resources"].get(name, 0) >= x for name, x in needs.items())

@@ -50,7 +50,7 @@ class Report:
         samples: Values for the log; the mean of all in an iteration is kept.
         real: What was gathered in the real environment for training.
         tickets: Of the steps that a worker recorded meanwhile. Its executor fills them in.
-        demand: For workers that run freely. An `idle` stage has nothing to do until it gets a
+        demand: For asynchronous workers. An `idle` stage has nothing to do until it gets a
             message. A run does not end while one is `owing` or `behind`, and in the latter case
             the data workers wait.
     """

@@ -58,7 +58,7 @@ class Options(Section):
     steps: int = setting(50, "steps that a model predicts ahead", least=1)
 
 
-class Session:
+class PolicyRunner:
     """A trained policy, and the run's environment with the user's changes.
 
     Attributes:
