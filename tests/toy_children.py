@@ -26,6 +26,9 @@ class Device:
         time.sleep(delay)
         note("open")
 
+    def echo(self, message):
+        return message
+
     def signal(self, number, messages=0):
         for n in range(messages):
             tell(n)

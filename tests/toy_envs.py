@@ -104,6 +104,13 @@ class Doors(gym.Env):
         return np.full((40, 200, 3), 60 * self.steps, np.uint8)
 
 
+class OneDoor(Doors):
+    """The same door always pays, so a policy that does not adapt can score 3."""
+
+    def sample_tasks(self, count, rng):
+        return [{"door": 1}] * count
+
+
 class Recall(gym.Env):
     """Shows a bit, and two steps later pays 1 for naming it. Without memory, that scores 0.5."""
 
@@ -122,6 +129,7 @@ class Recall(gym.Env):
 
 gym.register("Recall-v0", Recall, max_episode_steps=3)
 gym.register("Doors-v0", Doors, max_episode_steps=3)
+gym.register("OneDoor-v0", OneDoor, max_episode_steps=3)
 gym.register("Slider-v0", Slider, max_episode_steps=20)
 gym.register("Endless-v0", Slider)
 gym.register("Counter-v0", Counter, max_episode_steps=6)

@@ -38,8 +38,8 @@ def episodes(levels, successes, agreements):
 
 
 def test_a_level_is_passed_only_on_enough_of_its_own_episodes_and_both_thresholds():
-    syllabus = LevelScheduler(3, LevelSettings(success=0.75, agreement=0.5, episodes=4))
-    syllabus.advance()
+    scheduler = LevelScheduler(3, LevelSettings(success=0.75, agreement=0.5, episodes=4))
+    scheduler.advance()
     verdicts = []
     for batch in (
         ([1, 1, 0, 0], [1, 1, 1, 1], [1, 1, 1, 1]),  # too few
@@ -47,8 +47,8 @@ def test_a_level_is_passed_only_on_enough_of_its_own_episodes_and_both_threshold
         ([1] * 4, [1] * 4, [1, 0, 0, 0]),  # a quarter agree
         ([1, 1, 1, 1, 0], [1, 1, 1, 0, 0], [1, 1, 0, 0, 0]),
     ):
-        row = syllabus.add(episodes(*batch))
-        verdicts.append(syllabus.judge())
+        row = scheduler.add(episodes(*batch))
+        verdicts.append(scheduler.judge())
     assert verdicts == [False, False, False, True]
     assert row == {"Level": 2, "LevelIterations": 4, "Success": 0.75, "Agreement": 0.5}
 

@@ -69,16 +69,14 @@ def test_kl_balancing_moves_each_side_by_its_weight_beyond_the_free_nats(free_na
 
 
 def test_the_image_encoder_is_a_stack_of_strided_convolutions(rng):
-    pictures, images = CNN((8, 16, 3), (5, 6)), rng.random((2, 8, 16, 3), np.float32)
-    params = {k: x for network in pictures.networks for k, x in network.init(rng).items()}
-    flat, wanted = pictures.arranged(images.reshape(2, -1)), images
+    cnn, images = CNN((8, 16, 3), (5, 6)), rng.random((2, 8, 16, 3), np.float32)
+    params = {k: x for layer in cnn.layers for k, x in layer.init(rng).items()}
+    flat, wanted = cnn.arranged(images.reshape(2, -1)), images
     for layer, side in enumerate((4, 2)):
         kernel = params[f"see{layer}_w0"].reshape(side, side, wanted.shape[-1], -1)
         wanted = tf.nn.silu(tf.nn.conv2d(wanted, kernel, side, "VALID"))
-    np.testing.assert_allclose(
-        pictures.encode(params, flat), np.reshape(wanted, (2, -1)), atol=1e-5
-    )
-    np.testing.assert_equal(pictures.restored(flat), images.reshape(2, -1))
+    np.testing.assert_allclose(cnn.encode(params, flat), np.reshape(wanted, (2, -1)), atol=1e-5)
+    np.testing.assert_equal(cnn.restored(flat), images.reshape(2, -1))
     with pytest.raises(UserError, match=r"multiples of 16, but it is \[84, 84, 3\]"):
         CNN((84, 84, 3), (8, 8, 8))
 
@@ -113,7 +111,7 @@ def test_a_run_says_when_its_bins_clip_rewards_or_values():
         Dreamer(DreamerPolicy(make_spec(1, 1)), DreamerAlgoSettings(discount=0.999))
 
 
-def test_dreamer_says_when_it_takes_a_picture_for_a_vector():
+def test_dreamer_says_when_it_takes_an_image_for_a_vector():
     def grey():
         return gym.wrappers.GrayscaleObservation(gym.make("MetaMB/PixelPoint-v0"))
 
@@ -166,14 +164,15 @@ def test_a_sequence_begins_from_its_first_entrys_memory_or_from_none(kind, wante
     assert algo.prepared(policy.init(rng), batch)["memory"].tolist() == [[[wanted]]]
 
 
-def test_free_actors_are_paced_and_search_finds_the_door_that_pays():
-    changes = {"policy": {"hidden_sizes": [16], "latent_size": 8}, "total_steps": 800}
+def test_asynchronous_actors_are_paced_and_search_finds_the_door_that_pays():
+    changes = DOORS | {"env": "toy_envs:OneDoor-v0", "total_steps": 800}
+    changes["policy"] = {"hidden_sizes": [16], "latent_size": 8}
     workers = {
         "executor": "processes",
         "workers": {"data_workers": 2},
         "evaluation": {"episodes": 0},
     }
-    run = meta_mb.train("efficientzero", quiet=True, **TINY_ZERO | DOORS | changes | workers)
+    run = meta_mb.train("efficientzero", quiet=True, **TINY_ZERO | changes | workers)
     last = read_progress(run)[-1]
     assert last["ReplaySteps"] == last["n_timesteps"]
     assert last["PolicyUpdates"] == pytest.approx(0.4 * (last["n_timesteps"] - 100), abs=32)

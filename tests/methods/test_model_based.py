@@ -44,8 +44,9 @@ def test_real_data_is_random_first_and_then_from_the_adapted_policies(rng):
     report = stage.step(inbox)
     episodes = report.messages[EPISODES]
     np.testing.assert_allclose(episodes["actions"].mean((1, 2, 3)), [3.5, 2, 5, 2, 5], atol=1e-5)
-    np.testing.assert_equal(report.samples["Step_0-AverageReturn"], episodes["rewards"].sum(-1)[:1])
-    np.testing.assert_equal(report.samples["Step_1-AverageReturn"], episodes["rewards"].sum(-1)[1:])
+    returns = episodes["rewards"].sum(-1)[:, 0]
+    np.testing.assert_equal(report.samples["Step_0-AverageReturn"], returns[:1])
+    np.testing.assert_equal(report.samples["Step_1-AverageReturn"], returns[1:])
     assert report.real_steps == 100
 
 
@@ -95,7 +96,11 @@ def test_the_record_of_a_hand_built_trainer_is_true():
     with pytest.raises(UserError, match="horizon=5, but the Environment was built with 20"):
         Mine(env, settings.merged({"horizon": 5}))
     model = meta_mb.DynamicsEnsemble(env.spec, settings.model.merged({"max_epochs": 1}))
-    run = Mine(env, settings.merged({"improve": {"steps": 0}}), model=model).train(quiet=True)
+    with pytest.raises(UserError, match=r"model\.max_epochs=2, but the model was built with 1"):
+        Mine(env, settings, model=model)
+    unsaid = {name: x for name, x in TINY.items() if name != "model"} | {"total_steps": 1}
+    settings = METRPOSettings().merged(unsaid).merged({"improve": {"steps": 0}})
+    run = Mine(env, settings, model=model).train(quiet=True)
     assert read_progress(run)[0]["ModelEpochs"] == 1
     assert meta_mb.load_policy(run).record.settings["model"]["max_epochs"] == 1
     with pytest.raises(UserError, match=r"built by hand, with trainer=.*Mine"):
@@ -129,12 +134,13 @@ def test_a_rival_takes_over_only_if_it_imagines_more():
 @pytest.mark.parametrize(("method", "rollouts"), [("metrpo", 12), ("mbmpo", 32)])
 def test_a_model_that_always_diverges_is_counted_and_never_moves_the_policy(method, rollouts):
     class Undefined(Slider):
+        """Its reward agrees with real steps, so the model keeps it, but is NaN when imagined."""
+
         def reward(self, obs, action, next_obs, xp):
-            return xp.log(-next_obs[..., 1])
+            return super().reward(obs, action, next_obs, xp) * (1 if xp is np else np.nan)
 
     settings = TINY | {"improve": {"steps": 2, "tasks": 2, "rollouts": 3}, "total_steps": 200}
-    with pytest.warns((UserWarning, RuntimeWarning)):
-        run = meta_mb.train(method, Undefined, horizon=20, quiet=True, **settings)
+    run = meta_mb.train(method, Undefined, horizon=20, quiet=True, **settings)
     assert [row["DivergedRollouts"] for row in read_progress(run)] == [rollouts, 2 * rollouts]
     assert not meta_mb.load_policy(run).params["b1"].any()
 

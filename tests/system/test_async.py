@@ -11,7 +11,6 @@ import pytest
 import meta_mb
 from endings import check_ending
 from meta_mb.core import METHODS
-from meta_mb.core.imports import import_object
 from meta_mb.environments.hosted import HostedEnvironment
 from meta_mb.runs import read_progress, read_snapshot
 from support import TINY, TINY_SAC, assert_same_run, trial
@@ -25,7 +24,7 @@ def test_lockstep_gives_the_results_of_inline(trained):
     )
 
 
-def test_a_planner_runs_freely_in_workers_and_its_snapshot_plays():
+def test_a_planner_runs_asynchronously_in_workers_and_its_snapshot_plays():
     run = meta_mb.train("pets", executor="processes", quiet=True, **trial("pets")[0])
     last = read_progress(run)[-1]
     assert last["ModelSteps"] == last["n_timesteps"]
@@ -37,8 +36,8 @@ def test_every_methods_stages_can_be_sent_without_opening_the_environment(method
     settings = METHODS[method].settings().merged(trial(method)[0] | {"horizon": 3})
     env = HostedEnvironment(settings.env, settings)
     env.spec = meta_mb.Environment.of(settings.env, settings).spec
-    trainer = import_object(METHODS[method].trainer)(env, settings)
-    assert cloudpickle.dumps((trainer.stages(), trainer.test()))
+    trainer = METHODS[method].trainer_class()(env, settings)
+    assert cloudpickle.dumps((trainer.stages(), trainer.evaluation()))
 
 
 def test_one_robot_is_opened_once_without_tensorflow_and_never_stalls_midway():

@@ -19,7 +19,7 @@ import meta_mb
 from meta_mb import UserError
 from meta_mb.api import playback
 from meta_mb.cli import main
-from meta_mb.runs import read_snapshot, tables
+from meta_mb.runs import comparison, read_snapshot, tables
 from meta_mb.runs.curves import STATISTICS, Curve, combined, intervals, run_curve
 from meta_mb.runs.outcome import Outcome, read_outcome
 from meta_mb.runs.snapshots import LATEST, write_snapshot
@@ -41,7 +41,7 @@ def drawn(monkeypatch):
 
     def draw(*arguments, **options):
         panels = []
-        monkeypatch.setattr(comparing, "draw_curves", lambda *given, **_: panels.extend(given[2]))
+        monkeypatch.setattr(comparison, "draw_curves", lambda *given, **_: panels.extend(given[2]))
         meta_mb.plot(*arguments, **options)
         return {panel.heading: panel.lines for panel in panels}
 

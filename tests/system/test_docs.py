@@ -10,7 +10,7 @@ import gymnasium as gym
 import pytest
 
 import meta_mb
-from meta_mb.api import training
+from meta_mb.api import sweeps, training
 from meta_mb.api.requests import Request
 from meta_mb.cli import main
 from support import ROOT

@@ -1,4 +1,4 @@
-"""The free-running executor, on small stages that need no TensorFlow."""
+"""The asynchronous executor, on small stages that need no TensorFlow."""
 
 import os
 import signal
@@ -15,6 +15,7 @@ from meta_mb.core.settings import RunSettings
 from meta_mb.workers.asynchronous import AsyncExecutor
 from meta_mb.workers.lockstep import LockstepExecutor
 from meta_mb.workers.worker import Host, Worker
+from toy_children import Device
 from toy_stages import TOTAL, Reader, Sink, Source, check_snapshot, run_to
 
 
@@ -29,8 +30,8 @@ def start():
             Worker(partial(Child, name, Host, 60, patience=0), {name: x}, run, name in sources)
             for name, x in stages.items()
         ]
-        free = partial(AsyncExecutor, workers, list(sources), [], run.workers)
-        executors.append(LockstepExecutor(workers) if run.workers.lockstep else free())
+        asynchronous = partial(AsyncExecutor, workers, list(sources), [], run.workers)
+        executors.append(LockstepExecutor(workers) if run.workers.lockstep else asynchronous())
         return executors[-1]
 
     yield start
@@ -122,13 +123,12 @@ def test_lockstep_replaces_a_source_and_notices_an_idle_learners_death(start):
         executor.step("a")
 
 
-def test_a_frozen_child_is_timed_out_and_killed():
-    child = Child("it", Path, patience=0.2)
-    assert child.call("cwd", timeout=60) == Path.cwd()
-    [process] = [x for x in psutil.Process().children() if x.cmdline()[-1:] == ["it"]]
+def test_a_frozen_child_is_timed_out_and_then_gets_to_close():
+    child = Child("it", Device, patience=60)
+    process = psutil.Process(child.call("pid", timeout=60))
     os.kill(process.pid, signal.SIGSTOP)
     with pytest.raises(RunError, match="no answer within"):
-        child.call("joinpath", "x" * 10_000_000, timeout=0.3)
-    with pytest.warns(UserWarning, match="had not closed after 0.2 s"):
-        child.close()
+        child.call("echo", "x" * 10_000_000, timeout=0.3)
+    child.close()
+    assert Path("events").read_text().split()[-2:] == ["closing", "closed"]
     assert not process.is_running()

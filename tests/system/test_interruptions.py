@@ -32,7 +32,8 @@ def counting(path, snapshot):
         np.lib.format.write_array = faulty
     save(path, snapshot)
 
-checkpointer.write_snapshot, checkpointer.Throttled.run = counting, lambda chore, force=False: run(chore, True)
+checkpointer.write_snapshot = counting
+checkpointer.Throttled.run = lambda chore, force=False: run(chore, True)
 sys.exit(main(sys.argv[1:]))
 """
 

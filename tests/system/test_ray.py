@@ -70,9 +70,9 @@ def test_the_run_goes_on_when_a_node_of_data_workers_is_lost(cluster):
             cluster.add_node(resources={"far": 1})
             cluster.remove_node(far, allow_graceful=False)
 
-    with WorkerPool("Slider-v0", settings) as crew:
-        source = crew.hire_first({"a": partial(Source, "a", delay=0.02)}, is_replaceable=True)
-        workers = [source, crew.hire({"sink": Sink}, for_data=False)]
+    with WorkerPool("Slider-v0", settings) as pool:
+        source = pool.add_first({"a": partial(Source, "a", delay=0.02)}, is_replaceable=True)
+        workers = [source, pool.add({"sink": Sink}, for_data=False)]
         executor = AsyncExecutor(workers, ["a"], [], settings.workers)
         with pytest.warns(UserWarning, match="a was lost.*restarting"):
             run_to(executor, 300, lose_the_node)

@@ -10,6 +10,7 @@ import pytest
 
 import meta_mb
 from meta_mb import UserError
+from meta_mb.api import sweeps
 from meta_mb.api.grids import axes, points
 from meta_mb.cli import main
 from meta_mb.runs import read_progress

@@ -11,6 +11,7 @@ from meta_mb.buffers.ring import RingBuffer
 from meta_mb.buffers.starts import StartStates
 from meta_mb.core.settings import ModelSettings
 from meta_mb.dynamics.learner import EnsembleLearner
+from meta_mb.dynamics.rules import compiled_rule
 from support import make_spec
 
 SPEC = make_spec(3, 1, reward=lambda obs, action, next_obs, xp: next_obs[..., 0])
@@ -168,10 +169,8 @@ def test_plain_numbers_mix_with_tensors_as_in_numpy():
         return xp.mod(obs[..., 0], 2) + xp.where(obs[..., 0] > 0, 10, 0)
 
     obs = tf.constant([[-0.5], [2.5]])
-    assert compiled_rules(make_spec(1, 1, reward=reward))[0](obs, obs, obs).numpy().tolist() == [
-        1.5,
-        10.5,
-    ]
+    rule = compiled_rule("reward", reward, make_spec(1, 1))
+    assert rule(obs, obs, obs).numpy().tolist() == [1.5, 10.5]
 
 
 @given(st.integers(1, 9), st.lists(st.integers(1, 20), min_size=1, max_size=6))

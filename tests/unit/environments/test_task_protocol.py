@@ -37,11 +37,10 @@ def test_rewards_show_each_copys_task_through_wrappers_and_resets(instances, rng
     assert_paid_by_task(sample(Trials(env, 3), TASKS, rng))
 
 
-def test_a_reset_that_redraws_the_task_is_overruled_with_a_warning(rng):
-    with pytest.warns(UserWarning, match="reset.. changed its task"):
-        assert_paid_by_task(
-            sample(Trials(Environment("Doors-v0", {"redraws": True}), 2), TASKS, rng)
-        )
+def test_a_reset_that_redraws_the_task_is_refused(rng):
+    trials = Trials(Environment("Doors-v0", {"redraws": True}), 2)
+    with pytest.raises(UserError, match=r"reset\(\) changed its task.*Only set_task\(\) may"):
+        sample(trials, TASKS, rng)
 
 
 def test_a_wrapper_can_make_a_family_with_test_tasks_of_its_own(rng):

@@ -30,14 +30,14 @@ class Known(DynamicsModel):
     loss = validate = None
 
     def __init__(self, rules):
-        self.rules = rules
+        self.outcome = rules
 
     def init(self, rng):
         return {"bias": np.float32([[-0.5], [0.5]])}
 
     def step(self, params, state, action, noise):
         following = state + params["bias"] + action
-        return following, *self.rules(following[..., 0], action[..., 0])
+        return following, *self.outcome(following[..., 0], action[..., 0])
 
 
 def act(rules, settings, obs, spec=SPEC):

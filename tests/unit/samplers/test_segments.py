@@ -61,7 +61,7 @@ def test_a_restored_stream_goes_on_exactly(env_id, cell):
 def test_an_environment_that_does_not_repeat_gets_new_episodes_and_no_blind_actions(
     drifts_after, rng
 ):
-    class Robot(Slider):
+    class Drifting(Slider):
         def reset(self, *, seed=None, options=None):
             return super().reset(seed=seed if drifts_after else None)
 
@@ -70,12 +70,22 @@ def test_an_environment_that_does_not_repeat_gets_new_episodes_and_no_blind_acti
                 self.obs[0] += np.random.default_rng().normal(0, 0.01)
             return super().step(action)
 
-    envs = [Environment(Robot, horizon=10, max_instances=1) for _ in range(2)]
+    envs = [Environment(Drifting, horizon=10) for _ in range(2)]
     (first, _, params), (second, _, _) = (start(env, copies=1) for env in envs)
     first.sample(params, rng)
     with pytest.warns(UserWarning, match="new episodes"):
         second.restore(first.state())
     assert envs[1].first.steps == (drifts_after and drifts_after + 1)
+    assert [second.sample(params, rng).lengths.tolist() for _ in range(2)] == [[], [10]]
+
+
+@pytest.mark.filterwarnings("error:.*new episodes")
+def test_one_copy_of_an_unknown_environment_is_not_moved_through_old_actions(rng):
+    envs = [Environment(Slider, horizon=10, max_instances=1) for _ in range(2)]
+    (first, _, params), (second, _, _) = (start(env, copies=1) for env in envs)
+    first.sample(params, rng)
+    second.restore(first.state())
+    assert envs[1].first.steps == 0
     assert [second.sample(params, rng).lengths.tolist() for _ in range(2)] == [[], [10]]
 
 
