@@ -8,7 +8,6 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
 
 from meta_mb.core import METHODS, EnvSpec, Trajectories
 from meta_mb.core.arrays import flatten
@@ -170,9 +169,8 @@ def apart(function, *arguments, **options):
     Such processes name their graphs alike, so each loads what an equal one has compiled.
     """
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        ["meta_mb.trainers", "meta_mb.api.training", "matplotlib.figure"]
-    )
+    trainers = {method.trainer.partition(":")[0] for method in METHODS.own.values()}
+    context.set_forkserver_preload([*sorted(trainers), "meta_mb.api.training", "matplotlib.figure"])
     with ProcessPoolExecutor(1, context) as pool:
         return pool.submit(function, *arguments, **options).result()
 
@@ -253,6 +251,8 @@ def with_padding(batch, steps):
 
 def one_task(batch):
     """The first task of a batch, or of a list of batches, as tensors."""
+    import tensorflow as tf  # not at the top, where it would hold up every start of pytest
+
     return tf.nest.map_structure(lambda x: tf.constant(x[0]), batch)
 
 

@@ -127,6 +127,17 @@ class Recall(gym.Env):
         return 2, float(self.steps == 3 and action == self.bit), self.steps == 3, False, {}
 
 
+class Repeat(gym.Wrapper):
+    def step(self, action):
+        total = 0.0
+        for _ in range(4):
+            obs, reward, terminated, truncated, info = self.env.step(action)
+            total += reward
+            if terminated or truncated:
+                break
+        return obs, total, terminated, truncated, info
+
+
 gym.register("Recall-v0", Recall, max_episode_steps=3)
 gym.register("Doors-v0", Doors, max_episode_steps=3)
 gym.register("OneDoor-v0", OneDoor, max_episode_steps=3)

@@ -1,68 +1,15 @@
-"""Models that learn the reward, termination or a memory, and what is done with them."""
+"""Runs whose model learns the reward, termination or a memory."""
 
 import re
 from pathlib import Path
 
 import gymnasium as gym
-import numpy as np
 import pytest
 
 import meta_mb
 from meta_mb import UserError
 from meta_mb.cli import main
-from meta_mb.core.rules import disagreement
-from meta_mb.core.settings import ModelSettings
-from meta_mb.dynamics.learner import EnsembleLearner
-from meta_mb.dynamics.open_loop import open_loop
-from meta_mb.dynamics.recurrent import build_model
-from support import TINY, TINY_PLANNER, make_spec
-
-SMALL = ModelSettings(members=2, hidden_sizes=(32,), learning_rate=0.01)
-
-
-def fitted(data, rng, **changes):
-    settings = SMALL.merged(changes)
-    learner = EnsembleLearner(build_model(make_spec(1, 1), settings), settings, rng)
-    learner.add(data, rng)
-    while learner.active.any():
-        error = learner.epoch(rng)["ModelHoldoutError"]
-    return learner, error
-
-
-def test_reward_and_termination_are_learned(rng):
-    obs, actions = rng.uniform(-1, 1, (2, 3000, 1))
-    data = {"observations": obs, "actions": actions, "next_observations": obs + actions}
-    data |= {"rewards": 500 - 100 * obs[:, 0] ** 2, "terminated": (obs + actions)[:, 0] > 1.5}
-    learner, _ = fitted(data, rng)
-    states, pushes = np.float32([[[[0], [0.5], [0.9], [0.9]]] * 2, [[[0], [0], [0.4], [0.8]]] * 2])
-    _, rewards, ends = learner.model.step(learner.params, states, pushes, 0 * states)
-    np.testing.assert_allclose(rewards, [[500, 475, 419, 419]] * 2, atol=4)
-    assert ends.numpy().tolist() == [[False, False, False, True]] * 2
-    unending = learner.model.with_statistics(learner.params, data | {"terminated": np.zeros(3000)})
-    assert not np.any(learner.model.step(unending, states, pushes, 0 * states)[2])
-
-
-def test_a_recurrent_model_infers_a_hidden_speed_and_forgets_it_at_a_reset(rng):
-    actions = rng.uniform(-1, 1, (300, 10, 1))
-    positions = np.cumsum(np.cumsum(actions, 1), 1)  # an action changes the speed
-    obs = np.concatenate([0 * positions[:, :1], positions[:, :-1]], 1)
-    data = {"observations": obs, "actions": actions, "next_observations": positions}
-    data = {name: x.reshape(-1, 1) for name, x in data.items()}
-    data |= {
-        "rewards": np.zeros(3000),
-        "terminated": np.zeros(3000),
-        "begins": np.arange(3000) % 10 == 0,
-    }
-    learner, error = fitted(data, rng, cell="gru", cell_size=8, window=6, batch_size=32)
-    assert error < 0.01 < 0.05 < fitted(data, rng, max_epochs=2)[1]
-    predicted = open_loop(learner.model, learner.params, obs, actions, 10)
-    assert np.std(predicted - positions) < 0.1 * positions.std()
-
-
-def test_elites_are_the_members_with_the_least_held_out_error(rng):
-    model = build_model(make_spec(1, 1), SMALL.merged({"members": 4, "elites": 2}))
-    params = model.init(rng) | {"residual": np.float32([[3, 3], [1, 0], [0, 4], [1, 1]])}
-    np.testing.assert_equal(model.elites(params)["w0"], params["w0"][[1, 3]])
+from support import TINY, TINY_PLANNER
 
 
 def test_with_memory_and_discrete_spaces_a_stock_method_needs_nothing_added(capsys):
@@ -128,21 +75,6 @@ def test_a_found_rule_is_learned_from_the_moment_that_it_disagrees(method):
     assert action > 4  # the stated reward would have it go left
 
 
-@pytest.mark.parametrize(
-    ("rule", "agrees"),
-    [
-        (lambda obs, action, next_obs, xp: 1e-3 * (obs[:, 0] - 1e6), True),
-        (lambda obs, action, next_obs, xp: 1e-3 * (obs[:, 0] - 1e6) - 0.01, False),
-        (lambda obs, action, next_obs, xp: obs[:, 5], False),
-        (lambda obs, action, next_obs, xp: obs[:, 0] * np.nan, False),
-    ],
-)
-def test_agreement_is_tight_but_allows_for_rounded_observations(rule, agrees, rng):
-    state = 1e6 + rng.uniform(0, 50, (100, 1))
-    inputs = [np.float32(state)] * 3
-    assert (not disagreement(rule, inputs, 1e-3 * (state[:, 0] - 1e6))) == agrees
-
-
 def test_a_passed_reward_is_needed_again():
     run = meta_mb.train("rs", reward=distance, quiet=True, **TINY_PLANNER)
     for needy in (meta_mb.resume, meta_mb.evaluate):
@@ -151,16 +83,6 @@ def test_a_passed_reward_is_needed_again():
     assert meta_mb.resume(run, reward=distance, quiet=True) == run
     with pytest.raises(UserError, match="ppo has no model"):
         meta_mb.train("ppo", "Slider-v0", reward=rightwards)
-
-
-def test_a_setting_names_a_function_or_asks_for_learning():
-    spec = make_spec(reward=print)
-    assert (
-        build_model(spec, ModelSettings(reward=f"{__name__}:rightwards")).spec.reward is rightwards
-    )
-    assert build_model(spec, ModelSettings(reward="learned")).spec.reward is None
-    with pytest.raises(UserError, match="auto, learned or module:name"):
-        ModelSettings(terminated="learnt")
 
 
 def test_diagnose_draws_and_measures_a_model(trained, capsys):

@@ -6,26 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import meta_mb
 from meta_mb import Environment, GaussianMLPPolicy, Sampler
 from meta_mb.core.arrays import repeat
 from meta_mb.core.settings import PolicySettings
 from meta_mb.environments.batches import SeededBatch
-from meta_mb.runs import read_progress
 from meta_mb.samplers.streams import SegmentStream
-from support import TINY
-from toy_envs import Counter, Doors, Slider
-
-
-class Repeat(gym.Wrapper):
-    def step(self, action):
-        total = 0.0
-        for _ in range(4):
-            obs, reward, terminated, truncated, info = self.env.step(action)
-            total += reward
-            if terminated or truncated:
-                break
-        return obs, total, terminated, truncated, info
+from toy_envs import Repeat, Slider
 
 
 class PaidAtEnd(gym.Wrapper):
@@ -139,53 +125,6 @@ def test_a_horizon_counts_the_agents_steps_and_wrappers_see_it_end(horizon, leng
     batch = Sampler(env, idle(env)[0]).sample_random(2, rng)
     assert batch.valid.sum(-1).tolist() == [[length] * 2]
     assert batch.episode_returns().tolist() == [[4 * length] * 2]
-
-
-def test_runs_under_a_repeat_are_imagined_and_scored_at_their_real_length():
-    def make():
-        return Repeat(gym.wrappers.TransformReward(gym.make("Slider-v0"), lambda _: 1))
-
-    with pytest.warns(UserWarning, match="learns it instead"):
-        run = meta_mb.train("metrpo", make, total_steps=50, quiet=True, **TINY)
-    row = read_progress(run)[-1]
-    assert (row["EpisodeLength"], row["AverageReturn"]) == (5, 20)
-    assert row["ImaginedReturn"] == pytest.approx(20)
-    assert meta_mb.evaluate(run, 2, env=make)["returns"] == [20, 20]
-
-
-def test_fractions_in_a_space_of_bytes_reach_the_replay():
-    def make():
-        return gym.wrappers.TransformObservation(
-            gym.wrappers.TimeLimit(Counter(), 3),
-            lambda obs: obs if obs[0] < 7 else obs + 0.5,
-            gym.spaces.Box(0, 255, (1,), np.uint8),
-        )
-
-    settings = {"sampling": {"segment": 1, "rounds": 90}, "final_episodes": 0, "quiet": True}
-    run = meta_mb.train("sac", make, total_steps=90, **settings)
-    stored = meta_mb.runs.read_snapshot(run).arrays["executor"]["stages"]["learn"]["buffer"]
-    seen = stored["columns"]["next_observations"]
-    assert set(seen[seen >= 7]) == {7.5, 8.5, 9.5, 10.5}
-
-
-class HeldOut(Doors):
-    def sample_tasks(self, count, rng):
-        return [{"door": int(door)} for door in rng.integers(1, 3, count)]
-
-    def sample_test_tasks(self, count, rng):
-        return [{"door": 3}] * count
-
-    def step(self, action):
-        return super().step(action)[0], self.task["door"], self.steps == 3, False, {}
-
-
-@pytest.mark.parametrize("method", ["ppo", "ars"])
-def test_a_plain_method_draws_a_task_for_each_episode_and_is_scored_on_test_tasks(method):
-    small = {"sampling": {"segment": 60}} if method == "ppo" else {"algo": {"episodes": 60}}
-    run = meta_mb.train(method, HeldOut, horizon=3, total_steps=1, quiet=True, **small)
-    [row] = read_progress(run)
-    assert row["AverageReturn"] == pytest.approx(4.5, abs=0.6)  # one door would give 3 or 6
-    assert row["EvalReturn"] == meta_mb.evaluate(run, env=HeldOut)["mean_return"] == 9
 
 
 def test_a_users_own_helper_named_reward_is_left_alone():

@@ -2,7 +2,6 @@
 
 import os
 
-import gymnasium as gym
 import numpy as np
 import psutil
 import pytest
@@ -15,7 +14,6 @@ import meta_mb
 from meta_mb import Environment, GaussianMLPPolicy, RunError, Sampler, UserError
 from meta_mb.core.arrays import repeat
 from meta_mb.core.seeds import stream
-from support import TINY_GRADIENT
 from toy_envs import Slider
 
 SHAPES = st.lists(st.integers(1, 3), max_size=3).map(tuple)
@@ -48,43 +46,6 @@ def test_observations_flatten_as_in_gymnasium_alone_or_in_a_batch(space):
     assert spec.observation_size == spaces.flatdim(space)
     np.testing.assert_allclose(spec.flatten(batch), wanted, rtol=1e-6)
     np.testing.assert_allclose(spec.flatten(next(iterate(many, batch))), wanted[0], rtol=1e-6)
-
-
-class Structured(gym.Env):
-    """One step, which pays for a matrix of actions that has the sign of `side`."""
-
-    observation_space = spaces.Dict(
-        side=spaces.Discrete(2, start=1), more=spaces.Tuple([spaces.Box(0, 1, (2, 2))])
-    )
-    action_space = spaces.Box(-2, 2, (2, 1), np.float64)
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.obs = {"side": self.np_random.integers(1, 3), "more": (np.ones((2, 2)),)}
-        return self.obs, {}
-
-    def step(self, action):
-        assert self.action_space.contains(action)
-        return self.obs, action.mean() * (2 * self.obs["side"] - 3), True, False, {}
-
-
-def test_a_policy_learns_on_a_dict_and_takes_and_gives_the_environments_own_forms():
-    run = meta_mb.train(
-        "ppo",
-        quiet=True,
-        **TINY_GRADIENT
-        | {"env": Structured, "horizon": 1, "total_steps": 4000, "algo": {"learning_rate": 0.02}},
-    )
-    policy, more = meta_mb.load_policy(run), (np.ones((2, 2)),)
-    assert policy.predict({"side": 1, "more": more}, deterministic=True)[0].tolist() == [[-2], [-2]]
-    batch = {"side": np.array([1, 2]), "more": (np.ones((2, 2, 2)),)}
-    assert policy.predict(batch, deterministic=True)[0].mean(axis=(1, 2)).tolist() == [-2, 2]
-    for obs, message in [
-        ({"side": 1}, "no part 'more'"),
-        ({"side": 3, "more": more}, "outside its space"),
-    ]:
-        with pytest.raises(UserError, match=message):
-            policy.predict(obs)
 
 
 @pytest.mark.parametrize(

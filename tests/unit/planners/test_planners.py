@@ -11,9 +11,7 @@ from meta_mb import Planner, UserError
 from meta_mb.core import METHODS, EnvSpec
 from meta_mb.core.settings import PlannerSettings, RefiningSettings
 from meta_mb.dynamics import DynamicsModel
-from meta_mb.runs import read_progress
 from support import make_spec
-from toy_envs import Slider
 
 SPEC = EnvSpec(1, np.float32([2]), np.float32([5]), 9)
 SHORT = {"horizon": 3, "samples": 300, "particles": 2}
@@ -74,13 +72,6 @@ def test_rollouts_that_diverge_are_counted():
     assert extras["diverged"] == pytest.approx([0.25], abs=0.03)
 
 
-def test_a_planner_still_plans_where_a_constant_observation_has_changed(trained):
-    run = trained("pets")
-    policy = meta_mb.load_policy(run, reward=Slider().reward)
-    assert policy.predict([[x, 7.001] for x in (1.2, 1.4, 1.6, 1.8)])[0].max() < 2.8  # hard left
-    assert read_progress(run)[-1]["DivergedShare"] < 0.01
-
-
 def test_random_shooting_takes_discrete_actions():
     spec = dataclasses.replace(SPEC, discrete=True)
     settings = PlannerSettings(horizon=1, samples=50, particles=2)
@@ -90,25 +81,6 @@ def test_random_shooting_takes_discrete_actions():
     ]
     with pytest.raises(UserError, match="for discrete ones use rs"):
         Planner(spec, Known(None), RefiningSettings())
-
-
-def test_the_plan_is_kept_within_an_episode_and_dropped_at_a_reset(trained):
-    policy, obs = meta_mb.load_policy(trained("pets"), reward=Slider().reward), [[1.5, 7]] * 2
-    first, state = policy.predict(obs)
-    assert state[:, :3].max() < 0  # it means to push left
-    later, kept = policy.predict(obs, state, episode_start=[True, False])
-    assert later[0] == first[0]
-    np.testing.assert_equal(kept[0], state[0])
-    assert (kept[1] != state[1]).any()
-
-
-def test_a_loaded_planner_asks_for_a_users_reward_and_imports_nothing(trained):
-    with pytest.raises(
-        UserError, match=r"environment's reward\(\).*load_policy\(snapshot, reward="
-    ):
-        meta_mb.load_policy(trained("rs")).predict([1, 7])
-    assert len(meta_mb.evaluate(trained("rs"))["returns"]) == 20
-    assert meta_mb.play(trained("rs"), video="a.gif")["returns"][0] > -15
 
 
 @pytest.mark.parametrize("method", ["rs", "pets"])

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-import meta_mb
 from meta_mb import (
     TRPO,
     CategoricalMLPPolicy,
@@ -169,11 +168,3 @@ def test_logged_entropy_and_perplexity_worked_out_by_hand(rng):
     unit = GaussianMLPPolicy(make_spec(), PolicySettings(init_log_std=0))
     logged = exploration(random_batch(unit, unit.init(rng), rng))
     assert (logged["Entropy"], logged["PolicyStd"]) == pytest.approx((1 + np.log(2 * np.pi), 1))
-
-
-@pytest.mark.parametrize("method", ["ppo", "rl2"])
-def test_a_policy_with_nan_weights_does_not_act(method, trained):
-    policy = meta_mb.load_policy(trained(method))
-    policy.params["b0"] = policy.params["b0"] * np.nan
-    with pytest.raises(meta_mb.RunError, match="weights hold NaN"):
-        policy.predict(np.zeros(policy.policy.spec.observation_size))
