@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -131,6 +132,13 @@ def resume(
                 f"the run was built by hand, with {', '.join(f'{r}={n}' for r, n in own.items())}. "
                 "Build its trainer again and call trainer.resume(folder)."
             )
+        for role, found in fingerprints(env=env, **rules).items():
+            if record.fingerprints.get(role, found) != found:  # a mended one must be able to go on
+                warnings.warn(
+                    f"the {role} function, or a value that it reads, has changed since the run "
+                    "began. Rows before and after this point may not be comparable",
+                    stacklevel=1,
+                )
         stored = parsed_arguments(record.settings.get("env_kwargs"))
         changes: dict[str, Any] = {"env_kwargs": merged_arguments(stored, given)}
         if differences := differing_arguments(changes["env_kwargs"], stored):

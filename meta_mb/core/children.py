@@ -196,6 +196,9 @@ def _send(message: bytes) -> None:
             except BlockingIOError:
                 if _termination.has_begun:
                     _parent[0].shutdown(socket.SHUT_WR)
+            except ConnectionError:  # the parent is gone, and nothing more would be recorded
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+                raise
 
 
 def _timeval(seconds: int) -> bytes:

@@ -19,11 +19,16 @@ REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 _WORDS = (
     r"(token|passw(or)?d|pass_?(phrase|code)|secret|credential"
     r"|(api|app|auth|access|private|secret|ssh|runner|signing|encryption|licen[cs]e)_?key"
-    r"|(?<![a-z])(o?auth|authori[sz]ation|authentication|bearer|jwt|pwd|creds))"
+    r"|(?<![a-z])(o?auth|authori[sz]ation|authentication|bearer|jwt|pwd|creds|cookie))"
 )
+_WORDS_FOR_TEXT = r"(?<![a-z])(?<!low_)(?<!high_)(?<!band_)(pass|pw|psk|pin_?code)_?$"
+_RANDOM = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{10}|^(?=.*\d)\S{24}", re.IGNORECASE)
 _ABOUT_A_SECRET = r"_(file|path|dir|type|mode|method|scheme|name|url|env|var)s?$"
 _WITHIN_TEXT = re.compile(
-    r"://[^/\s:@]*:(?P<login>[^/\s]+)(?=@)|\bBearer (?P<bearer>\S+)"
+    r"://[^/\s:@]*:(?P<login>[^/\s]+|(?!\d+/)[^\s@]+)(?=@)|https?://(?P<user>[^/\s:@]+)(?=@)"
+    r"|\bBearer (?P<bearer>\S+)"
+    rf"|(?i:{_WORDS})([\"']\s*:\s*[\"']|: +(?!Bearer ))(?P<field>[^\"'\r\n]+)"
+    rf"|(?<!\S)--[\w-]*?(?i:{_WORDS}) +(?P<flag>[^-\s]\S*)"
     r"|(?<![\w-])(?P<key>[\w-]+)=(?P<value>[^&;\s/?]+[^&;\s?]*)"
 )
 _SHORTEST = 4  # a shorter secret cannot be told from the rest of a text
@@ -90,10 +95,20 @@ def shown_cause(error: Exception) -> Exception | None:
 def _is_secret(key: object, value: object) -> bool:
     """`access_token` always is; `tokens` or `token_a` only for text; `token_file` never."""
     words = re.sub(r"[\W\d_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(key))).lower()
+    if words.endswith("token") and isinstance(value, int) and len(str(value)) < _SHORTEST:
+        return False  # an index into a vocabulary
     if re.search(f"{_WORDS}_?$", words):
         return True
+    if isinstance(value, str) and re.search(_WORDS_FOR_TEXT, words):
+        return True
+    if isinstance(value, str) and re.search("(?<![a-z])key_?$", words):  # not `obs_key="state"`
+        return bool(_RANDOM.search(value))
     is_near = re.search(f"{_WORDS}s?(_|$)", words) and not re.search(_ABOUT_A_SECRET, words)
     return bool(is_near) and isinstance(value, str)
+
+
+def _names_a_secret(item: object, is_pair: bool) -> bool:
+    return isinstance(item, str) and (is_pair or item.startswith("-")) and _is_secret(item, None)
 
 
 def _mapped(value: Any, change: Callable[[Any, tuple[Any, ...]], Any], *keys: Any) -> Any:
@@ -101,7 +116,12 @@ def _mapped(value: Any, change: Callable[[Any, tuple[Any, ...]], Any], *keys: An
     if isinstance(value, Mapping):
         return {key: _mapped(x, change, *keys, key) for key, x in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(_mapped(x, change, *keys) for x in value)
+        # A command's flag, or the first of a pair, is the key of what follows it.
+        names = [x if _names_a_secret(x, len(value) == 2) else None for x in (None, *value)]
+        return type(value)(
+            _mapped(x, change, *keys, *[name] * (name is not None))
+            for name, x in zip(names, value, strict=False)
+        )
     return change(value, keys)
 
 
@@ -128,7 +148,7 @@ def _withhold(value: Any, keys: tuple[Any, ...]) -> Any:
 
 
 def _withhold_match(match: re.Match[str]) -> str:
-    secret = match["login"] or match["bearer"] or match["value"]
+    secret = next(filter(None, match.group("login", "user", "bearer", "field", "flag", "value")))
     if REFERENCE.search(secret) or (match["key"] and not _is_secret(match["key"], secret)):
         return match[0]
     _remember(secret)

@@ -36,7 +36,7 @@ class EnvSpec:
     A `discrete` action is one whole number from `action_low` to `action_high`. Observations and
     actions are vectors here; `layout` and `action_shape` give their form in an environment whose
     own are not. Where wrappers may repeat or skip steps, the `horizon` is not exact, and real
-    episodes may be truncated earlier or later.
+    episodes may be truncated earlier or later. One that is not imposed is the environment's own.
     """
 
     observation_size: int
@@ -49,6 +49,7 @@ class EnvSpec:
     layout: Layout | None = None
     action_shape: tuple[int, ...] | None = None
     has_exact_horizon: bool = True
+    is_horizon_imposed: bool = True
 
     @property
     def action_size(self) -> int:
@@ -116,6 +117,7 @@ class EnvSpec:
             "action_low": [repr(float(x)) for x in self.action_low],
             "action_high": [repr(float(x)) for x in self.action_high],
             "horizon": self.horizon,
+            "is_horizon_imposed": self.is_horizon_imposed,
             "discrete": self.discrete,
             "layout": self.layout,
             "action_shape": self.action_shape,
@@ -133,4 +135,5 @@ class EnvSpec:
             discrete=data["discrete"],
             layout=data["layout"],
             action_shape=None if shape is None else tuple(shape),
+            is_horizon_imposed=data.get("is_horizon_imposed", True),
         )

@@ -46,8 +46,15 @@ class EnvBatch(ABC):
 
     def step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
         step = self._step(actions, rows)
-        _finite(step.observations, "an observation from step()")
-        _finite(step.rewards, "a reward")
+        try:
+            _finite(step.observations, "an observation from step()")
+            _finite(step.rewards, "a reward")
+        except RunError:
+            if self.recorder:  # the other copies' steps are good
+                bad = ~(np.isfinite(step.observations).all(axis=-1) & np.isfinite(step.rewards))
+                failed = bad if step.failed is None else bad | step.failed
+                self.recorder.step(rows, actions, step._replace(failed=failed))
+            raise
         if self.recorder:
             self.recorder.step(rows, actions, step)
         if self.pace:  # a late step is made up for, as far as a busy machine explains it

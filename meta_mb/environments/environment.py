@@ -18,6 +18,7 @@ from meta_mb.environments.levels import LevelFactory
 from meta_mb.environments.portable import Portable
 from meta_mb.environments.processes import ProcessBatch
 from meta_mb.environments.reconnecting import ReconnectingEnv
+from meta_mb.environments.simulators import is_known_simulator
 from meta_mb.environments.spaces import describe_env, step_seconds
 from meta_mb.environments.step_recorder import StepRecorder
 from meta_mb.environments.time_limits import Horizon, time_limit
@@ -38,7 +39,7 @@ class Environment:
         real_time: Slows steps down to this many times real time.
         robot: Time-outs and reconnecting.
         levels: Builds levels from the source, which are then used in its place.
-
+        fallback_horizon: The horizon, if neither that is given nor the environment has a limit.
     Attributes:
         recorder: Sees every step, and hands those of training to its `sink`, if it has one.
         heartbeat: Called whenever any episodes or segments end.
@@ -57,16 +58,20 @@ class Environment:
         real_time: float | None = None,
         robot: RobotSettings | None = None,
         levels: LevelFactory | None = None,
+        fallback_horizon: int | None = None,
     ) -> None:
         self.source, self.kwargs, self.max_instances = source, dict(kwargs or {}), max_instances
         self.processes, self.real_time, self.robot = processes, real_time, robot or RobotSettings()
         self.levels, source = levels, levels or source
-        build = partial(make_env, source, self.kwargs, horizon)
+        build = partial(make_env, source, self.kwargs, horizon, fallback_horizon)
         first = ReconnectingEnv(build, self.robot)
         try:
             if (limit := time_limit(first.env)) is None:
                 raise UserError("the environment has no time limit; give one with --horizon")
-            self.spec = describe_env(first.env, *limit)
+            is_imposed = levels is not None or isinstance(first.env, Horizon)
+            self.spec = dataclasses.replace(
+                describe_env(first.env, *limit), is_horizon_imposed=is_imposed
+            )
             if levels:  # the levels' functions are for their own observations
                 self.spec = dataclasses.replace(self.spec, reward=None, terminated=None)
             self._pace = step_seconds(first.env) / real_time if real_time else 0.0
@@ -78,13 +83,15 @@ class Environment:
         self._local = GymBatch(build, self.spec, self.robot, first)
         self._copies: SeededBatch = self._local
         if processes > 1:
-            elsewhere = partial(make_env, Portable(source), self.kwargs, horizon)  # type: ignore[arg-type]
+            elsewhere = partial(make_env, Portable(source), *build.args[1:])  # type: ignore[arg-type]
             self._copies = ProcessBatch(self._local, processes, elsewhere)
         self._batch: EnvBatch = self._copies
         self._spare: Environment | None = None
 
     @classmethod
-    def of(cls, source: str | EnvFactory, settings: RunSettings) -> Self:
+    def of(
+        cls, source: str | EnvFactory, settings: RunSettings, fallback_horizon: int | None = None
+    ) -> Self:
         """The environment as a run's settings describe it."""
         levels = (
             LevelFactory(source, *both, settings.horizon) if (both := settings.levels()) else None
@@ -98,6 +105,7 @@ class Environment:
             real_time=settings.real_time,
             robot=settings.robot,
             levels=levels,
+            fallback_horizon=fallback_horizon,
         )
 
     @property
@@ -109,6 +117,10 @@ class Environment:
     def factory(self) -> EnvFactory | None:
         """The function that builds it, if it has no id."""
         return None if isinstance(self.source, str) else self.source
+
+    @property
+    def may_be_robot(self) -> bool:
+        return self.max_instances == 1 and not is_known_simulator(self.source)
 
     @property
     def most_copies(self) -> int | None:

@@ -14,15 +14,18 @@ from meta_mb.core.errors import describe, suggest
 from meta_mb.core.imports import import_module
 from meta_mb.core.secrets import expanded, shown_cause
 from meta_mb.environments import control_suite
-from meta_mb.environments.time_limits import with_horizon
+from meta_mb.environments.time_limits import time_limit, with_horizon
 
 EnvFactory = Callable[..., gym.Env[Any, Any]]
 
 
 def make_env(
-    source: str | EnvFactory, kwargs: Mapping[str, Any], horizon: int | None = None
+    source: str | EnvFactory,
+    kwargs: Mapping[str, Any],
+    horizon: int | None = None,
+    fallback_horizon: int | None = None,
 ) -> gym.Env[Any, Any]:
-    """Build one environment. A `horizon` replaces its time limit."""
+    """Build one environment. A `horizon` replaces its time limit; the fallback fills a lack."""
     kwargs = expanded(kwargs)
     if isinstance(source, str):
         env_id, options = registered_id(source), {"disable_env_checker": True, **kwargs}
@@ -45,7 +48,7 @@ def make_env(
         ) from shown_cause(error)
     if not isinstance(env, gym.Env):
         raise UserError(f"the factory must return a gymnasium.Env, not a {type(env).__name__}")
-    return with_horizon(env, horizon)
+    return with_horizon(env, horizon or (None if time_limit(env) else fallback_horizon))
 
 
 def registered_id(name: str) -> str:

@@ -1,13 +1,14 @@
 """Getting an environment's code to another process, which may be on another machine."""
 
 import contextlib
+import copy
 import dataclasses
 import inspect
 import sys
 import sysconfig
 from collections.abc import Callable
 from functools import partial
-from types import MethodType
+from types import MethodType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
@@ -17,6 +18,8 @@ from gymnasium.envs.registration import load_env_creator
 
 from meta_mb.core.arrays import Array
 from meta_mb.environments.factory import EnvFactory, registered_id
+
+_MUTABLE = (np.ndarray, list, dict, SimpleNamespace)
 
 
 class Portable:
@@ -72,10 +75,13 @@ class FoundRule:
     """A `reward` or `terminated` that we found on an environment, and that no user has named.
 
     It can be sent without the environment. What travels is the function and the attributes that it
-    reads, never a device or a socket.
+    reads, never a device or a socket. Those keep their first values, as they do in compiled code,
+    so a rule that relies on one that changes is seen to disagree with `step()`.
     """
 
     def __init__(self, method: Callable[..., Array], sizes: tuple[int, int]) -> None:
+        if inspect.ismethod(method) and issubclass(type(method.__self__), gym.Env):
+            method = MethodType(method.__func__, _Excerpt(method.__self__))
         self._method, self._sizes = method, sizes
         self.__code__ = getattr(method, "__code__", None)
         self.is_estimate: bool = getattr(method, "is_estimate", False)
@@ -85,12 +91,10 @@ class FoundRule:
 
     def __reduce__(self) -> tuple[Any, ...]:
         method = self._method
-        if inspect.ismethod(method) and issubclass(type(method.__self__), gym.Env):
-            method = MethodType(method.__func__, _Excerpt(method.__self__))
+        if inspect.ismethod(method):
             obs, action = (np.ones((1, size)) for size in self._sizes)
             with np.errstate(all="ignore"), contextlib.suppress(Exception):  # see `dynamics.rules`
                 method(obs, action, obs, np)
-        if inspect.ismethod(method):
             return _rebuilt, (method.__func__, method.__self__, self._sizes)
         return FoundRule, (method, self._sizes)
 
@@ -118,6 +122,8 @@ class _Excerpt:
             value = _Excerpt(value)
         elif inspect.ismethod(value) and isinstance(value.__self__, gym.Env):
             value = partial(value.__func__, _Excerpt(value.__self__))
+        elif isinstance(value, _MUTABLE) or dataclasses.is_dataclass(value):
+            value = copy.copy(value)
         setattr(self, name, value)
         return value
 

@@ -18,12 +18,13 @@ from meta_mb.core import MetaMBError, RunError
 from meta_mb.core.errors import describe
 from meta_mb.core.secrets import redacted, shown_cause
 from meta_mb.core.settings import RobotSettings
-from meta_mb.environments.timeouts import CallThread, alarm, can_alarm
+from meta_mb.environments.timeouts import CallThread, alarm, can_alarm, deferred_signals
 
 Env = gym.Env[Any, Any]
 Result = TypeVar("Result")
 _SILENT_WAIT = 2.0  # seconds of closing before we say so
 _CONNECTION_WORDS = re.compile("Connect|Communication|Time[dO]|Timeout|Rpc|RPC|Socket|Serial|ZMQ")
+_FILE_ERRORS = (FileNotFoundError, FileExistsError, IsADirectoryError, PermissionError)
 _LIBRARIES = tuple(str(Path(x).parent) for x in (gym.__file__, Path(__file__).parent))
 
 
@@ -84,6 +85,7 @@ class ReconnectingEnv:
         finally:
             self._stop_thread()
 
+    @deferred_signals()
     def _close_env(self) -> None:
         """A robot may park here. A copy that takes too long over that is left behind."""
         if not self._is_open:
@@ -153,6 +155,8 @@ def _is_lost_connection(error: BaseException | None) -> bool:
     """Whether the error, or what it was raised from, is the system's or a driver's."""
     if error is None:
         return False
+    if isinstance(error, _FILE_ERRORS) and (error.filename or error.errno is None):
+        return str(error.filename).startswith(("/dev/", "/sys/"))  # a device, not a data file
     names = " ".join(kind.__name__ for kind in type(error).__mro__)
     is_lost = isinstance(error, OSError | EOFError) or bool(_CONNECTION_WORDS.search(names))
     return is_lost or _is_lost_connection(error.__cause__)

@@ -1,4 +1,4 @@
-"""Two ways to give up on a call that hangs."""
+"""Two ways to give up on a call that hangs, and one to let a call finish."""
 
 import contextlib
 import queue
@@ -61,3 +61,30 @@ def alarm(timeout: float) -> Iterator[None]:
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous or signal.SIG_DFL)
+
+
+@contextlib.contextmanager
+def deferred_signals() -> Iterator[None]:
+    """Hold a first Ctrl-C, SIGTERM or SIGHUP back until the block ends. A second acts at once."""
+    handlers: dict[int, Any] = {}
+    held: list[int] = []
+
+    def release() -> None:
+        while handlers:
+            signal.signal(*handlers.popitem())
+        while held:
+            signal.raise_signal(held.pop())
+
+    def hold(number: int, frame: object) -> None:
+        held.append(number)
+        if len(held) > 1:
+            release()
+
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) not in (None, signal.SIG_IGN):
+                handlers[number] = signal.signal(number, hold)
+    try:
+        yield
+    finally:
+        release()

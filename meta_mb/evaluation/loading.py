@@ -115,4 +115,5 @@ def _built_by_its_method(
     env = HostedEnvironment(settings.env or record.components["env"], settings)
     env.spec = EnvSpec.from_json(contents.env_spec) if contents.env_spec else snapshot.spec
     env.spec = dataclasses.replace(env.spec, has_exact_horizon=settings.horizon is not None)
-    return method.trainer_class()(env, settings, networks=networks).policy
+    own = {"networks": networks} if networks.given() else {}  # a subclass may take none
+    return method.trainer_class()(env, settings, **own).policy

@@ -9,7 +9,7 @@ from typing import Any
 
 from meta_mb.core import UserError
 from meta_mb.core.arrays import as_json, take
-from meta_mb.core.secrets import expanded
+from meta_mb.core.secrets import differing_arguments, expanded
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import (
     AdaptationSettings,
@@ -81,11 +81,14 @@ class PolicyRunner:
         contents = self.contents = self.trained.contents
         given, is_same = parsed_arguments(env_kwargs), env is None or _is_same(env, stored["env"])
         self.source = env or environment_of(self.trained.record)
-        changes = {
-            "env_kwargs": merged_arguments(stored["env_kwargs"] if is_same else {}, given),
-            "horizon": stored["horizon"] if horizon is None else horizon,
-            "env_instances": self._most_copies(env) if env_instances is None else env_instances,
-        }
+        arguments = merged_arguments(stored["env_kwargs"] if is_same else {}, given)
+        # Another environment keeps its own time limit, and so does the run's if it did in training.
+        self.fallback_horizon = stored["horizon"]
+        if horizon is None and is_same and "max_episode_steps" not in given:
+            horizon = stored["horizon"] if self.trained.policy.spec.is_horizon_imposed else None
+        if env_instances is None:
+            env_instances = self._most_copies(env, arguments)
+        changes = {"env_kwargs": arguments, "horizon": horizon, "env_instances": env_instances}
         kept = {name: stored[name] for name in ("robot", "env_processes")}
         self.settings = RunSettings().merged(kept | changes)
         remember_named({"env": env, "env_kwargs": given, "level": options.level})
@@ -94,7 +97,7 @@ class PolicyRunner:
             check_trusted(contents.to_json() | changes | {"env": self.source}, name)
         expanded(self.settings.env_kwargs)  # says what is missing, and learns what never to show
         self.open: Callable[[], AbstractContextManager[Environment]] = lambda: Environment.of(
-            self.source, self.settings
+            self.source, self.settings, self.fallback_horizon
         )
         method = self.trained.record.method
         if options.adapt_steps and contents.adaptation == "none":
@@ -115,8 +118,8 @@ class PolicyRunner:
                 f"levels, a student and advice are for a run on levels, not for {method}"
             )
 
-    def _most_copies(self, env: str | EnvFactory | None) -> int | None:
-        """Any environment may be a robot, unless it is a known simulator or the run's own."""
+    def _most_copies(self, env: str | EnvFactory | None, arguments: dict[str, Any]) -> int | None:
+        """Any environment may be a robot, but a known simulator, or the run's as it was built."""
         record = self.trained.record
         if env is None or isinstance(env, str):
             is_own = env is None or _is_same(env, self._stored["env"])
@@ -127,7 +130,10 @@ class PolicyRunner:
             is_own = name == record.components.get("env") and not name.endswith(
                 ("<lambda>", ".partial")
             )
-        return self._stored["env_instances"] if is_own else None if is_known_simulator(env) else 1
+        if is_known_simulator(self.source):
+            return self._stored["env_instances"] if is_own else None
+        is_changed = differing_arguments(arguments, self._stored["env_kwargs"])
+        return self._stored["env_instances"] if is_own and not is_changed else 1
 
     def _use_levels(self, levels: dict[str, Any], advice: dict[str, Any]) -> None:
         """Put the levels in the environment's place, with their teacher if that is to speak."""

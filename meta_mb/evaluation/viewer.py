@@ -68,7 +68,9 @@ class Viewer(contextlib.ExitStack):
     def _env(self) -> "_Watched":
         settings, mode = self._runner.settings, "human" if self._video is None else "rgb_array"
         build = partial(make_shown, self._runner.source, settings.env_kwargs, mode)
-        return self.enter_context(_Watched(build, {}, settings.horizon, 1, robot=settings.robot))
+        limit = self._runner.fallback_horizon
+        env = _Watched(build, {}, settings.horizon, 1, robot=settings.robot, fallback_horizon=limit)
+        return self.enter_context(env)
 
 
 class _Watched(Environment):

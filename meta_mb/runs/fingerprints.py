@@ -6,9 +6,10 @@ import hashlib
 import inspect
 import sys
 import sysconfig
+from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from functools import partial
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -27,12 +28,14 @@ def fingerprints(**functions: object) -> dict[str, str]:
     for role, function in functions.items():
         if function is not None:
             with contextlib.suppress(Exception):  # no odd object may stop a run
-                text = repr(_plain(function, frozenset(), {}))
+                names: set[str] = set()
+                _plain(function, names, {})  # learns the names that any code within reach reads
+                text = repr(_plain(function, names, {}))
                 found[role] = hashlib.sha256(text.encode()).hexdigest()[:8]
     return found
 
 
-def _plain(value: Any, names: frozenset[str], seen: dict[int, Any]) -> Any:
+def _plain(value: Any, names: set[str], seen: dict[int, Any]) -> Any:
     """A value as plain data. Of an object, that is its class and the attributes in `names`."""
     inner = partial(_plain, names=names, seen=seen)
     if value is None or isinstance(value, str | bytes | int | float | complex | range):
@@ -51,13 +54,12 @@ def _plain(value: Any, names: frozenset[str], seen: dict[int, Any]) -> Any:
     if isinstance(value, partial):
         return inner([value.func, value.args, value.keywords])
     if inspect.ismethod(value):
-        names |= _names(getattr(value, "__code__", None))
-        return inner(value.__func__), _plain(value.__self__, names, seen)
+        return inner(value.__func__), inner(value.__self__)
     if id(value) in seen:
         return getattr(value, "__qualname__", None)
     seen[id(value)] = value
     if isinstance(value, FunctionType):
-        return _function(value, seen)
+        return _function(value, names, seen)
     if isinstance(value, type):
         if not _is_users(value.__module__):
             return value.__module__, value.__qualname__
@@ -68,20 +70,22 @@ def _plain(value: Any, names: frozenset[str], seen: dict[int, Any]) -> Any:
     if isinstance(value, Mapping):  # such as os.environ, which differs between processes
         return None
     attributes = getattr(value, "__dict__", {})
-    if not _is_users(type(value).__module__):
+    is_read_whole = isinstance(value, Namespace | SimpleNamespace) and "vars" in names
+    if not _is_users(type(value).__module__) and not is_read_whole:
         attributes = {name: x for name, x in attributes.items() if name in names}
     label = getattr(value, "__name__", None) or (str(value) if hasattr(value, "__fspath__") else "")
     return inner([type(value), label, dict(attributes)])
 
 
-def _function(function: FunctionType, seen: dict[int, Any]) -> Any:
+def _function(function: FunctionType, names: set[str], seen: dict[int, Any]) -> Any:
     code, values = function.__code__, {}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # not assigned yet
             values[name] = cell.cell_contents
     if not _is_users(function.__module__):  # a library's globals hold caches and registries
-        return function.__module__, function.__qualname__, _plain(values, frozenset(), seen)
-    steps, names = [x for each in _codes(code) for x in dis.get_instructions(each)], _names(code)
+        return function.__module__, function.__qualname__, _plain(values, set(), seen)
+    steps = [x for each in _codes(code) for x in dis.get_instructions(each)]
+    names |= (own := {name for each in _codes(code) for name in each.co_names})
     read = {x.argval for x in steps if x.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     values |= {name: x for name, x in function.__globals__.items() if name in read}
     # What the function itself counts or collects is no part of what it does.
@@ -89,7 +93,7 @@ def _function(function: FunctionType, seen: dict[int, Any]) -> Any:
     values = {
         name: x
         for name, x in values.items()
-        if name not in written and not ("append" in names and isinstance(x, list))
+        if name not in written and not ("append" in own and isinstance(x, list))
     }
     parameters = reversed(code.co_varnames[: code.co_argcount])
     defaults = dict(zip(parameters, reversed(function.__defaults__ or ()), strict=False))
@@ -101,10 +105,6 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _codes(constant)
-
-
-def _names(code: CodeType | None) -> frozenset[str]:
-    return frozenset(name for each in (_codes(code) if code else ()) for name in each.co_names)
 
 
 def _is_users(module: str | None) -> bool:

@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
+
 from meta_mb.core import EnvSpec
 from meta_mb.core.trajectories import RecordedSteps, Steps
 from meta_mb.runs.episodes import (
@@ -28,9 +30,11 @@ class Recorder:
 
     Args:
         count: The numbered files that the snapshot knows. Later ones become strays.
+        is_robot: No step is ever deleted as a repeat.
     """
 
-    def __init__(self, run: Path, spec: EnvSpec, count: int) -> None:
+    def __init__(self, run: Path, spec: EnvSpec, count: int, is_robot: bool = False) -> None:
+        self._is_robot = is_robot
         self._folder, self._spec, self.count = run / EPISODES_FOLDER, spec, count
         self._paths: dict[str, Path] = {}  # by ticket
         self._sizes: dict[Path, int] = {}
@@ -106,16 +110,22 @@ class Recorder:
 
     def _delete_repeated(self, paths: list[Path]) -> bool:
         """Delete the oldest strays, as far as these files hold all their steps. Were there any?"""
-        if not (count := len(self._strays)):
+        if not (count := len(self._strays)) or self._is_robot:
             return False
-        known = set[bytes]().union(*map(self._transitions, paths))
-        while self._strays and self._transitions(self._strays[0]) <= known:
+        known = [episode for path in paths for episode in self._episodes(path)]
+        while self._strays:
+            for begun in self._episodes(self._strays[0]):
+                if (whole := next((x for x in known if x.startswith(begun)), None)) is None:
+                    return len(self._strays) < count
+                known.remove(whole)
             self._strays.pop(0).unlink()
-        return len(self._strays) < count
+        return True
 
-    def _transitions(self, path: Path) -> set[bytes]:
+    def _episodes(self, path: Path) -> list[bytes]:
         """Without `truncated`, which also marks where a file stops."""
-        return set(map(bytes, as_table(read_episodes(path, self._spec))[:, :-1]))
+        steps = read_episodes(path, self._spec)
+        ends = np.flatnonzero((steps["terminated"] | steps["truncated"])[:-1]) + 1
+        return [x.tobytes() for x in np.split(as_table(steps)[:, :-1], ends)]
 
     def _number(self, paths: list[Path]) -> None:
         for path in paths:

@@ -105,8 +105,9 @@ def read_snapshot(path: PathLike, only: str = "") -> Snapshot:
                 Contents.from_json(manifest["contents"]),
             )
             is_whole = manifest["array_count"] == len(manifest["arrays"])
-            marks = (manifest[key] for key in ("resumable", "adapted", "is_student", "progress"))
-            return Snapshot(*known, manifest["counters"], unflatten(arrays), *marks, is_whole)
+            marks = {x: manifest[x] for x in ("resumable", "adapted", "is_student", "progress")}
+            counters = manifest["counters"]
+            return Snapshot(*known, counters, unflatten(arrays), is_whole=is_whole, **marks)
     except UserError:
         raise
     except PermissionError as error:

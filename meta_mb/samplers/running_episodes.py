@@ -10,7 +10,6 @@ from meta_mb.core.arrays import assigned, lengthened
 from meta_mb.core.trajectories import BatchStep
 from meta_mb.environments.batches import EnvBatch
 from meta_mb.environments.environment import Environment
-from meta_mb.environments.simulators import is_known_simulator
 
 
 class RunningEpisodes:
@@ -66,7 +65,7 @@ class RunningEpisodes:
         }
 
     def restore(self, state: Tree) -> None:
-        if self._env.max_instances == 1 and not is_known_simulator(self._env.source):
+        if self._env.may_be_robot:
             return  # a robot would be moved through old actions, and begins a new episode instead
         with self._env.recorder.paused():  # these steps were recorded when they were first taken
             self._replay(state)

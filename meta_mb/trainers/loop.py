@@ -130,9 +130,8 @@ class Loop:
         else:
             self._begin()
         if self._settings.record:
-            self._recorder = Recorder(
-                folder.path, self._plan.env.spec, self._counters.recorded_files
-            )
+            env, count = self._plan.env, self._counters.recorded_files
+            self._recorder = Recorder(folder.path, env.spec, count, env.may_be_robot)
         return snapshot.progress if snapshot else ""
 
     def _begin(self) -> None:
@@ -147,6 +146,7 @@ class Loop:
         if not snapshot.resumable:
             raise UserError(f"{folder.latest} was saved without buffers, so it cannot be resumed")
         folder.record.refuse_changes(snapshot.record, f"{folder.params} and {folder.latest}")
+        folder.refuse_older(snapshot.counters["n_timesteps"])
         snapshot.spec.check_matches(self._plan.policy.spec)
         self._executor.restore(snapshot.arrays["executor"])
         if not snapshot.is_whole:  # such as a buffer's column, which a new stage does not have yet
@@ -178,8 +178,6 @@ class Loop:
         self._stop.check()
         self._is_last = counters.n_timesteps >= total
         if not self._is_last:
-            with writing(self._folder.outcome):
-                self._folder.outcome.unlink(missing_ok=True)
             self._catch_up()
         while not self._is_last:
             start = time.monotonic()
@@ -198,6 +196,8 @@ class Loop:
             if error := self._call_back(progress):
                 failure, stopping = failure or error, True
             self._is_last = progress.is_stopping or counters.n_timesteps >= total
+            with writing(self._folder.outcome):  # the score of a run that has now gone on
+                self._folder.outcome.unlink(missing_ok=True)
             logger.log(row)
             logger.log_workers({x: row[x] for x in ("Itr", "n_timesteps")}, self._executor.tables())
             best = -math.inf if counters.best_return is None else counters.best_return
