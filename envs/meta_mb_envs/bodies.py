@@ -11,11 +11,11 @@ from meta_mb_envs.physics import MujocoTask
 
 
 class Body(Family, MujocoTask):
-    """Earns its family's `progress` and a bonus for being alive, and pays for effort."""
+    """Earns its family's `progress` and a bonus for being alive, and pays a control cost."""
 
     horizon = 200
     alive_bonus: ClassVar[float] = 1.0
-    effort_cost: ClassVar[float]
+    ctrl_cost_weight: ClassVar[float]
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
@@ -29,7 +29,7 @@ class Body(Family, MujocoTask):
         """Where on the ground the robot is. A planar one stays on the x axis."""
         return self.qpos[rows, :2] * [1, 0]
 
-    def impact_cost(self, rows: np.ndarray) -> np.ndarray | float:
+    def contact_cost(self, rows: np.ndarray) -> np.ndarray | float:
         return 0.0
 
     def healthy(self, rows: np.ndarray) -> np.ndarray:
@@ -43,38 +43,38 @@ class Body(Family, MujocoTask):
     def outcome(
         self, obs: np.ndarray, actions: np.ndarray, next_obs: np.ndarray, rows: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        costs = self.effort_cost * self.effort(actions, np) + self.impact_cost(rows)
+        costs = self.ctrl_cost_weight * self.effort(actions, np) + self.contact_cost(rows)
         return self.progress(rows) + self.alive_bonus - costs, ~self.healthy(rows)
 
 
 class Cheetah(Body, robots.HalfCheetah):
-    alive_bonus, effort_cost = 0.0, 0.05
+    alive_bonus, ctrl_cost_weight = 0.0, 0.05
 
 
-class Legs(Body):
+class Planar(Body):
     """A planar robot that can fall. It observes speeds clipped to ±10."""
 
-    dt, effort_cost = 0.016, 1e-3
+    dt, ctrl_cost_weight = 0.016, 1e-3
 
     def observe(self, rows: np.ndarray) -> np.ndarray:
         return np.concatenate([self.qpos[rows, 1:], np.clip(self.qvel[rows], -10, 10)], axis=1)
 
 
-class Walker(Legs, robots.Walker2d):
+class Walker(Planar, robots.Walker2d):
     def healthy(self, rows: np.ndarray) -> np.ndarray:
         height, pitch = self.qpos[rows, 1:3].T
         return (height > 0.8) & (height < 2) & (np.abs(pitch) < 1)
 
 
-class Hopper(Legs, robots.Hopper):
+class Hopper(Planar, robots.Hopper):
     def healthy(self, rows: np.ndarray) -> np.ndarray:
         height, pitch = self.qpos[rows, 1:3].T
-        calm = np.abs(np.hstack([self.qpos[rows, 2:], self.qvel[rows]])).max(axis=1) < 100
-        return (height > 0.7) & (np.abs(pitch) < 0.2) & calm
+        in_range = np.abs(np.hstack([self.qpos[rows, 2:], self.qvel[rows]])).max(axis=1) < 100
+        return (height > 0.7) & (np.abs(pitch) < 0.2) & in_range
 
 
-class Feeling(Body):
-    """A robot that observes the outside forces on its parts."""
+class ContactSensing(Body):
+    """A robot that observes the external contact forces on its bodies."""
 
     senses_contact = True
 
@@ -87,8 +87,8 @@ class Feeling(Body):
         self.batch.forward(rows)
 
 
-class Ant(Feeling, robots.Ant):
-    observation_size, effort_cost = 111, 0.5
+class Ant(ContactSensing, robots.Ant):
+    observation_size, ctrl_cost_weight = 111, 0.5
 
     def observe(self, rows: np.ndarray) -> np.ndarray:
         return np.concatenate([super().observe(rows), np.clip(self.forces[rows], -1, 1)], axis=1)
@@ -96,15 +96,15 @@ class Ant(Feeling, robots.Ant):
     def place(self, rows: np.ndarray) -> np.ndarray:
         return self.qpos[rows, :2]
 
-    def impact_cost(self, rows: np.ndarray) -> np.ndarray:
+    def contact_cost(self, rows: np.ndarray) -> np.ndarray:
         return 5e-4 * np.square(np.clip(self.forces[rows], -1, 1)).sum(axis=1)
 
     def healthy(self, rows: np.ndarray) -> np.ndarray:
         return (self.qpos[rows, 2] >= 0) & (self.qpos[rows, 2] <= 1)
 
 
-class Humanoid(Feeling, robots.SlimHumanoid):
-    observation_size, alive_bonus, effort_cost = 376, 5.0, 0.1
+class Humanoid(ContactSensing, robots.SlimHumanoid):
+    observation_size, alive_bonus, ctrl_cost_weight = 376, 5.0, 0.1
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
@@ -118,7 +118,7 @@ class Humanoid(Feeling, robots.SlimHumanoid):
     def place(self, rows: np.ndarray) -> np.ndarray:
         return self._centres[rows, 1, :2]
 
-    def impact_cost(self, rows: np.ndarray) -> np.ndarray:
+    def contact_cost(self, rows: np.ndarray) -> np.ndarray:
         return np.minimum(5e-7 * np.square(self.forces[rows]).sum(axis=1), 10)
 
     def healthy(self, rows: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ class Family(Task):
 
 
 class GoalFamily(Family):
-    """A family whose task is a number or a point, and changes only rewards and endings."""
+    """A family whose task is a number or a point, and changes only rewards and termination."""
 
     goal_shape: ClassVar[tuple[int, ...]] = ()
 

@@ -1,4 +1,4 @@
-"""The locomotion families of ProMP (Rothfuss et al. 2019): a kind of task, given to a body."""
+"""The locomotion families of Rothfuss et al. (2019): a kind of task, given to a body."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -96,7 +96,7 @@ class AntRandGoal(GoalFamily, Ant):
     """The task is a point within 3 m to go to. The ant sees where it is, and never falls."""
 
     observation_size, hidden_positions, goal_shape = 113, 0, (2,)
-    alive_bonus, effort_cost = 0.0, 0.1
+    alive_bonus, ctrl_cost_weight = 0.0, 0.1
 
     def sample_tasks(self, count: int, rng: np.random.Generator) -> list[Any]:
         return (_directions(count, rng) * 3 * np.sqrt(rng.random((count, 1)))).tolist()

@@ -58,7 +58,7 @@ class PointFamily(GoalFamily):
 
 
 class Point2D(PointFamily):
-    """The navigation task of the MAML paper: go from the origin to a hidden goal."""
+    """The navigation task of Finn et al. (2017): go from the origin to a hidden goal."""
 
     action_limit, start_noise, view = 0.1, 0.0, 1.0
 

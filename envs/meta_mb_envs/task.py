@@ -50,7 +50,7 @@ class Task(ABC):
 
     @classmethod
     def effort(cls, action: Array, xp: Any) -> Array:
-        """The squared norm of the action that the motors really apply."""
+        """The control cost: the squared norm of the action that the motors really apply."""
         return xp.sum(xp.square(xp.clip(action, -cls.action_limit, cls.action_limit)), axis=-1)
 
     @abstractmethod

@@ -48,8 +48,8 @@ class ActorCritic(Algo):
             weights, critic, fitted = fit(acted.params, rng)
         else:  # neither needs the other, so each gets a core
             with ThreadPoolExecutor(1) as pool:
-                [actors_rng], fitting = rng.spawn(1), pool.submit(fit, params, rng)
-                acted = self.actor.update(params, state.get("actor", {}), batch, actors_rng)
+                [actor_rng], fitting = rng.spawn(1), pool.submit(fit, params, rng)
+                acted = self.actor.update(params, state.get("actor", {}), batch, actor_rng)
                 weights, critic, fitted = fitting.result()
         metrics = acted.metrics | {"ValueLoss": fitted["ValueLoss"]}
         return Update(acted.params | weights, {"actor": acted.state, "critic": critic}, metrics)

@@ -12,8 +12,8 @@ from meta_mb.policies import Policy
 class Update(NamedTuple):
     """The new parameters, the algorithm's new state, and values for the log.
 
-    An algorithm that learns from replay also gives the size of each transition's error, and
-    may give new `notes` for the entries that it drew.
+    An algorithm that learns from replay also gives each transition's absolute TD error, and
+    may give new `notes` for the replay entries that it drew.
     """
 
     params: Params

@@ -1,4 +1,4 @@
-"""Behaviour cloning: fitting a policy to somebody else's actions."""
+"""Behaviour cloning: fitting a policy to an expert's actions."""
 
 import numpy as np
 

@@ -16,7 +16,7 @@ def action_distribution(policy: Policy, params: Params, batch: Trajectories) -> 
 
 
 def log_likelihoods(distribution: Distribution, batch: Trajectories) -> Array:
-    """log π(aₜ|sₜ) of the batch's samples."""
+    """The log-probabilities log π(aₜ|sₜ) of the batch's samples."""
     return distributions.log_likelihood(distribution, masked(batch.extras["sample"], batch.valid))
 
 
@@ -26,24 +26,24 @@ def advantages(batch: Trajectories) -> Array:
 
 
 def log_ratios(distribution: Distribution, batch: Trajectories) -> Array:
-    """Each step's log(π/π_old), where π_old drew the batch. Zeros for padding."""
-    old = _as_drawn(distribution, batch)
+    """The log probability ratios log(π/π_old), where π_old drew the batch. Zeros for padding."""
+    old = _old_distribution(distribution, batch)
     return masked(log_likelihoods(distribution, batch) - log_likelihoods(old, batch), batch.valid)
 
 
 def mean_kl(distribution: Distribution, batch: Trajectories) -> Array:
     """The mean of KL(π_old ‖ π)."""
-    old = _as_drawn(distribution, batch)
+    old = _old_distribution(distribution, batch)
     return masked_mean(distributions.kl_divergence(old, distribution), batch.valid)
 
 
 def own_loss(policy: Policy, params: Params, features: Array, batch: Trajectories) -> Objective:
-    """The mean of `policy.own_loss`, which joins whatever loss trains the policy."""
+    """The mean of `policy.own_loss`, an auxiliary loss beside whatever trains the policy."""
     errors = policy.own_loss(network_input(batch.observations, batch.valid, params), features, xp)
     if errors is None:
         return 0.0, {}
     return (loss := masked_mean(errors, batch.valid)), {"PredictorLoss": loss}
 
 
-def _as_drawn(like: Distribution, batch: Trajectories) -> Distribution:
+def _old_distribution(like: Distribution, batch: Trajectories) -> Distribution:
     return {name: masked(batch.extras[name], batch.valid) for name in like}

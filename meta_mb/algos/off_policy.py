@@ -10,6 +10,7 @@ from meta_mb.algos.algo import Algo, Update
 from meta_mb.core import Params, Tree, UserError
 from meta_mb.core.arrays import Array, to_numpy
 from meta_mb.core.seeds import draw_keys
+from meta_mb.ops import jit
 from meta_mb.ops.gradients import check_finite
 from meta_mb.ops.random import normal_noise
 from meta_mb.optimizers.adam import repeat_steps
@@ -33,7 +34,7 @@ class ReplayAlgo(Algo):
         if not (policy.stochastic and getattr(getattr(policy, "settings", None), "squash", True)):
             raise UserError("this method needs policy.squash and policy.stochastic to be true")
         super().__init__(policy)
-        self._compiled_updates = tf.function(self._updates, jit_compile=True, autograph=False)
+        self._compiled_updates = jit(self._updates)
 
     def update(self, params: Params, state: Tree, batch: Any, rng: np.random.Generator) -> Update:
         rows = dict(batch)
@@ -47,7 +48,7 @@ class ReplayAlgo(Algo):
 
     @abstractmethod
     def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Any:
-        """The new weights and state, the `logged` values, and each transition's error. Compiled.
+        """The new weights and state, the `logged` values, and each transition's TD error. Compiled.
 
         `noise` is two standard normal draws for each action.
         """
@@ -72,5 +73,5 @@ class ReplayAlgo(Algo):
 
 
 def polyak_update(targets: Params, weights: Params, rate: float) -> Params:
-    """A target network, moved a little towards the trained one."""
+    """Polyak averaging, the soft update of a target network: θ′ ← θ′ + τ·(θ − θ′)."""
     return {name: x + rate * (weights[name] - x) for name, x in targets.items()}

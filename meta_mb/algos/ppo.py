@@ -1,4 +1,4 @@
-"""Updates by Adam: the plain policy gradient, and PPO (Schulman et al. 2017)."""
+"""Updates by Adam: the vanilla policy gradient (VPG), and PPO (Schulman et al. 2017)."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ class VPG(SurrogateAlgo):
         head: A value head. Its error joins the loss, and so shapes the policy's hidden layers.
     """
 
-    settings: VPGSettings
+    settings: VPGSettings = VPGSettings()
 
     def __init__(
         self,
@@ -31,14 +31,14 @@ class VPG(SurrogateAlgo):
         settings: VPGSettings | None = None,
         head: NeuralBaseline | None = None,
     ) -> None:
-        super().__init__(policy, settings or VPGSettings())
+        super().__init__(policy, settings)
         self.head = head
         self._optimizer = MinibatchOptimizer(
             self.objective, self.trainable, self.settings, *self.passes(), policy.recurrent
         )
 
     def passes(self) -> tuple[int, int | None]:
-        """How often a batch is gone through, and the size of a minibatch if there are any."""
+        """The number of epochs, and the minibatch size if there is one."""
         return 1, None
 
     def first_params(self, rng: np.random.Generator) -> Params:
@@ -64,17 +64,9 @@ class VPG(SurrogateAlgo):
 
 
 class PPO(VPG):
-    """Takes several Adam steps on −mean(min(r·A, clip(r, 1 ± ε)·A)), where r = π/π_old."""
+    """Adam on the clipped surrogate, −mean(min(r·A, clip(r, 1 ± ε)·A)), where r = π/π_old."""
 
-    settings: ClipSettings
-
-    def __init__(
-        self,
-        policy: Policy,
-        settings: ClipSettings | None = None,
-        head: NeuralBaseline | None = None,
-    ) -> None:
-        super().__init__(policy, settings or PPOSettings(), head)
+    settings: ClipSettings = PPOSettings()
 
     def passes(self) -> tuple[int, int | None]:
         size = self.settings.minibatch_size if isinstance(self.settings, PPOSettings) else None

@@ -22,12 +22,14 @@ class Perturbations(NamedTuple):
 class RandomSearch(Algo):
     """Proposes perturbed policies. `update` takes how they did, as `Perturbations`."""
 
-    def __init__(self, policy: Policy, settings: SearchSettings) -> None:
+    settings: SearchSettings = SearchSettings()
+
+    def __init__(self, policy: Policy, settings: SearchSettings | None = None) -> None:
         super().__init__(policy)
-        self.settings = settings
+        self.settings = settings or self.settings
 
     def propose(self, params: Params, rng: np.random.Generator) -> tuple[Params, Params]:
-        """Random directions, and the policies along all of them, then against all of them."""
+        """Antithetic sampling: random directions, and the policies along them, then against."""
         count, noise = self.settings.directions, np.float32(self.settings.noise)
         directions = {
             name: rng.standard_normal((count, *x.shape), np.float32)
@@ -40,12 +42,9 @@ class RandomSearch(Algo):
 
 
 class ARS(RandomSearch):
-    """θ ← θ + α/σ · mean((R₊ − R₋)·δ) over the top directions; σ is their returns' deviation."""
+    """θ ← θ + α/σ · mean((R₊ − R₋)·δ) over the top directions; σ is their returns' std."""
 
-    settings: ARSSettings
-
-    def __init__(self, policy: Policy, settings: ARSSettings | None = None) -> None:
-        super().__init__(policy, settings or ARSSettings())
+    settings: ARSSettings = ARSSettings()
 
     def update(
         self, params: Params, state: Tree, batch: Perturbations, rng: np.random.Generator
@@ -56,8 +55,8 @@ class ARS(RandomSearch):
         top = np.argsort(-returns.max(axis=0), kind="stable")[:count]
         weights = np.zeros(returns.shape[1])
         weights[top] = (returns[0, top] - returns[1, top]) / count
-        if settings.scale_step and (deviation := returns[:, top].std()):
-            weights /= deviation
+        if settings.scale_step and (std := returns[:, top].std()):
+            weights /= std
         step = weighted_sum(settings.step_size * weights, batch.directions)
         return Update(params | {name: params[name] + x for name, x in step.items()}, state, {})
 

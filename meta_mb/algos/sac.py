@@ -18,7 +18,7 @@ from meta_mb.policies.critics import TwinCritics
 
 
 class SAC(ReplayAlgo):
-    """Twin critics, a squashed Gaussian actor and a learned temperature α."""
+    """Clipped double Q-learning, a squashed Gaussian actor and a learned temperature α."""
 
     logged = ("CriticLoss", "QValue", "Entropy")
 
@@ -50,17 +50,17 @@ class SAC(ReplayAlgo):
     def td_targets(self, params: Params, targets: Params, batch: Tree, noise: Array) -> Array:
         """r + discount · (min Q′(s′, a′) − α·log π(a′|s′)), with a′ from the policy."""
         next_obs = tf.cast(batch["next_observations"], tf.float32)
-        actions, log_likelihoods = self._draw(params, next_obs, noise)
+        actions, log_likelihoods = self._sample_actions(params, next_obs, noise)
         values = tf.reduce_min(self.critics(params | targets, next_obs, actions, xp), axis=0)
         values -= tf.exp(params["log_temperature"]) * log_likelihoods
         return batch["rewards"] / params["reward_scale"] + batch["discounts"] * values
 
     def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Any:
         settings, obs = self.settings, tf.cast(batch["observations"], tf.float32)
-        wanted = self.td_targets(params, state["targets"], batch, noise[0])
+        target_q = self.td_targets(params, state["targets"], batch, noise[0])
 
         def critic_loss() -> tuple[Array, Array]:
-            errors = self.critics(params, obs, batch["actions"], xp) - wanted
+            errors = self.critics(params, obs, batch["actions"], xp) - target_q
             return tf.reduce_mean(batch["weights"] * tf.square(errors)), errors
 
         critics, critic_adam, (loss, errors) = gradient_step(
@@ -68,18 +68,16 @@ class SAC(ReplayAlgo):
         )
 
         def actor_loss() -> tuple[Array, Any]:
-            actions, log_likelihoods = self._draw(params, obs, noise[1])
+            actions, log_likelihoods = self._sample_actions(params, obs, noise[1])
             value = tf.reduce_mean(
                 tf.reduce_min(self.critics(params | critics, obs, actions, xp), 0)
             )
-            entropy, log_temperature = (
-                -tf.reduce_mean(log_likelihoods),
-                params["log_temperature"][0],
-            )
+            entropy = -tf.reduce_mean(log_likelihoods)
+            log_temperature = params["log_temperature"][0]
             excess = entropy - settings.target_entropy * self.policy.spec.action_size
-            steering = log_temperature * tf.stop_gradient(excess)
+            temperature_loss = log_temperature * tf.stop_gradient(excess)
             bonus = tf.stop_gradient(tf.exp(log_temperature)) * entropy
-            return steering - value - bonus, (value, entropy)
+            return temperature_loss - value - bonus, (value, entropy)
 
         actor, actor_adam, (_, logged) = gradient_step(
             actor_loss, self._actor_weights(params), state["actor"], settings.learning_rate
@@ -88,8 +86,8 @@ class SAC(ReplayAlgo):
         state = {"targets": targets, "actor": actor_adam, "critics": critic_adam}
         return actor | critics, state, tf.stack([loss, *logged]), tf.reduce_mean(tf.abs(errors), 0)
 
-    def _draw(self, params: Params, obs: Array, noise: Array) -> tuple[Array, Array]:
-        """Actions in [−1, 1] that gradients flow through, and their log-likelihoods."""
+    def _sample_actions(self, params: Params, obs: Array, noise: Array) -> tuple[Array, Array]:
+        """Reparameterised actions in [−1, 1], and their log-probabilities."""
         return distributions.squashed_sample(self.policy.distribution(params, obs, xp), noise)
 
     def _actor_weights(self, params: Params) -> Params:

@@ -13,6 +13,7 @@ from meta_mb.core import Params, Tree
 from meta_mb.core.arrays import Array, take, to_numpy
 from meta_mb.core.seeds import draw_keys
 from meta_mb.core.settings import SequenceAlgoSettings
+from meta_mb.ops import jit
 from meta_mb.ops.gradients import check_finite
 from meta_mb.policies.latent import LatentPolicy
 
@@ -39,10 +40,10 @@ class SequenceAlgo(Algo):
                 f"±{policy.settings.value_limit:g}; raise policy.value_limit to 1 / (1 − discount)",
                 stacklevel=1,
             )
-        self._compiled = tf.function(self.update_once, jit_compile=True, autograph=False)
+        self._compiled = jit(self.update_once)
 
     def first_errors(self, params: Params, entries: Columns) -> np.ndarray | None:
-        """How wrong the actor was at each entry of a new block, if that is known."""
+        """The errors that give a new block's entries their first priorities, if known."""
         return None
 
     @abstractmethod
@@ -77,9 +78,8 @@ class SequenceAlgo(Algo):
         params = params | check_finite(to_numpy(weights))
         params["updates"] = params["updates"] + len(results)
         metrics = {name: float(x.mean()) for name, x in logged.items()}
-        return Update(
-            params, to_numpy(state), metrics | {"LearningRate": float(rate)}, errors, notes
-        )
+        metrics["LearningRate"] = float(rate)
+        return Update(params, to_numpy(state), metrics, errors, notes)
 
     def scaled_rewards(self, params: Params, rewards: np.ndarray) -> np.ndarray:
         """The scale is 0 until a reward has been seen, or if scaling is off."""

@@ -1,4 +1,4 @@
-"""The loss that all policy-gradient algorithms lower."""
+"""The surrogate objective of all policy-gradient algorithms."""
 
 from typing import Any
 
@@ -17,13 +17,15 @@ from meta_mb.policies.unrolled import unroll
 
 
 class SurrogateAlgo(Algo):
-    """An algorithm that lowers a loss which is a mean over tasks, and watches a KL divergence."""
+    """Minimises a surrogate loss, averaged over tasks. A subclass names its default `settings`."""
+
+    settings: SurrogateSettings = SurrogateSettings()
 
     def __init__(self, policy: Policy, settings: SurrogateSettings | None = None) -> None:
         if not policy.stochastic:
             raise UserError("a policy gradient needs exploration; set policy.stochastic to true")
         super().__init__(policy)
-        self.settings = settings or SurrogateSettings()
+        self.settings = settings or self.settings
         self._objectives = compile_each(self.objective)
         self._gradients = compile_each(
             lambda batch, params: with_gradient(
@@ -42,20 +44,20 @@ class SurrogateAlgo(Algo):
         if weight := self.settings.entropy_weight:
             loss -= weight * masked_mean(distributions.entropy(distribution), batch.valid)
         if (weight := self.settings.barrier_weight) and "logits" in distribution:
-            # Unlike the entropy's, this gradient does not fade with the chance that it lifts.
-            logs = tf.reduce_mean(tf.nn.log_softmax(distribution["logits"]), -1)
-            loss -= weight * masked_mean(logs, batch.valid)
+            # A log barrier. Unlike the entropy's, its gradient does not fade with the probability.
+            log_probs = tf.reduce_mean(tf.nn.log_softmax(distribution["logits"]), -1)
+            loss -= weight * masked_mean(log_probs, batch.valid)
         return loss, values | {
             "KL": mean_kl(distribution, batch),
             "SurrogateGain": masked_mean(gains - advantages(batch), batch.valid),
         }
 
     def gains(self, ratios: Array, advantages: Array) -> Array:
-        """What each step is worth, given its π/π_old."""
+        """Each step's surrogate objective, given its probability ratio π/π_old."""
         return ratios * advantages
 
     def further_loss(self, features: Array, batch: Trajectories, params: Params) -> Objective:
-        """A loss that is added, given what `policy.remember` made of the observations."""
+        """An auxiliary loss, given what `policy.remember` made of the observations."""
         return 0.0, {}
 
     def rounds(self, batch: Any) -> list[Trajectories]:

@@ -18,7 +18,7 @@ from meta_mb.ops.masked import masked
 from meta_mb.optimizers.trust_region import trust_region_step
 from meta_mb.policies import Policy
 
-_DIFFERENCE = 0.01  # the length of the change in the weights
+_DIFFERENCE = 0.01  # the step length of the finite difference
 
 
 class _States(NamedTuple):
@@ -31,10 +31,10 @@ class _States(NamedTuple):
 class TRPO(SurrogateAlgo):
     """Lowers −mean(π/π_old · A) while the mean KL(π_old ‖ π) stays under a limit."""
 
-    settings: TRPOSettings
+    settings: TRPOSettings = TRPOSettings()
 
     def __init__(self, policy: Policy, settings: TRPOSettings | None = None) -> None:
-        super().__init__(policy, settings or TRPOSettings())
+        super().__init__(policy, settings)
         self._fisher_products = compile_each(self.fisher_product)
 
     def update(self, params: Params, state: Tree, batch: Any, rng: np.random.Generator) -> Update:
@@ -61,7 +61,7 @@ class TRPO(SurrogateAlgo):
         return Update(moved(step.change), state, metrics)
 
     def fisher_product(self, batch: Any, params: Params, vector: Params) -> Params:
-        """One task's Jᵀ·M·J·vector, for the distribution's Jacobian J and Fisher matrix M."""
+        """One task's Fisher-vector product Jᵀ·M·J·v; J is the distribution's Jacobian."""
         weights = self.trainable(params)
         with tf.GradientTape(persistent=not self.policy.recurrent) as tape:
             tape.watch(weights)
@@ -100,10 +100,10 @@ class TRPO(SurrogateAlgo):
             return batch
         valid = np.asarray(batch.valid).reshape(len(batch.valid), -1)
         count = -(-self.settings.fisher_samples // len(valid))
-        spots = [np.flatnonzero(row) if row.any() else np.zeros(1, int) for row in valid]
-        spots = [steps[np.linspace(0, len(steps) - 1, count).astype(int)] for steps in spots]
+        indices = [np.flatnonzero(row) if row.any() else np.zeros(1, int) for row in valid]
+        indices = [steps[np.linspace(0, len(steps) - 1, count).astype(int)] for steps in indices]
         obs = tf.reshape(batch.observations, [*valid.shape, -1])
-        obs = tf.gather(obs, np.stack(spots)[:, None], batch_dims=1)
+        obs = tf.gather(obs, np.stack(indices)[:, None], batch_dims=1)
         # A task's model may have diverged at once in every rollout.
         has_steps = np.reshape(valid.any(axis=1), (-1, 1, 1))
         return _States(obs, tf.broadcast_to(has_steps, obs.shape[:-1]))

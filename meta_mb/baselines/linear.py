@@ -23,10 +23,10 @@ class LinearBaseline:
         time = tf.cumsum(tf.ones_like(returns), axis=1)[..., None]
         raw = tf.concat([tf.cast(batch.observations, dtype), time], -1)
         next_raw = tf.concat([tf.cast(batch.next_observations, dtype), time + 1], -1)
-        mean, deviation = moments(raw, valid)
+        mean, std = moments(raw, valid)
 
         def features(x: Array) -> Array:
-            x = tf.clip_by_value((x - mean) / deviation, -10, 10)
+            x = tf.clip_by_value((x - mean) / std, -10, 10)
             x = tf.concat([x, x * x - 1, x[..., -1:] ** 3, tf.ones_like(time)], -1)
             return tf.reshape(masked(x, valid), [-1, x.shape[-1]])
 

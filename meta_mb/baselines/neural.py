@@ -17,7 +17,7 @@ from meta_mb.policies.unrolled import network_input, unroll
 class NeuralBaseline:
     """An MLP of its own or, of the kind `head`, one layer on the policy's last hidden one.
 
-    The MLP sees the observation as the policy scales it, and a recurrent policy's memory.
+    The MLP sees the observation as the policy scales it, and a recurrent policy's hidden state.
     """
 
     def __init__(
@@ -25,10 +25,8 @@ class NeuralBaseline:
     ) -> None:
         self.policy, self.settings = policy, settings or ValueSettings()
         self.is_head = self.settings.kind == "head"
-        params, obs = (
-            policy.init(np.random.default_rng(0)),
-            np.zeros((1, policy.spec.observation_size), np.float32),
-        )
+        params = policy.init(np.random.default_rng(0))
+        obs = np.zeros((1, policy.spec.observation_size), np.float32)
         size = self.inputs(params, obs, policy.remember(params, obs, None)[0]).shape[-1]
         hidden = () if self.is_head else self.settings.hidden_sizes
         default = MLP((size, *hidden, 1), "tanh", "value_")
@@ -56,12 +54,15 @@ class NeuralBaseline:
         return self.inputs(params, obs, features), self.inputs(params, next_obs, next_features)
 
     def values(self, batch: Trajectories, returns: Array, params: Params) -> tuple[Array, Array]:
-        now, following = self.batch_inputs(batch, params)
-        return self._network.apply(params, now, xp)[..., 0], self._network.apply(
-            params, following, xp
-        )[..., 0]
+        inputs, next_inputs = self.batch_inputs(batch, params)
+        return (
+            self._value(params, inputs),
+            self._value(params, next_inputs),
+        )
 
     def error(self, params: Params, inputs: Array, targets: Array, valid: Array) -> Array:
         """The mean squared error."""
-        values = self._network.apply(params, inputs, xp)[..., 0]
-        return masked_mean(tf.square(values - masked(targets, valid)), valid)
+        return masked_mean(tf.square(self._value(params, inputs) - masked(targets, valid)), valid)
+
+    def _value(self, params: Params, inputs: Array) -> Array:
+        return self._network.apply(params, inputs, xp)[..., 0]

@@ -1,1 +1,1 @@
-"""Stores of real experience."""
+"""Replay buffers."""

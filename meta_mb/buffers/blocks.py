@@ -90,7 +90,7 @@ class BlockCutter:
             yield Block(entries, len(entries["ahead"]) - 1)
 
     def _aligned(self, steps: Columns) -> Columns:
-        """Somebody else's steps, from their first decision on."""
+        """Another policy's steps, from their first decision on."""
         changes = np.flatnonzero(np.diff(steps["actions"], axis=0).any(axis=-1)) + 1
         phases = np.unique(changes % self._repeat)
         if len(phases) > 1:

@@ -8,13 +8,13 @@ from meta_mb.buffers.ring import RingBuffer
 from meta_mb.buffers.sum_tree import SumTree
 from meta_mb.core import Trajectories, Tree
 
-_LEAST_ERROR = 1e-6  # so that every transition can still be drawn
+_MIN_ERROR = 1e-6  # so that every transition can still be drawn
 
 
 def n_step_transitions(batch: Trajectories, steps: int, discount: float) -> dict[str, np.ndarray]:
-    """One transition from each valid step, over up to `steps` steps of its episode and row.
+    """One n-step transition from each valid step, over up to `steps` steps of its episode and row.
 
-    `rewards` is Σ γᵏ·rₖ over the n steps taken. `discounts` is the weight of the value of
+    `rewards` is Σ γᵏ·rₖ over the n steps taken. `discounts` is the weight of the bootstrap value of
     `next_observations`: γⁿ, or 0 if the episode terminated there.
     """
     task, row, start = np.nonzero(batch.valid)
@@ -26,19 +26,19 @@ def n_step_transitions(batch: Trajectories, steps: int, discount: float) -> dict
         last = last + goes_on
         rewards += goes_on * discount**taken * batch.rewards[task, row, last]
     discounts = discount ** (last - start + 1) * ~batch.terminated[task, row, last]
-    kind = np.result_type(batch.observations, batch.next_observations)
-    kind = np.dtype(np.float32) if kind.kind == "f" else kind
+    dtype = np.result_type(batch.observations, batch.next_observations)
+    dtype = np.dtype(np.float32) if dtype.kind == "f" else dtype
     return {
-        "observations": batch.observations[batch.valid].astype(kind),
+        "observations": batch.observations[batch.valid].astype(dtype),
         "actions": batch.actions[batch.valid],
         "rewards": rewards.astype(np.float32),
-        "next_observations": batch.next_observations[task, row, last].astype(kind),
+        "next_observations": batch.next_observations[task, row, last].astype(dtype),
         "discounts": discounts.astype(np.float32),
     }
 
 
 class ReplayBuffer(RingBuffer):
-    """Draws every transition with equal chance."""
+    """Draws every transition with equal probability."""
 
     def draw(self, shape: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, Tree]:
         """`[update, transition]` indices, and those rows with their importance `weights`."""
@@ -47,7 +47,7 @@ class ReplayBuffer(RingBuffer):
         return indices, rows | {"weights": weights.astype(np.float32)}
 
     def note_errors(self, indices: np.ndarray, errors: np.ndarray) -> None:
-        """Take note of how wrong the learner was on transitions that it drew."""
+        """Update the priorities of drawn transitions from their TD errors."""
 
     def _choose(
         self, shape: tuple[int, int], rng: np.random.Generator
@@ -56,35 +56,35 @@ class ReplayBuffer(RingBuffer):
 
 
 class PrioritizedReplayBuffer(ReplayBuffer):
-    """Draws in proportion to |error|^`power` (Schaul et al. 2016).
+    """Prioritised experience replay (Schaul et al. 2016): P ∝ |TD error|^`power`, which is α.
 
     A new transition gets the highest priority so far. Importance weights are
-    chance^−`correction`, divided by the largest in their minibatch.
+    P^−`correction`, which is β, divided by the largest in their minibatch.
     """
 
     def __init__(self, capacity: int, power: float, correction: float) -> None:
         super().__init__(capacity)
         self._power, self._correction = power, correction
-        self._tree, self._highest = SumTree(capacity), 1.0
+        self._tree, self._max_priority = SumTree(capacity), 1.0
 
     def add(self, rows: Mapping[str, np.ndarray]) -> None:
         super().add(rows)
-        self._tree.set(self.newest(len(next(iter(rows.values())))), self._highest)
+        self._tree.set(self.newest(len(next(iter(rows.values())))), self._max_priority)
 
     def note_errors(self, indices: np.ndarray, errors: np.ndarray) -> None:
-        priorities = (np.float64(errors.ravel()) + _LEAST_ERROR) ** self._power
+        priorities = (np.float64(errors.ravel()) + _MIN_ERROR) ** self._power
         self._tree.set(indices.ravel(), priorities)
-        self._highest = max(self._highest, float(priorities.max()))
+        self._max_priority = max(self._max_priority, float(priorities.max()))
 
     def state(self) -> Tree:
         return super().state() | {
             "priorities": self._tree.weights[: len(self)],
-            "highest": self._highest,
+            "highest": self._max_priority,
         }
 
     def restore(self, state: Tree) -> None:
         super().restore(state)
-        self._tree, self._highest = SumTree(self.capacity), float(state["highest"])
+        self._tree, self._max_priority = SumTree(self.capacity), float(state["highest"])
         self._tree.set(np.arange(len(self)), state["priorities"])
 
     def _choose(

@@ -16,7 +16,7 @@ class StartStates:
 
     def __init__(self, recent_states: int, recent_share: float) -> None:
         self._resets, self._recent = RingBuffer(_RESETS), RingBuffer(recent_states)
-        self._recent_share = recent_share
+        self._recent_fraction = recent_share
 
     def add(self, batch: Trajectories) -> None:
         obs = np.asarray(batch.observations, np.float32)
@@ -27,7 +27,7 @@ class StartStates:
         """Starts of shape `[task, row, size]`."""
         recent = rng.choice(self._recent["states"], (tasks, rows))
         resets = rng.choice(self._resets["states"], (tasks, rows))
-        from_recent = np.arange(rows) + rng.random((tasks, 1)) < self._recent_share * rows
+        from_recent = np.arange(rows) + rng.random((tasks, 1)) < self._recent_fraction * rows
         return np.where(from_recent[..., None], recent, resets)
 
     def state(self) -> Tree:

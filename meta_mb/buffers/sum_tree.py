@@ -22,9 +22,9 @@ class SumTree:
             nodes = nodes // 2
             self._nodes[nodes] = self._nodes[2 * nodes] + self._nodes[2 * nodes + 1]
 
-    def find(self, shares: np.ndarray) -> np.ndarray:
-        """The indices at which the running sum of the weights passes these shares of the total."""
-        nodes, rest = np.ones(shares.shape, int), shares * self.total
+    def find(self, fractions: np.ndarray) -> np.ndarray:
+        """The indices at which the running sum of the weights passes these fractions of it all."""
+        nodes, rest = np.ones(fractions.shape, int), fractions * self.total
         for _ in range(self._depth):
             left = self._nodes[2 * nodes]
             goes_right = (rest >= left) & (self._nodes[2 * nodes + 1] > 0)

@@ -24,11 +24,11 @@ _MIN_LOG_STD, _MAX_LOG_STD = -6.0, 0.5
 class DynamicsEnsemble(DynamicsModel):
     """Each member maps a standardised observation and action to a standardised change.
 
-    A probabilistic member also predicts the deviation of that change. A deterministic one uses
-    its error on held-out data instead, so that either kind imagines a stumble now and then.
+    A probabilistic member also predicts the standard deviation of that change. A deterministic one
+    uses its error on held-out data instead, so that either kind imagines a stumble now and then.
 
     Rewards and termination come from the functions of `spec`, where it has them. Otherwise the
-    reward is one more entry of the change, and a second network tells the states that terminate.
+    reward is one more entry of the change, and a classifier predicts termination.
     The parameters say which is learned, so a run can give a function up without a new model.
     """
 
@@ -41,10 +41,8 @@ class DynamicsEnsemble(DynamicsModel):
     ) -> None:
         self.settings = settings or ModelSettings()
         self.spec, self._rules = chosen_rules(spec, self.settings)
-        self.members, self._endings = (
-            self.settings.members,
-            TerminationClassifier(spec.observation_size),
-        )
+        self.members = self.settings.members
+        self._termination = TerminationClassifier(spec.observation_size)
         self.networks, inputs = networks, spec.observation_size + spec.action_width + further_inputs
         self._by_outcomes = {}  # with and without the reward among them
         for count in (spec.observation_size, spec.observation_size + 1):
@@ -58,11 +56,11 @@ class DynamicsEnsemble(DynamicsModel):
         return self._init(self._rules.keys() - {"reward"} if is_estimate else self._rules, rng)
 
     def trainable(self, params: Params) -> Params:
-        names = self._network(params).names + self._endings.names * _learns_endings(params)
+        names = self._network(params).names + self._termination.names * _learns_termination(params)
         return {name: params[name] for name in names}
 
     def rules(self, params: Params) -> dict[str, TransitionFunction]:
-        learned = {"reward": self._learns_reward(params), "terminated": _learns_endings(params)}
+        learned = {"reward": self._learns_reward(params), "terminated": _learns_termination(params)}
         return {name: getattr(self.spec, name) for name in learned if not learned[name]}
 
     def without_rule(self, params: Params, name: str, rng: np.random.Generator) -> Params:
@@ -71,10 +69,8 @@ class DynamicsEnsemble(DynamicsModel):
     def with_statistics(self, params: Params, data: Transitions) -> Params:
         obs, actions = data["observations"], self._encoded(data["actions"], np)
         before, after = self._before(params, obs, np), self._after(params, data, np)
-        inputs, deltas = (
-            RunningMeanStd.of(np.concatenate([obs, actions], 1)),
-            RunningMeanStd.of(after - before),
-        )
+        inputs = RunningMeanStd.of(np.concatenate([obs, actions], 1))
+        deltas = RunningMeanStd.of(after - before)
         seen = np.concatenate([after, np.concatenate([obs, after[:, obs.shape[1] :]], 1)])
         low, high = seen.min(0), seen.max(0)
         margin = self.settings.state_margin * (high - low)
@@ -85,7 +81,7 @@ class DynamicsEnsemble(DynamicsModel):
             "delta_scale": deltas.scale(constant=0.0),  # what never changed is predicted not to
             "low": low - margin,
             "high": high + margin,
-            **(self._endings.statistics(data) if _learns_endings(params) else {}),
+            **(self._termination.statistics(data) if _learns_termination(params) else {}),
         }
         statistics = {name: value.astype(np.float32) for name, value in statistics.items()}
         return {**params, **repeat(statistics, self.members)}
@@ -101,13 +97,13 @@ class DynamicsEnsemble(DynamicsModel):
         if log_std is None:
             losses = tf.square(error)
         else:
-            # Weighting by the deviation (β-NLL with β = ½, Seitzer et al. 2022) stops a member
+            # Weighting the NLL by the std (β-NLL with β = ½, Seitzer et al. 2022) stops a member
             # from giving up on the transitions that it finds hard.
             losses = 0.5 * tf.square(error * tf.exp(-log_std)) + log_std
             losses *= tf.stop_gradient(tf.exp(log_std))
         losses = tf.reduce_mean(losses, axis=-1)
-        if _learns_endings(params):
-            losses += self._endings.losses(params, data)
+        if _learns_termination(params):
+            losses += self._termination.losses(params, data)
         return masked_mean(losses, data["scored"]) if "scored" in data else tf.reduce_mean(losses)
 
     def validate(self, params: Params, data: Transitions, valid: Array) -> tuple[Array, Params]:
@@ -120,30 +116,30 @@ class DynamicsEnsemble(DynamicsModel):
     ) -> tuple[Array, Array, Array]:
         size = self.spec.observation_size
         obs, action = state[..., :size], tf.cast(action, state.dtype)
-        features, memory = self._remember(
+        features, hidden = self._remember(
             params, self._inputs(params, obs, action), state[..., size:]
         )
-        mean, deviation = self._outcome(params, obs, features)
-        drawn = mean + deviation * self._before(params, noise, xp)
+        mean, std = self._outcome(params, obs, features)
+        drawn = mean + std * self._before(params, noise, xp)
         low, high = per_row(params["low"]), per_row(params["high"])
         # What no step has changed, such as a goal, may have a new value in a new episode.
-        is_still = (per_row(params["delta_scale"]) == 0) & (per_row(params["delta_mean"]) == 0)
-        outcome = xp.where(is_still, drawn, xp.clip(drawn, low, high))
+        is_constant = (per_row(params["delta_scale"]) == 0) & (per_row(params["delta_mean"]) == 0)
+        outcome = xp.where(is_constant, drawn, xp.clip(drawn, low, high))
         next_obs = outcome[..., :size]
         given = {name: self._rule(name)(obs, action, next_obs) for name in self.rules(params)}
         reward = given["reward"] if "reward" in given else outcome[..., size]
         terminated = (
-            given["terminated"] if "terminated" in given else self._endings(params, next_obs)
+            given["terminated"] if "terminated" in given else self._termination(params, next_obs)
         )
         is_near = tf.abs(drawn - outcome) <= self.settings.divergence_margin * (high - low)
         reward = xp.where(tf.reduce_all(is_near, axis=-1), reward, np.nan)
-        return tf.concat([next_obs, memory], -1), reward, terminated
+        return tf.concat([next_obs, hidden], -1), reward, terminated
 
     def noise_of(self, params: Params, obs: Array, action: Array, next_obs: Array) -> Array:
         """The noise with which `step` gives this very transition. Compiled."""
         size = self.spec.observation_size
-        mean, deviation = self._outcome(params, obs, self._inputs(params, obs, action))
-        return tf.math.divide_no_nan(next_obs - mean[..., :size], deviation[..., :size])
+        mean, std = self._outcome(params, obs, self._inputs(params, obs, action))
+        return tf.math.divide_no_nan(next_obs - mean[..., :size], std[..., :size])
 
     def _init(self, given: Collection[str], rng: np.random.Generator) -> Params:
         """New parameters, which learn the rules that are not `given`."""
@@ -161,7 +157,7 @@ class DynamicsEnsemble(DynamicsModel):
 
     def _first_weights(self, params: Params, rng: np.random.Generator) -> Params:
         weights = self._network(params).init(rng)
-        return weights | (self._endings.init(rng) if _learns_endings(params) else {})
+        return weights | (self._termination.init(rng) if _learns_termination(params) else {})
 
     def _network(self, params: Params) -> Module:
         return self._by_outcomes[params["residual"].shape[-1]]
@@ -176,9 +172,9 @@ class DynamicsEnsemble(DynamicsModel):
             )
         return self._rules[name]
 
-    def _remember(self, params: Params, inputs: Array, memory: Array) -> tuple[Array, Array]:
-        """What the MLP takes, and the next memory."""
-        return inputs, memory
+    def _remember(self, params: Params, inputs: Array, hidden: Array) -> tuple[Array, Array]:
+        """What the MLP takes, and the next hidden state."""
+        return inputs, hidden
 
     def _remember_window(self, params: Params, inputs: Array, data: Transitions) -> Array:
         """What the MLP takes for each step of the data."""
@@ -207,7 +203,7 @@ class DynamicsEnsemble(DynamicsModel):
         return (inputs - per_row(params["input_mean"])) / per_row(params["input_scale"])
 
     def _predict(self, params: Params, features: Array) -> tuple[Array, Array | None]:
-        """The mean of the standardised change and, if probabilistic, its log-deviation."""
+        """The mean of the standardised change and, if probabilistic, its log std."""
         outputs = self._network(params).apply(params, features, xp)
         if not self.settings.probabilistic:
             return outputs, None
@@ -215,12 +211,12 @@ class DynamicsEnsemble(DynamicsModel):
         return mean, _MIN_LOG_STD + (_MAX_LOG_STD - _MIN_LOG_STD) * tf.sigmoid(raw + 1)
 
     def _outcome(self, params: Params, obs: Array, features: Array) -> tuple[Array, Array]:
-        """The mean and deviation of what follows, in its own units."""
+        """The mean and standard deviation of what follows, in its own units."""
         change, log_std = self._predict(params, features)
-        deviation = per_row(params["residual"]) if log_std is None else tf.exp(log_std)
+        std = per_row(params["residual"]) if log_std is None else tf.exp(log_std)
         scale = per_row(params["delta_scale"])
         mean = self._before(params, obs, xp) + per_row(params["delta_mean"]) + scale * change
-        return mean, self.settings.noise * scale * deviation
+        return mean, self.settings.noise * scale * std
 
     def _errors(self, params: Params, data: Transitions) -> tuple[Array, Array | None]:
         inputs = self._inputs(params, data["observations"], data["actions"])
@@ -230,5 +226,5 @@ class DynamicsEnsemble(DynamicsModel):
         return mean - change, log_std
 
 
-def _learns_endings(params: Params) -> bool:
+def _learns_termination(params: Params) -> bool:
     return "end_weight" in params

@@ -18,10 +18,10 @@ _HOLDOUT_ROWS = 2048  # a fixed count, so that a growing buffer never causes a r
 class EnsembleLearner:
     """Owns an ensemble's weights, its optimiser and its data.
 
-    Each member holds out its own share of the rows, chosen when a row arrives and never changed.
+    Each member holds out its own fraction of the rows, chosen when a row arrives and never changed.
     New data starts a fit: a run of epochs with a falling learning rate, which each member
-    leaves when its hold-out error stops falling. An epoch is a fixed number of minibatches, so
-    that it takes the same time however large the buffer has grown.
+    leaves when its hold-out error stops falling (early stopping). An epoch is a fixed number of
+    minibatches, so that it takes the same time however large the buffer has grown.
     """
 
     _stale_epochs: np.ndarray
@@ -117,7 +117,7 @@ class EnsembleLearner:
         held_out = rows.pop("held_out")
         if window > 1:
             rows["begins"][index == self.buffer.newest(len(self.buffer))[0]] = 1
-            # A window's first half only fills the memory, unless the episode began in it.
+            # A window's first half is burn-in for the hidden state, unless the episode began in it.
             is_warm = (np.cumsum(rows["begins"], -1) > 0) | (np.arange(window) >= window // 2)
             rows["scored"] = is_warm & ~np.stack([x[..., m] for m, x in enumerate(held_out)])
         return rows
@@ -145,7 +145,7 @@ class EnsembleLearner:
         return np.pad(rows, (0, _HOLDOUT_ROWS - len(rows))), len(rows)
 
     def _rates(self) -> np.ndarray:
-        """This epoch's part of a line from the first to the final learning rate."""
+        """This epoch's part of a linear schedule from the first to the final learning rate."""
         settings = self.settings
         steps = self._epochs * settings.epoch_steps + np.arange(settings.epoch_steps)
         progress = steps / (settings.max_epochs * settings.epoch_steps)

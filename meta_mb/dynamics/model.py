@@ -32,8 +32,8 @@ class DynamicsModel(ABC):
     of shape `[member, row, size]`.
 
     Attributes:
-        memory_size: A *state* is the observation and then this many entries, which are 0 when
-            an episode begins.
+        memory_size: A *state* is the observation and then a hidden state of this size, which is 0
+            when an episode begins.
         window: If it is above 1, each row of data has a further axis: that many steps, ending
             with its own. `scored` then marks the steps that the member may learn from.
     """

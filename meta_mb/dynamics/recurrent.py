@@ -1,4 +1,4 @@
-"""An ensemble with memory, for observations that hide part of the state."""
+"""A recurrent ensemble, for partially observable environments."""
 
 import numpy as np
 import tensorflow as tf
@@ -30,15 +30,15 @@ class RecurrentEnsemble(DynamicsEnsemble):
     def _first_weights(self, params: Params, rng: np.random.Generator) -> Params:
         return super()._first_weights(params, rng) | self._cell.init(rng)
 
-    def _remember(self, params: Params, inputs: Array, memory: Array) -> tuple[Array, Array]:
-        memory = self._cell.apply(params, inputs, memory, xp)
-        return tf.concat([inputs, memory[..., : self._cell.size]], -1), memory
+    def _remember(self, params: Params, inputs: Array, hidden: Array) -> tuple[Array, Array]:
+        hidden = self._cell.apply(params, inputs, hidden, xp)
+        return tf.concat([inputs, hidden[..., : self._cell.size]], -1), hidden
 
     def _remember_window(self, params: Params, inputs: Array, data: Transitions) -> Array:
-        memory, steps = tf.zeros([inputs.shape[0], self.memory_size]), []
+        hidden, steps = tf.zeros([inputs.shape[0], self.memory_size]), []
         for time in range(self.window):
-            kept = memory * (1 - data["begins"][:, time, None])
-            features, memory = self._remember(params, inputs[:, time], kept)
+            kept = hidden * (1 - data["begins"][:, time, None])
+            features, hidden = self._remember(params, inputs[:, time], kept)
             steps.append(features)
         return tf.stack(steps, axis=1)
 
@@ -47,6 +47,5 @@ def build_model(
     spec: EnvSpec, settings: ModelSettings, networks: Networks = STOCK
 ) -> DynamicsEnsemble:
     """The model that the settings describe."""
-    return (DynamicsEnsemble if settings.cell == "none" else RecurrentEnsemble)(
-        spec, settings, networks
-    )
+    kind = DynamicsEnsemble if settings.cell == "none" else RecurrentEnsemble
+    return kind(spec, settings, networks)

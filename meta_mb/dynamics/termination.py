@@ -16,8 +16,8 @@ _WIDTH = 32
 class TerminationClassifier:
     """A classifier of next observations, with parameters `end_*`.
 
-    TerminationClassifier are rare, so each weighs as much as √(other steps / endings) others. Until the data
-    holds one, that weight is 0 and nothing is predicted to end.
+    Terminations are rare, so each weighs as much as √(other steps / terminations) others. Until the
+    data holds one, that weight is 0 and nothing is predicted to end.
     """
 
     def __init__(self, observation_size: int) -> None:

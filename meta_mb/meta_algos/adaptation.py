@@ -27,7 +27,7 @@ class Rounds(NamedTuple):
 class Adaptation:
     """Policy-gradient steps on one task's episodes: θ′ = θ + α·∇ mean(log π · A).
 
-    Learned step sizes are parameters beside the policy's: `w0_step` for `w0`, and so on.
+    Learned step sizes (Meta-SGD) are parameters beside the policy's: `w0_step` for `w0`, and so on.
     """
 
     def __init__(self, policy: Policy, settings: AdaptationSettings | None = None) -> None:
@@ -57,8 +57,8 @@ class Adaptation:
             gradient = {name: tf.stop_gradient(x) for name, x in gradient.items()}
         is_learned, size = self.settings.learn_step_sizes, self.settings.step_size
         moved = {
-            name: params[name] + (params[f"{name}_step"] if is_learned else size) * slope
-            for name, slope in gradient.items()
+            name: params[name] + (params[f"{name}_step"] if is_learned else size) * grad
+            for name, grad in gradient.items()
         }
         return {**params, **moved}, distribution
 

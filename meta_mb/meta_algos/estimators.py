@@ -1,4 +1,4 @@
-"""Inner objectives, as what each step of one task's `[row, time]` batch is worth.
+"""Inner objectives, by step of one task's `[row, time]` batch.
 
 All have the policy gradient as their first derivative. A meta-gradient also needs the second, in
 which they differ. With ℓₜ = log π(aₜ|sₜ), the terms that each puts beside Aₜ are:

@@ -1,11 +1,10 @@
-"""Taking a policy update through the adaptation."""
-
-from typing import Any
+"""MAML's outer loop: a policy update, differentiated through the adaptation."""
 
 import numpy as np
 
 from meta_mb.algos.surrogate import SurrogateAlgo
 from meta_mb.core import Params, Trajectories
+from meta_mb.core.settings import SurrogateSettings
 from meta_mb.meta_algos.adaptation import Adaptation
 from meta_mb.ops.distributions import Distribution
 from meta_mb.ops.gradients import Objective
@@ -21,7 +20,7 @@ class MetaAlgo(SurrogateAlgo):
     from the adapted policies.
     """
 
-    def __init__(self, adaptation: Adaptation, settings: Any = None) -> None:
+    def __init__(self, adaptation: Adaptation, settings: SurrogateSettings | None = None) -> None:
         super().__init__(adaptation.policy, settings)
         self.adaptation = adaptation
 

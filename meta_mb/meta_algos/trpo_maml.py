@@ -6,7 +6,6 @@ from meta_mb.algos.trpo import TRPO
 from meta_mb.core import Params, Trajectories
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import TRPOMAMLSettings
-from meta_mb.meta_algos.adaptation import Adaptation
 from meta_mb.meta_algos.meta_algo import MetaAlgo
 from meta_mb.ops.distributions import Distribution
 
@@ -19,14 +18,12 @@ class TRPOMAML(MetaAlgo, TRPO):
     at small inner steps the two hardly differ. Learned step sizes appear only in the exact one.
     """
 
-    def __init__(self, adaptation: Adaptation, settings: TRPOMAMLSettings | None = None) -> None:
-        settings = settings or TRPOMAMLSettings()
-        super().__init__(adaptation, settings)
-        self._exact_fisher = settings.exact_fisher or adaptation.settings.learn_step_sizes
+    settings: TRPOMAMLSettings = TRPOMAMLSettings()
 
     def _constrained(self, batch: list[Any], params: Params) -> tuple[Distribution, Array]:
         return super()._constrained(batch[-1], self.adaptation.adapt(params, batch[:-1])[0])
 
     def _fisher_batch(self, batch: list[Trajectories]) -> list[Any]:
-        inner = batch[:-1] if self._exact_fisher else []
+        is_exact = self.settings.exact_fisher or self.adaptation.settings.learn_step_sizes
+        inner = batch[:-1] if is_exact else []
         return [*inner, super()._fisher_batch(batch[-1])]

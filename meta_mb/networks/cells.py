@@ -1,4 +1,4 @@
-"""Recurrent layers. A state is one array, whose first `size` entries are the layer's output."""
+"""Recurrent layers. A hidden state is one array, whose first `size` entries are the output."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -27,12 +27,12 @@ class Cell:
         return self.size * (2 if self.kind == "lstm" else 1)
 
     def init(self, rng: np.random.Generator) -> Params:
-        """Orthogonal recurrent weights, and a second gate that starts out keeping the state."""
+        """Orthogonal recurrent weights, and a bias of 1 on the forget or update gate."""
         gates = 4 if self.kind == "lstm" else 3
-        turns = np.linalg.qr(rng.standard_normal((gates, self.size, self.size))).Q
+        orthogonal = np.linalg.qr(rng.standard_normal((gates, self.size, self.size))).Q
         weights = (
             np.hstack([glorot(rng, self.inputs, self.size) for _ in range(gates)]),
-            np.hstack(list(turns)).astype(np.float32),
+            np.hstack(list(orthogonal)).astype(np.float32),
             np.repeat(np.arange(gates) == 1, self.size).astype(np.float32),
         )
         return dict(zip(self.names, weights, strict=True))
@@ -51,9 +51,11 @@ class Cell:
         outer = xp.matmul(x, from_input) + per_row(bias)
         inner = xp.matmul(state[..., : self.size], from_state)
         if self.kind == "lstm":
-            write, keep, news, show = xp.split(outer + inner, 4, -1)
-            memory = sigmoid(keep) * state[..., self.size :] + sigmoid(write) * xp.tanh(news)
-            return xp.concat([sigmoid(show) * xp.tanh(memory), memory], axis=-1)
+            input_gate, forget, candidate, output_gate = xp.split(outer + inner, 4, -1)
+            cell = sigmoid(forget) * state[..., self.size :] + sigmoid(input_gate) * xp.tanh(
+                candidate
+            )
+            return xp.concat([sigmoid(output_gate) * xp.tanh(cell), cell], axis=-1)
         outer, inner = xp.split(outer, 3, -1), xp.split(inner, 3, -1)
-        reset, keep = sigmoid(outer[0] + inner[0]), sigmoid(outer[1] + inner[1])
-        return keep * state + (1 - keep) * xp.tanh(outer[2] + reset * inner[2])
+        reset, update = sigmoid(outer[0] + inner[0]), sigmoid(outer[1] + inner[1])
+        return update * state + (1 - update) * xp.tanh(outer[2] + reset * inner[2])

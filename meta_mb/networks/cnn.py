@@ -23,19 +23,19 @@ class CNN:
 
     def __init__(self, shape: tuple[int, int, int], channels: tuple[int, ...]) -> None:
         (height, width, colours), sides = shape, (4, *[2] * (len(channels) - 1))
-        if height % (reach := math.prod(sides)) or width % reach:
+        if height % (total_stride := math.prod(sides)) or width % total_stride:
             raise UserError(
                 f"an image must be [height, width, channel] with sides that are multiples of "
-                f"{reach}, but it is {list(shape)}; put its channels last, resize it, or give "
-                "policy.channels fewer layers"
+                f"{total_stride}, but it is {list(shape)}; put its channels last, resize it, or "
+                "give policy.channels fewer layers"
             )
         inputs = (colours, *channels[:-1])
         sizes = [(s * s * a, b) for s, a, b in zip(sides, inputs, channels, strict=True)]
         self._down = [MLP(x, "silu", f"see{i}_") for i, x in enumerate(sizes)]
         self._up = [MLP(x[::-1], "silu", f"draw{i}_") for i, x in enumerate(sizes)]
         self.layers = [*self._down, *self._up]
-        self.size = height * width // reach**2 * channels[-1]
-        rows, columns = ((side // reach, *sides[::-1]) for side in (height, width))
+        self.size = height * width // total_stride**2 * channels[-1]
+        rows, columns = ((side // total_stride, *sides[::-1]) for side in (height, width))
         pixels = np.arange(math.prod(shape)).reshape(*rows, *columns, colours)
         paired = [axis + offset for axis in range(len(rows)) for offset in (0, len(rows))]
         self._order = pixels.transpose(*paired, -1).ravel()

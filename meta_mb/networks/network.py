@@ -121,7 +121,8 @@ class OwnNetwork:
             ) from error
         if len(shape) != 2 or shape != (3, outputs or shape[1]):
             raise UserError(
-                f"the {role} network gave shape {shape} for 3 rows, not (3, {outputs or 'features'})"
+                f"the {role} network gave shape {shape} for 3 rows, "
+                f"not (3, {outputs or 'features'})"
             )
         self.outputs: int = shape[1]
         self.names = [self._prefix + name.replace("/", ".") for name in self._ranks]

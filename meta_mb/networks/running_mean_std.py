@@ -31,11 +31,11 @@ class RunningMeanStd(NamedTuple):
 
     def including(self, rows: np.ndarray) -> "RunningMeanStd":
         new = RunningMeanStd.of(rows)
-        share, shift = new.rows / (self.rows + new.rows), new.mean - self.mean
-        variance = (1 - share) * (self.variance + share * shift**2) + share * new.variance
-        return RunningMeanStd(self.rows + new.rows, self.mean + share * shift, variance)
+        fraction, shift = new.rows / (self.rows + new.rows), new.mean - self.mean
+        variance = (1 - fraction) * (self.variance + fraction * shift**2) + fraction * new.variance
+        return RunningMeanStd(self.rows + new.rows, self.mean + fraction * shift, variance)
 
     def scale(self, constant: float = 1.0) -> np.ndarray:
-        """The deviation, with `constant` for a column that does not vary."""
-        deviation = np.sqrt(self.variance)
-        return np.where(deviation > 1e-8 + 1e-6 * np.abs(self.mean), deviation, constant)
+        """The standard deviation, with `constant` for a column that does not vary."""
+        std = np.sqrt(self.variance)
+        return np.where(std > 1e-8 + 1e-6 * np.abs(self.mean), std, constant)

@@ -1,4 +1,4 @@
-"""Standardising a network's inputs by the parameters `obs_mean` and `obs_scale`."""
+"""Observation normalisation, by the parameters `obs_mean` and `obs_scale`."""
 
 from typing import Any
 

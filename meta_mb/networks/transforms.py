@@ -1,4 +1,4 @@
-"""Scales for numbers whose size is not known beforehand, and predicting such numbers."""
+"""Symlog and two-hot encoding, for predicting numbers of unknown scale."""
 
 from typing import Any, Self
 
@@ -52,7 +52,7 @@ class TwoHot:
 
     def mean(self, logits: Array, xp: Any = np) -> Array:
         weights = xp.exp(logits - stop_gradient(xp.max(logits, axis=-1, keepdims=True), xp))
-        # Mirrored bins are taken together, so that even odds give 0 however far those reach.
+        # Mirrored bins are taken together, so that uniform logits give 0 however far those reach.
         balance = (weights - weights[..., ::-1]) * (self.bins / 2)
         return xp.sum(balance, axis=-1) / xp.sum(weights, axis=-1)
 

@@ -1,4 +1,4 @@
-"""Compiling a function of one task, or one ensemble member, for all of them."""
+"""Compiling with XLA."""
 
 import itertools
 from collections.abc import Callable
@@ -9,16 +9,20 @@ import tensorflow as tf
 _SERIAL = itertools.count()
 
 
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    return tf.function(function, jit_compile=True, autograph=False)
+
+
 def compile_each(function: Callable[..., Any]) -> Callable[..., Any]:
     """Turn `function(item, *shared)` into one compiled call `f(items, *shared)`.
 
-    `items` is any nest of arrays with a common leading axis. The function is compiled once with
-    XLA, runs on each slice of that axis, and its results are stacked.
+    `items` is any nest of arrays with a leading axis of tasks or members. The function is compiled
+    once with XLA, runs on each slice of that axis, and its results are stacked.
 
     On a CPU this beats one program over the whole axis: TensorFlow runs the slices on separate
     cores, and each slice's arrays stay in its core's cache.
     """
-    compiled = tf.function(function, jit_compile=True, autograph=False)
+    compiled = jit(function)
 
     def run(items: Any, *shared: Any) -> Any:
         columns = [tf.unstack(leaf) for leaf in tf.nest.flatten(items)]

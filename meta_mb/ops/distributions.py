@@ -34,8 +34,8 @@ def squashed_sample(distribution: Distribution, noise: Array) -> tuple[Array, Ar
     """tanh(u) for the Gaussian sample u = mean + std·noise, and its log-density."""
     sample = distribution["mean"] + tf.exp(distribution["log_std"]) * noise
     log_density = tfp.distributions.Normal(0.0, 1.0).log_prob(noise) - distribution["log_std"]
-    log_slope = tfp.bijectors.Tanh().forward_log_det_jacobian(sample)
-    return tf.tanh(sample), tf.reduce_sum(log_density - log_slope, axis=-1)
+    log_det = tfp.bijectors.Tanh().forward_log_det_jacobian(sample)
+    return tf.tanh(sample), tf.reduce_sum(log_density - log_det, axis=-1)
 
 
 def kl_divergence(first: Distribution, second: Distribution) -> Array:
@@ -54,8 +54,8 @@ def entropy(distribution: Distribution) -> Array:
 def fisher_product(distribution: Distribution, tangent: Distribution) -> dict[str, Array]:
     """The Fisher matrix of the distribution's own parameters, times a change in them."""
     if "logits" in distribution:
-        chances, change = tf.nn.softmax(distribution["logits"]), tangent["logits"]
-        return {"logits": chances * (change - tf.reduce_sum(chances * change, -1, keepdims=True))}
+        probs, change = tf.nn.softmax(distribution["logits"]), tangent["logits"]
+        return {"logits": probs * (change - tf.reduce_sum(probs * change, -1, keepdims=True))}
     return {
         "mean": tangent["mean"] * tf.exp(-2 * distribution["log_std"]),
         "log_std": 2 * tangent["log_std"],

@@ -21,10 +21,10 @@ def masked_mean(x: Array, valid: Array) -> Array:
 
 
 def moments(x: Array, valid: Array) -> tuple[Array, Array]:
-    """The mean, and a deviation that is safe to divide by even if `x` is constant."""
+    """The mean, and a standard deviation that is safe to divide by even if `x` is constant."""
     mean = masked_mean(x, valid)
-    deviation = tf.sqrt(masked_mean(tf.square(x - mean), valid))
-    return mean, tf.maximum(deviation, 1e-8 + 1e-5 * tf.abs(mean))
+    std = tf.sqrt(masked_mean(tf.square(x - mean), valid))
+    return mean, tf.maximum(std, 1e-8 + 1e-5 * tf.abs(mean))
 
 
 def percentile_spread(x: Array, valid: Array) -> Array:
@@ -37,6 +37,6 @@ def percentile_spread(x: Array, valid: Array) -> Array:
 
 
 def standardize(x: Array, valid: Array) -> Array:
-    """`x` with mean 0 and deviation 1 over its valid entries, and zeros elsewhere."""
-    mean, deviation = moments(x, valid)
-    return masked((x - mean) / deviation, valid)
+    """`x` with mean 0 and standard deviation 1 over its valid entries, and zeros elsewhere."""
+    mean, std = moments(x, valid)
+    return masked((x - mean) / std, valid)

@@ -27,9 +27,9 @@ def generalized_advantages(
     discount: float,
     gae_lambda: float,
 ) -> Array:
-    """Aₜ = δₜ + γλ·Aₜ₊₁ within an episode, with δₜ = rₜ + γ·V(sₜ₊₁) − V(sₜ).
+    """GAE: Aₜ = δₜ + γλ·Aₜ₊₁ within an episode, with δₜ = rₜ + γ·V(sₜ₊₁) − V(sₜ).
 
-    V(sₜ₊₁) counts after a truncated step, but not after a terminated one.
+    It bootstraps from V(sₜ₊₁) after a truncated step, but not after a terminated one.
     """
-    errors = rewards + discount * masked(next_values, tf.logical_not(terminated)) - values
-    return discounted_sums(errors, terminated | truncated, discount * gae_lambda)
+    td_errors = rewards + discount * masked(next_values, tf.logical_not(terminated)) - values
+    return discounted_sums(td_errors, terminated | truncated, discount * gae_lambda)

@@ -153,8 +153,8 @@ def _selection(op: Callable[..., Array], convert: Callable[..., list[Array]]) ->
     )
 
 
-def _spread(finish: Callable[[Array], Array]) -> Any:
-    def spread(
+def _dispersion(finish: Callable[[Array], Array]) -> Any:
+    def dispersion(
         a: Any,
         axis: Any = None,
         dtype: Any = None,
@@ -166,7 +166,7 @@ def _spread(finish: Callable[[Array], Array]) -> Any:
         squares = sum(square(a - mean(a, axis, keepdims=True)), axis, keepdims=keepdims)
         return finish(squares / maximum(sum(ones_like(a), axis, keepdims=keepdims) - ddof, 0))
 
-    return spread
+    return dispersion
 
 
 def _index(op: Callable[..., Array]) -> Any:
@@ -182,7 +182,7 @@ def _index(op: Callable[..., Array]) -> Any:
 sum, mean, prod = map(_accumulation, (tf.reduce_sum, tf.reduce_mean, tf.reduce_prod))
 min, max = _selection(tf.reduce_min, _numbers), _selection(tf.reduce_max, _numbers)
 any, all = _selection(tf.reduce_any, _truths), _selection(tf.reduce_all, _truths)
-var, std = _spread(lambda x: x), _spread(sqrt)
+var, std = _dispersion(lambda x: x), _dispersion(sqrt)
 argmin, argmax = _index(tf.argmin), _index(tf.argmax)
 
 

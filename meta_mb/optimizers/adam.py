@@ -21,11 +21,11 @@ def adam_init(params: Params, leading: tuple[int, ...] = ()) -> Tree:
     return {"steps": np.zeros(leading, np.float32), "first": zeros, "second": dict(zeros)}
 
 
-def clip_by_global_norm(gradient: Params, most: float | None) -> Params:
-    """The gradient, scaled down if it is longer than `most`."""
-    if not most:
+def clip_by_global_norm(gradient: Params, max_norm: float | None) -> Params:
+    """The gradient, scaled down if its norm is above `max_norm`."""
+    if not max_norm:
         return gradient
-    factor = most / tf.maximum(tf.linalg.global_norm(list(gradient.values())), most)
+    factor = max_norm / tf.maximum(tf.linalg.global_norm(list(gradient.values())), max_norm)
     return {name: factor * x for name, x in gradient.items()}
 
 

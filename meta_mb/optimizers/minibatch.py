@@ -1,4 +1,4 @@
-"""Lowering a loss by Adam, with all the steps on a batch in one call."""
+"""Minimising a loss by Adam, with all the steps on a batch in one call."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,7 @@ import tensorflow as tf
 from meta_mb.core import Metrics, Params, Tree
 from meta_mb.core.arrays import Array, to_numpy
 from meta_mb.core.settings import AdamSettings
-from meta_mb.ops import compile_each
+from meta_mb.ops import compile_each, jit
 from meta_mb.ops.gradients import Objective, check_finite, with_gradient
 from meta_mb.optimizers.adam import (
     adam_init,
@@ -44,10 +44,8 @@ class MinibatchOptimizer:
         self._objective, self._trainable, self._settings = objective, trainable, settings
         self._epochs, self._minibatch_size, self._whole_rows = epochs, minibatch_size, whole_rows
         self._objectives, self._gradients = compile_each(objective), compile_each(self._gradient)
-        self._compiled_step = tf.function(self._step, jit_compile=True, autograph=False)
-        self._compiled_passes = tf.function(
-            self._minibatch_passes, jit_compile=True, autograph=False
-        )
+        self._compiled_step = jit(self._step)
+        self._compiled_passes = jit(self._minibatch_passes)
         self._compiled_run = tf.function(self._run, autograph=False)
 
     def init(self, params: Params) -> Tree:

@@ -48,7 +48,7 @@ def trust_region_step(
     evaluate: Callable[[np.ndarray], tuple[float, float]],
     settings: TRPOSettings,
 ) -> TrustRegionStep:
-    """Find a change along the natural gradient that lowers the loss within the KL limit.
+    """Backtracking line search along the natural gradient, for a lower loss within the KL limit.
 
     `evaluate(change)` gives the true loss and KL divergence after a change.
     """
@@ -65,7 +65,6 @@ def trust_region_step(
                 return TrustRegionStep(change, new_loss, kl, backtracks)
             # The KL grows with the square of the step, so its excess tells how far to go back.
             too_far = settings.max_kl < kl < np.inf
-            change = change * (
-                max(0.1, _CAUTION * np.sqrt(settings.max_kl / kl)) if too_far else 0.5
-            )
+            shrink = max(0.1, _CAUTION * np.sqrt(settings.max_kl / kl)) if too_far else 0.5
+            change = change * shrink
     return TrustRegionStep(np.zeros_like(gradient), loss, 0.0, settings.max_backtracks + 1)

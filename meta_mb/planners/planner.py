@@ -1,4 +1,4 @@
-"""Model-predictive control as a policy."""
+"""Model-predictive control (MPC) as a policy."""
 
 import zlib
 from typing import Any
@@ -15,7 +15,7 @@ from meta_mb.dynamics import DynamicsModel
 from meta_mb.dynamics.ensemble import DynamicsEnsemble
 from meta_mb.dynamics.model import is_sound
 from meta_mb.dynamics.recurrent import RecurrentEnsemble
-from meta_mb.ops import compile_each
+from meta_mb.ops import compile_each, jit
 from meta_mb.ops.random import normal_noise
 from meta_mb.planners.search import Search, build_search
 from meta_mb.policies.policy import Acted, SteppingPolicy
@@ -27,7 +27,7 @@ class Planner(SteppingPolicy):
     """Searches for the actions with the highest imagined return, and takes the first.
 
     Its parameters are the model's. Its recurrent state is the rest of the plan, and the members'
-    memories. It draws its randomness from the observation and that state, so equal inputs give
+    hidden states. It draws its randomness from the observation and that state, so equal inputs give
     equal actions. Each action is one compiled call.
     """
 
@@ -45,24 +45,22 @@ class Planner(SteppingPolicy):
         super().__init__(spec)
         self.model, self.settings = model, settings
         self.search = search or build_search(spec, settings)
-        self._propose, self._refine, self._conclude = (
-            tf.function(x, jit_compile=True, autograph=False)
-            for x in (self.search.propose, self.search.refine, self._first_action)
-        )
+        self._propose, self._refine = jit(self.search.propose), jit(self.search.refine)
+        self._conclude = jit(self._first_action)
         self._returns = compile_each(self._particle_returns)
         self._plan = tf.function(self._plan_one, autograph=False)
 
     def description(self) -> PolicyDescription | None:
-        search = type(self.search) is type(build_search(self.spec, self.settings))
-        model: Any = self.model
-        if not (
-            search
-            and type(self) is Planner
-            and type(model) in (DynamicsEnsemble, RecurrentEnsemble)
-        ):
+        model, stock = self.model, (DynamicsEnsemble, RecurrentEnsemble)
+        has_stock_search = type(self.search) is type(build_search(self.spec, self.settings))
+        if not (has_stock_search and type(self) is Planner and type(model) in stock):
             return None
-        sections = {"planner": self.settings.to_json(), "model": model.settings.to_json()}
-        sections["refines"] = isinstance(self.settings, RefiningSettings)
+        assert isinstance(model, DynamicsEnsemble)
+        sections = {
+            "planner": self.settings.to_json(),
+            "model": model.settings.to_json(),
+            "refines": isinstance(self.settings, RefiningSettings),
+        }
         return PolicyDescription(PLANNER, sections, model.networks.given("model", "encoder"))
 
     def init(self, rng: np.random.Generator) -> Params:
@@ -70,23 +68,20 @@ class Planner(SteppingPolicy):
 
     def first_state(self, params: Params, obs: Array, xp: Any = np) -> Array:
         plan = self.settings.horizon * self.spec.action_size
-        memories = self.model.members * self.model.memory_size
-        return np.zeros((*obs.shape[:-1], plan + memories), np.float32)
+        hidden = self.model.members * self.model.memory_size
+        return np.zeros((*obs.shape[:-1], plan + hidden), np.float32)
 
     def step_rows(
         self, params: Params, obs: np.ndarray, state: np.ndarray, noise: np.ndarray
     ) -> Acted:
-        """The extras hold the share of each plan's rollouts that `diverged`."""
+        """The extras hold the fraction of each plan's rollouts that `diverged`."""
         members = tf.nest.map_structure(tf.constant, self.model.elites(params))
         plans = (
             self._plan(members, *row, self._keys(*row)) for row in zip(obs, state, strict=True)
         )
         actions, diverged, states = map(np.stack, zip(*plans, strict=True))
-        return (
-            actions.astype(int) if self.spec.discrete else actions,
-            {"diverged": diverged},
-            states,
-        )
+        actions = actions.astype(int) if self.spec.discrete else actions
+        return actions, {"diverged": diverged}, states
 
     def _keys(self, obs: np.ndarray, state: np.ndarray) -> np.ndarray:
         """For each round: one for the candidates, and one for each particle."""
@@ -96,39 +91,39 @@ class Planner(SteppingPolicy):
 
     def _plan_one(self, params: Params, obs: Array, state: Array, keys: Array) -> Any:
         horizon, size, count = self.settings.horizon, self.spec.action_size, leading_size(params)
-        plan, memories = tf.split(state, [horizon * size, -1])
-        memories = tf.reshape(memories, [self.model.members, self.model.memory_size])[:count]
-        starts = tf.concat([tf.tile(obs[None], [count, 1]), memories], -1)
+        plan, hidden = tf.split(state, [horizon * size, -1])
+        hidden = tf.reshape(hidden, [self.model.members, self.model.memory_size])[:count]
+        starts = tf.concat([tf.tile(obs[None], [count, 1]), hidden], -1)
         belief = self.search.begin(tf.reshape(plan, [horizon, size]))
-        shares, particles = [], self.settings.particles
+        diverged, particles = [], self.settings.particles
         for turn, each in enumerate(tf.unstack(keys)):
             candidates = self._propose(belief, each[0])
             members = (turn * particles + tf.range(particles)) % count
             returns = self._returns(
                 {"member": members, "key": each[1:]}, params, starts, candidates
             )
-            shares.append(tf.reduce_mean(tf.cast(returns < _DIVERGED_REWARD / 2, tf.float32)))
+            diverged.append(tf.reduce_mean(tf.cast(returns < _DIVERGED_REWARD / 2, tf.float32)))
             belief = self._refine(belief, candidates, tf.reduce_mean(returns, axis=0))
         action, kept = self._conclude(params, starts, belief.plan)
-        return action, tf.reduce_mean(shares), tf.pad(kept, [[0, state.shape[0] - kept.shape[0]]])
+        return action, tf.reduce_mean(diverged), tf.pad(kept, [[0, state.shape[0] - kept.shape[0]]])
 
     def _particle_returns(
         self, particle: Tree, params: Params, starts: Array, candidates: Array
     ) -> Array:
-        """All candidates meet the same member and the same noise, so luck ranks none higher."""
+        """All candidates meet the same member and the same noise, as common random numbers."""
         member = {name: tf.gather(x, particle["member"]) for name, x in params.items()}
         horizon, samples = candidates.shape[:2]
         noise = normal_noise([horizon, 1, self.spec.observation_size], particle["key"])
         actions = self._in_own_units(candidates)
 
         def step(time: Array, state: Array, alive: Array, returns: Array) -> Any:
-            following, reward, terminated = self.model.step(
+            next_state, reward, terminated = self.model.step(
                 member, state, actions[time], noise[time]
             )
-            sound = is_sound(following, reward)
+            sound = is_sound(next_state, reward)
             returns += tf.where(alive, tf.where(sound, reward, _DIVERGED_REWARD), 0.0)
             alive &= sound & ~terminated
-            return time + 1, tf.where(alive[:, None], following, state), alive, returns
+            return time + 1, tf.where(alive[:, None], next_state, state), alive, returns
 
         start = tf.tile(tf.gather(starts, particle["member"])[None], [samples, 1])
         first = 0, start, tf.ones([samples], tf.bool), tf.zeros([samples])
@@ -139,14 +134,13 @@ class Planner(SteppingPolicy):
         action, kept = self._in_own_units(plan[0]), [plan[1:], tf.zeros_like(plan[:1])]
         if size := self.model.memory_size:
             actions = tf.tile(action[None, None], [starts.shape[0], 1, 1])
-            calm = tf.zeros([self.spec.observation_size])
-            kept.append(self.model.step(params, starts[:, None], actions, calm)[0][..., -size:])
+            no_noise = tf.zeros([self.spec.observation_size])
+            kept.append(self.model.step(params, starts[:, None], actions, no_noise)[0][..., -size:])
         return action, tf.concat([tf.reshape(x, [-1]) for x in kept], 0)
 
     def _in_own_units(self, actions: Array) -> Array:
         if self.spec.discrete:
             return actions + self.spec.action_low
         center, radius = self.spec.action_frame()
-        return tf.clip_by_value(
-            center + radius * actions, self.spec.action_low, self.spec.action_high
-        )
+        actions = center + radius * actions
+        return tf.clip_by_value(actions, self.spec.action_low, self.spec.action_high)

@@ -17,10 +17,10 @@ from meta_mb.ops.random import normal_noise, uniform_integers, uniform_noise
 
 
 class Belief(NamedTuple):
-    """The best plan so far, and how widely to search around it."""
+    """The best plan so far, and the standard deviation of candidates around it."""
 
     plan: Array
-    spread: Array
+    std: Array
 
 
 class Search(ABC):
@@ -33,7 +33,7 @@ class Search(ABC):
         self._shape = [settings.horizon, settings.samples, spec.action_size]
 
     def begin(self, plan: Array) -> Belief:
-        """The first belief, given what is left of the last step's plan."""
+        """The first belief, warm-started from the rest of the last step's plan."""
         return Belief(plan, tf.ones_like(plan))
 
     @abstractmethod
@@ -73,24 +73,24 @@ class CEM(Search):
 
     def propose(self, belief: Belief, key: Array) -> Array:
         noise = tf.tensordot(self._mixing, normal_noise(self._shape, key), 1)
-        return tf.clip_by_value(belief.plan[:, None] + belief.spread[:, None] * noise, -1, 1)
+        return tf.clip_by_value(belief.plan[:, None] + belief.std[:, None] * noise, -1, 1)
 
     def refine(self, belief: Belief, candidates: Array, returns: Array) -> Belief:
-        weights, kept = self.weights(returns)[:, None], self.settings.momentum
+        weights, momentum = self.weights(returns)[:, None], self.settings.momentum
         mean = tf.reduce_sum(weights * candidates, axis=1)
         variance = tf.reduce_sum(weights * tf.square(candidates - mean[:, None]), axis=1)
-        variance = kept * tf.square(belief.spread) + (1 - kept) * variance
-        return Belief(kept * belief.plan + (1 - kept) * mean, tf.sqrt(variance))
+        variance = momentum * tf.square(belief.std) + (1 - momentum) * variance
+        return Belief(momentum * belief.plan + (1 - momentum) * mean, tf.sqrt(variance))
 
     def weights(self, returns: Array) -> Array:
-        """Each candidate's share in the next belief."""
+        """Each candidate's weight in the next belief: equal among the elites."""
         count = max(1, round(self.settings.elite_share * self.settings.samples))
-        best = tf.math.top_k(returns, count).indices
-        return tf.reduce_sum(tf.one_hot(best, self.settings.samples), axis=0) / count
+        elites = tf.math.top_k(returns, count).indices
+        return tf.reduce_sum(tf.one_hot(elites, self.settings.samples), axis=0) / count
 
 
 class MPPI(CEM):
-    """Weighs all candidates by exp(return / temperature), and keeps its spread."""
+    """Model-predictive path integral: weights are exp(return / temperature), and the std stays."""
 
     def refine(self, belief: Belief, candidates: Array, returns: Array) -> Belief:
         return belief._replace(plan=super().refine(belief, candidates, returns).plan)

@@ -12,7 +12,7 @@ from meta_mb.policies.policy import Policy
 
 
 class TwinCritics:
-    """Two Q-networks, `critic1_*` and `critic2_*`, on the scaled observation and an action in [−1, 1]."""
+    """Q-networks `critic1_*` and `critic2_*`, on a normalised observation and action."""
 
     def __init__(
         self, policy: Policy, hidden_sizes: tuple[int, ...], networks: Networks = STOCK

@@ -1,4 +1,4 @@
-"""Policies without memory: Gaussian for continuous actions, categorical for discrete ones."""
+"""Feedforward policies: Gaussian for continuous actions, categorical for discrete ones."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from meta_mb.networks.scaling import scaled, scaling
 from meta_mb.policies.heads import draw, gaussian, head_size
 from meta_mb.policies.policy import Policy
 
-_MOST_LOG_STD_GROWTH = 2.0
+_MAX_LOG_STD_GROWTH = 2.0
 
 
 class StandardPolicy(Policy):
@@ -77,7 +77,7 @@ class GaussianMLPPolicy(MLPPolicy):
     Samples are in units in which each bounded action spans [−1, 1]. They are scaled, and clipped
     or squashed, on their way to the environment; likelihoods use the sample as it was drawn.
 
-    The deviation is exp or softplus of the parameter `log_std`. A state-dependent one adds
+    The standard deviation is exp or softplus of the parameter `log_std`. A state-dependent one adds
     further outputs of the MLP to that.
     """
 
@@ -110,7 +110,7 @@ class GaussianMLPPolicy(MLPPolicy):
             return {"mean": output, "log_std": self._bounded(base, xp) + xp.zeros_like(output)}
 
         def log_std_of(change: Array, xp: Any) -> Array:
-            return self._bounded(base + xp.minimum(change, _MOST_LOG_STD_GROWTH), xp)
+            return self._bounded(base + xp.minimum(change, _MAX_LOG_STD_GROWTH), xp)
 
         return gaussian(output, lambda mean, xp: mean, log_std_of, xp)
 

@@ -1,4 +1,4 @@
-"""From a network's outputs to an action distribution, and drawing from that, in either namespace."""
+"""From a network's outputs to an action distribution, and sampling it, in either namespace."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,14 +12,14 @@ Transform = Callable[[Array, Any], Array]
 
 
 def head_size(spec: EnvSpec, has_std: bool = True) -> int:
-    """The outputs that are needed: a logit for each choice, or a mean and perhaps a spread."""
+    """The outputs that are needed: a logit for each choice, or a mean and perhaps a std."""
     return spec.action_width * (2 if has_std and not spec.discrete else 1)
 
 
 def gaussian(output: Array, mean_of: Transform, log_std_of: Transform, xp: Any) -> dict[str, Array]:
     """A diagonal Gaussian. Each paper bounds its mean and standard deviation in its own way."""
-    mean, spread = xp.split(output, 2, -1)
-    return {"mean": mean_of(mean, xp), "log_std": log_std_of(spread, xp)}
+    mean, raw_std = xp.split(output, 2, -1)
+    return {"mean": mean_of(mean, xp), "log_std": log_std_of(raw_std, xp)}
 
 
 def draw(distribution: dict[str, Array], noise: Array, xp: Any) -> Array:

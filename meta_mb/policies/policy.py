@@ -11,7 +11,7 @@ from meta_mb.core.contents import PolicyDescription
 from meta_mb.networks.network import STOCK, Networks
 
 Acted = tuple[np.ndarray, dict[str, np.ndarray], np.ndarray | None]
-"""Actions, their extras and the next recurrent state."""
+"""Actions, their extras and the next hidden state of a recurrent policy."""
 
 
 class OpenLoop(NamedTuple):
@@ -86,7 +86,7 @@ class Policy(ABC):
         return params
 
     def scaled(self, params: Params, obs: Array, xp: Any = np) -> Array:
-        """Observations as the policy's networks, and its critics, take them."""
+        """Normalised observations, as the policy's networks, and its critics, take them."""
         return obs
 
     def with_scaling(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
@@ -116,7 +116,7 @@ class Policy(ABC):
         raise UserError(f"a {type(self).__name__} has no hidden layer for a value head")
 
     def own_loss(self, obs: Array, features: Array, xp: Any = np) -> Array | None:
-        """By step, the error of a part that learns to predict, given what `remember` gave."""
+        """By step, the auxiliary loss of a predictor within it, given what `remember` gave."""
         return None
 
     def noise(self, shape: tuple[int, ...], rng: np.random.Generator | None) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A policy with memory."""
+"""A recurrent policy: an LSTM or a GRU."""
 
 import dataclasses
 from typing import Any
@@ -20,7 +20,7 @@ class RecurrentPolicy(StandardPolicy):
     """A recurrent layer, and an MLP policy that acts on its output.
 
     The parameter `first_state` is where an episode starts from. Training leaves it at zero; a
-    policy that has adapted by remembering keeps its memory there.
+    policy that has adapted by remembering keeps its hidden state there.
 
     Args:
         inputs: What the recurrent layer takes, for a subclass that encodes observations first.

@@ -43,11 +43,9 @@ class TrainedPolicy:
         seed: int | None = None,
     ) -> None:
         self.policy, self.params, self.record = policy, snapshot.arrays["policy"], snapshot.record
-        self.adapted, self.contents, self.parts = (
-            snapshot.adapted,
-            snapshot.contents,
-            parts or OwnParts(),
-        )
+        self.adapted = snapshot.adapted
+        self.contents = snapshot.contents
+        self.parts = parts or OwnParts()
         self.is_student, self._has_checked_weights = snapshot.is_student, False
         self._snapshot, self._seed, self._rng = snapshot, seed, np.random.default_rng(seed)
 
@@ -87,11 +85,8 @@ class TrainedPolicy:
 
     def adapted_to(self, task: Any, steps: int, params: Params) -> "TrainedPolicy":
         """The same policy with the parameters that adapting gave it."""
-        changes: dict[str, Any] = {
-            "arrays": {"policy": params},
-            "adapted": {"task": as_json(task), "steps": steps},
-        }
-        snapshot = dataclasses.replace(self._snapshot, **changes)
+        adapted = {"task": as_json(task), "steps": steps}
+        snapshot = dataclasses.replace(self._snapshot, arrays={"policy": params}, adapted=adapted)
         return TrainedPolicy(self.policy, snapshot, self.parts, self._seed)
 
     def student(self) -> "TrainedPolicy":

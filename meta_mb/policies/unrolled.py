@@ -1,4 +1,4 @@
-"""Taking a policy through a stored batch again, in compiled code."""
+"""Unrolling a policy over a stored batch, in compiled code."""
 
 import tensorflow as tf
 
@@ -17,7 +17,8 @@ def network_input(observations: Array, valid: Array, params: Params) -> Array:
 def unroll(policy: Policy, params: Params, batch: Trajectories) -> tuple[Array, Array | None]:
     """What `policy.remember` gave at each `[row, time]` of one task's batch.
 
-    A row that is a segment begins in its `first_state`, and forgets where an episode ends.
+    A row that is a segment begins in its `first_state`, and its hidden state is reset where an
+    episode ends.
     """
     obs = network_input(batch.observations, batch.valid, params)
     if not policy.recurrent:

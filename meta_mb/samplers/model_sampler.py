@@ -30,9 +30,9 @@ class ModelSampler:
     A rollout whose model diverges is truncated after its last sound step.
 
     Args:
-        members: `per_task` ties each task to one member, as MB-MPO does. `per_step` gives each
-            step of each rollout a random member, as ME-TRPO does. `per_row` gives each member an
-            equal block of a task's rollouts; for a model with memory it replaces `per_step`.
+        members: `per_task` ties each task to one member (Clavera et al. 2018). `per_step` gives
+            each step of each rollout a random member (Kurutach et al. 2018). `per_row` gives each
+            member an equal block of a task's rollouts; in a recurrent model it replaces `per_step`.
         explores: If not, the policy takes its likeliest actions.
     """
 
@@ -45,9 +45,8 @@ class ModelSampler:
         explores: bool = True,
     ) -> None:
         self.model, self.policy, self.horizon, self.explores = model, policy, horizon, explores
-        self.members: Members = (
-            "per_row" if members == "per_step" and model.memory_size else members
-        )
+        is_fixed = members == "per_step" and model.memory_size
+        self.members: Members = "per_row" if is_fixed else members
         self._rollout = compile_each(self._rollout_task)
 
     def with_horizon(self, horizon: int) -> "ModelSampler":
@@ -65,7 +64,7 @@ class ModelSampler:
         """Imagine an episode from each of `starts`, which is `[task, row, size]`.
 
         `policy_params` has a leading task axis. Tied tasks take the members in turn, beginning
-        with `first_member`. Tasks that are `alike` meet the same noise.
+        with `first_member`. Tasks that are `alike` get the same noise (common random numbers).
         """
         tasks, model_params = len(starts), self.model.elites(model_params)
         turns = np.arange(tasks, dtype=np.int32)
@@ -90,38 +89,38 @@ class ModelSampler:
         else:
             model_step = self._dealt_members(model_params, rows, item["member_key"])
 
-        def step(time: Array, obs: Array, alive: Array, memory: Tree) -> tuple[Trajectories, Tree]:
+        def step(time: Array, obs: Array, alive: Array, hidden: Tree) -> tuple[Trajectories, Tree]:
             model_noise, action_noise = tf.split(noise[time], [size, -1], axis=-1)
             action_noise = as_gumbel(action_noise) if policy.spec.discrete else action_noise
-            features, remembered = policy.remember(params, obs, memory.get("policy"), xp)
+            features, policy_state = policy.remember(params, obs, hidden.get("policy"), xp)
             action, extras = policy.act(params, features, float(self.explores) * action_noise, xp)
-            state = tf.concat([obs, memory["model"]], -1) if "model" in memory else obs
-            following, reward, terminated = model_step(time, state, action, model_noise)
-            valid = alive & is_sound(following, reward)
-            following = tf.where(valid[:, None], following, state)
+            state = tf.concat([obs, hidden["model"]], -1) if "model" in hidden else obs
+            next_state, reward, terminated = model_step(time, state, action, model_noise)
+            valid = alive & is_sound(next_state, reward)
+            next_state = tf.where(valid[:, None], next_state, state)
             reward, ends = tf.where(valid, reward, 0.0), terminated & valid
             taken = Trajectories(
-                obs, action, reward, following[:, :size], ends, ends, valid, extras
+                obs, action, reward, next_state[:, :size], ends, ends, valid, extras
             )
-            memories = {"policy": remembered, "model": following[:, size:]}
-            return taken, {name: memories[name] for name in memory}
+            next_hidden = {"policy": policy_state, "model": next_state[:, size:]}
+            return taken, {name: next_hidden[name] for name in hidden}
 
         def follow(last: tuple[Trajectories, Tree], time: Array) -> tuple[Trajectories, Tree]:
-            taken, memory = last
-            return step(time, taken.next_observations, taken.valid & ~taken.terminated, memory)
+            taken, hidden = last
+            return step(time, taken.next_observations, taken.valid & ~taken.terminated, hidden)
 
-        memory = (
-            {"policy": policy.first_state(params, item["starts"], xp)} if policy.recurrent else {}
-        )
+        hidden = {}
+        if policy.recurrent:
+            hidden["policy"] = policy.first_state(params, item["starts"], xp)
         if self.model.memory_size:
-            memory["model"] = tf.zeros([rows, self.model.memory_size])
+            hidden["model"] = tf.zeros([rows, self.model.memory_size])
         # The scan needs a step before the first. Only its shapes and these fields matter.
         everyone = tf.ones([rows], tf.bool)
-        before, _ = step(tf.constant(0), item["starts"], everyone, memory)
+        before, _ = step(tf.constant(0), item["starts"], everyone, hidden)
         before = before._replace(
             next_observations=item["starts"], valid=everyone, terminated=~everyone
         )
-        steps, _ = tf.scan(follow, tf.range(self.horizon), (before, memory))
+        steps, _ = tf.scan(follow, tf.range(self.horizon), (before, hidden))
         goes_on = tf.concat([steps.valid[1:], ~everyone[None]], 0)
         steps = steps._replace(truncated=steps.valid & ~steps.terminated & ~goes_on)
         return tf.nest.map_structure(lambda x: tf.experimental.numpy.swapaxes(x, 0, 1), steps)
@@ -133,7 +132,7 @@ class ModelSampler:
         """Deal the rows out evenly, so that each member's work is one matrix product.
 
         The rows lie in a `[member, column]` grid. For `per_step`, each column turns by a random
-        amount at each step, so a rollout meets every member with equal chance.
+        amount at each step, so a rollout meets every member with equal probability.
         """
         members = leading_size(params)
         columns = -(-rows // members)

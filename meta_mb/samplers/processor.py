@@ -1,4 +1,4 @@
-"""From episodes to the advantages that a policy gradient needs."""
+"""Generalised advantage estimation (GAE; Schulman et al. 2016) on a batch."""
 
 import tensorflow as tf
 

@@ -45,16 +45,15 @@ class Sampler:
         Args:
             tasks: The number of those policies or, in a task family, the task of each. Given a
                 number, each episode in a family draws its own.
-            noisy_fractions: Gives each policy the chance that a step explores, and adds `explored`
-                to the extras. The other steps take the likeliest action.
+            noisy_fractions: Gives each policy the probability that a step explores, and adds
+                `explored` to the extras. The other steps take the likeliest action.
             start_seeds: One for each policy. Those with equal seeds get equal resets.
         """
 
         def actor(which: slice) -> Actor:
-            shares = None if noisy_fractions is None else noisy_fractions[which]
-            return policy_actor(
-                self.policy, take(params, which), None if deterministic else rng, shares
-            )
+            fractions = None if noisy_fractions is None else noisy_fractions[which]
+            noise_rng = None if deterministic else rng
+            return policy_actor(self.policy, take(params, which), noise_rng, fractions)
 
         return self._run(actor, tasks, episodes, rng, start_seeds)
 
@@ -81,19 +80,16 @@ class Sampler:
                 which = np.s_[task : task + height]
                 numbers = record.numbers[which, row : row + width]
                 copies = self.env.batch(numbers.size, test_tasks=self._scores)
-                rngs = (
-                    [rng]
-                    if seeds is None
-                    else [np.random.default_rng([x, row]) for x in seeds[which]]
-                )
+                rngs = [rng]
+                if seeds is not None:
+                    rngs = [np.random.default_rng([x, row]) for x in seeds[which]]
                 start = partial(_reset, copies, numbers.shape, named and named[which], rngs)
                 with self.env.sampling():
                     while not self._run_block(actor(which), copies, start(), numbers, record):
                         record.erase(numbers)
         batch = record.trajectories()
-        return (
-            batch._replace(extras=batch.extras | {"cut": record.cut}) if record.cut.any() else batch
-        )
+        cut = {"cut": record.cut} if record.cut.any() else {}
+        return batch._replace(extras=batch.extras | cut)
 
     def _run_block(
         self,
@@ -135,9 +131,8 @@ def _reset(
     """Start a `[task, row]` block of episodes, with one generator for all or one for each task."""
     each = None if tasks is None else [task for task in tasks for _ in range(shape[1])]
     groups = np.arange(np.prod(shape)).reshape(len(rngs), -1)
-    return np.concatenate(
-        [
-            copies.reset(rng, rows, each and each[rows[0] : rows[-1] + 1])
-            for rng, rows in zip(rngs, groups, strict=True)
-        ]
-    )
+    observations = [
+        copies.reset(rng, rows, each and each[rows[0] : rows[-1] + 1])
+        for rng, rows in zip(rngs, groups, strict=True)
+    ]
+    return np.concatenate(observations)

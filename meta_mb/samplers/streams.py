@@ -90,7 +90,7 @@ class SegmentStream(Stream):
         self._env, self._policy = env, policy
         self.lanes, self._steps, self._turns = copies, steps, turns
         self._episodes = RunningEpisodes(env, copies)
-        self._memory: np.ndarray | None = None
+        self._hidden: np.ndarray | None = None
 
     def assign(self, task: Any) -> None:
         self._episodes.assign(task)
@@ -106,10 +106,10 @@ class SegmentStream(Stream):
         self._begin(params, rng)
         with one_blas_thread(), self._env.sampling():
             for turn, time in itertools.product(range(self._turns), range(self._steps)):
-                if not time and self._memory is not None:
-                    first_states.append(self._memory)
+                if not time and self._hidden is not None:
+                    first_states.append(self._hidden)
                 obs = episodes.obs.copy()
-                actions, extras, self._memory = act(obs, self._memory)
+                actions, extras, self._hidden = act(obs, self._hidden)
                 step = episodes.step(actions)
                 rows = np.s_[turn * self.lanes : (turn + 1) * self.lanes]
                 record.write(rows, time, obs, actions, step, extras)
@@ -120,25 +120,24 @@ class SegmentStream(Stream):
                     self._begin(params, rng)
         batch = record.trajectories()
         first = {"first_state": np.concatenate(first_states)[None]} if first_states else {}
-        return Experience(
-            batch._replace(extras=batch.extras | first), np.array(returns), np.array(lengths)
-        )
+        batch = batch._replace(extras=batch.extras | first)
+        return Experience(batch, np.array(returns), np.array(lengths))
 
     def state(self) -> Tree:
-        memory = {} if self._memory is None else {"memory": self._memory}
+        memory = {} if self._hidden is None else {"memory": self._hidden}
         return {"buffer": self._episodes.state(), **memory}
 
     def restore(self, state: Tree) -> None:
         self._episodes.restore(state["buffer"])
         remembers = self._policy.recurrent and state["buffer"]["running"].any()
-        self._memory = state["memory"] if remembers or "memory" in state else None
+        self._hidden = state["memory"] if remembers or "memory" in state else None
 
     def _begin(self, params: Params | None, rng: np.random.Generator) -> None:
         rows = self._episodes.begin(rng)
         if params is not None and self._policy.recurrent:
             fresh = np.float32(self._policy.first_state(params, self._episodes.obs))
             begins = np.isin(np.arange(self.lanes), rows)[:, None]
-            self._memory = np.where(begins, fresh, fresh if self._memory is None else self._memory)
+            self._hidden = np.where(begins, fresh, fresh if self._hidden is None else self._hidden)
 
 
 def build_stream(env: Environment, policy: Policy, settings: SegmentSettings) -> Stream:

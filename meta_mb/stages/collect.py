@@ -45,11 +45,9 @@ class CollectStage(Stage):
     outputs = (EPISODES,)
 
     def __init__(self, settings: RunSettings, number: int) -> None:
-        self._seed, self._number, self._workers = (
-            settings.seed,
-            number,
-            settings.workers.data_workers,
-        )
+        self._seed = settings.seed
+        self._number = number
+        self._workers = settings.workers.data_workers
         self._steps = self._batches = 0
 
     @abstractmethod
@@ -75,7 +73,7 @@ class CollectStage(Stage):
 
 
 def steps_in_a_round(settings: EpisodicSettings) -> int:
-    """Data workers share a round. Under a cap on copies, episodes are passed on as they end."""
+    """Data workers split a round. Under a cap on copies, episodes are passed on as they end."""
     episodes, workers = settings.collect.episodes, settings.workers.data_workers
     at_once = max(1, min(episodes, settings.env_instances or episodes) // workers)
     return -(-episodes // at_once)
@@ -127,11 +125,9 @@ class SegmentCollectStage(CollectStage):
         errors: Callable[[Trajectories, Params], np.ndarray] | None = None,
     ) -> None:
         super().__init__(settings, number)
-        self._stream, self._sends, self._errors = (
-            build_stream(env, policy, settings.sampling),
-            sends,
-            errors,
-        )
+        self._stream = build_stream(env, policy, settings.sampling)
+        self._sends = sends
+        self._errors = errors
         self._warm_up = 0 if settings.starts_informed else settings.replay.warm_up
 
     def collect(self, inbox: Inbox, turn: int, rng: np.random.Generator) -> Collected:

@@ -1,4 +1,4 @@
-"""Scoring a policy, after each step of adaptation if it adapts. Training and `eval` both do so here."""
+"""Scoring a policy, after each step of adaptation if it adapts: for training and for `eval`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -59,16 +59,22 @@ class EvaluationProtocol:
     ) -> "Evaluator":
         """The one for so many steps."""
         if self.kind == "memory":
-            return (
-                MemoryEvaluator(env, policy, clear_state)
-                if steps
-                else PlainEvaluator(Trials(env, 1), policy)
-            )
+            if steps:
+                return MemoryEvaluator(env, policy, clear_state)
+            return PlainEvaluator(Trials(env, 1), policy)
         if steps and self.adaptation and self.processor:
-            return GradientEvaluator(
-                env, self.adaptation, self.processor, rollouts or ADAPTATION_EPISODES
-            )
+            rollouts = rollouts or ADAPTATION_EPISODES
+            return GradientEvaluator(env, self.adaptation, self.processor, rollouts)
         return PlainEvaluator(env, policy)
+
+
+class _Test(NamedTuple):
+    """The scored episodes, as the arguments of `Sampler.sample` that follow the parameters."""
+
+    tasks: int | Sequence[Any]
+    episodes: int
+    rng: np.random.Generator
+    deterministic: bool
 
 
 class Evaluator(ABC):
@@ -88,25 +94,17 @@ class Evaluator(ABC):
         If `tasks` is None, the one task is the environment as it is.
         """
         if tasks is None:
-            return self._run(repeat(params, 1), 1, steps, episodes, rng, deterministic)
+            return self._run(repeat(params, 1), steps, _Test(1, episodes, rng, deterministic))
         groups = [tasks[i : i + _TASKS_AT_ONCE] for i in range(0, len(tasks), _TASKS_AT_ONCE)]
         parts = [
-            self._run(repeat(params, len(g)), g, steps, episodes, rng, deterministic)
+            self._run(repeat(params, len(g)), steps, _Test(g, episodes, rng, deterministic))
             for g in groups
         ]
         adapted = {name: np.concatenate([part.adapted[name] for part in parts]) for name in params}
         return Scores(np.concatenate([part.returns for part in parts], axis=1), adapted)
 
     @abstractmethod
-    def _run(
-        self,
-        params: Params,
-        tasks: int | Sequence[Any],
-        steps: int,
-        episodes: int,
-        rng: np.random.Generator,
-        deterministic: bool,
-    ) -> Scores: ...
+    def _run(self, params: Params, steps: int, test: _Test) -> Scores: ...
 
 
 class PlainEvaluator(Evaluator):
@@ -115,19 +113,11 @@ class PlainEvaluator(Evaluator):
     def __init__(self, env: Environment | Trials, policy: Policy) -> None:
         self._sampler = Sampler(env, policy, scores=True)
 
-    def _run(
-        self,
-        params: Params,
-        tasks: int | Sequence[Any],
-        steps: int,
-        episodes: int,
-        rng: np.random.Generator,
-        deterministic: bool,
-    ) -> Scores:
+    def _run(self, params: Params, steps: int, test: _Test) -> Scores:
         returns, successes = [], list[bool]()
-        for left in range(episodes, 0, -_EPISODES_AT_ONCE):
+        for left in range(test.episodes, 0, -_EPISODES_AT_ONCE):
             count = min(_EPISODES_AT_ONCE, left)
-            batch = self._sampler.sample(params, tasks, count, rng, deterministic)
+            batch = self._sampler.sample(params, *test._replace(episodes=count))
             returns.append(batch.episode_returns())
             if (said := batch.extras.get("info.is_success")) is not None:
                 successes += (said[batch.valid & (batch.terminated | batch.truncated)] > 0).tolist()
@@ -148,21 +138,13 @@ class GradientEvaluator(Evaluator):
         self._sampler = Sampler(env, adaptation.policy, scores=True)
         self._adaptation, self._processor, self._rollouts = adaptation, processor, rollouts
 
-    def _run(
-        self,
-        params: Params,
-        tasks: int | Sequence[Any],
-        steps: int,
-        episodes: int,
-        rng: np.random.Generator,
-        deterministic: bool,
-    ) -> Scores:
+    def _run(self, params: Params, steps: int, test: _Test) -> Scores:
         returns = []
         for step in range(steps + 1):
             if step:
-                batch = self._sampler.sample(params, tasks, self._rollouts, rng)
+                batch = self._sampler.sample(params, test.tasks, self._rollouts, test.rng)
                 params = self._adaptation.step_each(params, self._processor.process(batch))
-            scored = self._sampler.sample(params, tasks, episodes, rng, deterministic)
+            scored = self._sampler.sample(params, *test)
             returns.append(scored.episode_returns())
         return Scores(np.array(returns), params)
 
@@ -173,23 +155,15 @@ class MemoryEvaluator(Evaluator):
     def __init__(self, env: Environment, policy: Policy, clear_state: bool = False) -> None:
         self._env, self._policy, self._clear_state = env, policy, clear_state
 
-    def _run(
-        self,
-        params: Params,
-        tasks: int | Sequence[Any],
-        steps: int,
-        episodes: int,
-        rng: np.random.Generator,
-        deterministic: bool,
-    ) -> Scores:
+    def _run(self, params: Params, steps: int, test: _Test) -> Scores:
         length, trials = (1, steps + 1) if self._clear_state else (steps + 1, 1)
         sampler = Sampler(Trials(self._env, length), self._policy, scores=True)
         returns: list[np.ndarray] = []
         for _ in range(trials):
-            batch = sampler.sample(params, tasks, episodes, rng, deterministic)
+            batch = sampler.sample(params, *test)
             batch, by_episode, lengths = split_trials(batch, length)
             returns.extend(by_episode)
-        # The adapted policy starts with the memory that the first trial's last episode began with.
+        # The adapted policy starts in the hidden state of the first trial's last episode.
         state, begun = None, lengths[:-1, :, 0].sum(axis=0)
         first_state = params["first_state"].copy()
         for time in range(begun.max()):

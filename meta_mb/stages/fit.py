@@ -92,7 +92,7 @@ class FitStage(Stage):
         self._waiting = []
 
     def _check_rules(self, batch: Trajectories, rng: np.random.Generator) -> None:
-        """Imagination is worthless if its rewards or endings are not the environment's."""
+        """Imagination is worthless if its rewards or terminations are not the environment's."""
         learner, real = self._learner, {"reward": batch.rewards, "terminated": batch.terminated}
         for name, rule in learner.model.rules(learner.params).items():
             if miss := disagreement(rule, [*batch.transitions().values()], real[name][batch.valid]):

@@ -1,4 +1,4 @@
-"""Improving the policy inside the model."""
+"""Dyna-style policy improvement, on rollouts imagined in the model."""
 
 import dataclasses
 from abc import abstractmethod
@@ -65,7 +65,7 @@ class ImproveStage(Stage):
         self._updates += 1
         number, rest = divmod(self._updates, self._settings.rival_gap)
         if not rest and number <= self._settings.rivals:
-            report = self._challenge(report, inbox[MODEL], stream(self._seed, "rival", number))
+            report = self._try_restart(report, inbox[MODEL], stream(self._seed, "rival", number))
         counts = {"PolicyUpdates": self._updates, "PolicyRestarts": self._restarts}
         counts["DivergedRollouts"] = self._diverged
         return dataclasses.replace(report, metrics=report.metrics | counts, demand=self._demand())
@@ -109,19 +109,19 @@ class ImproveStage(Stage):
         metrics = {"ImaginedReturn": float(last.episode_returns().mean()), **exploration(last)}
         return Report({POLICY: train_state.params, **messages}, metrics, samples)
 
-    def _challenge(self, report: Report, model: Params, rng: np.random.Generator) -> Report:
-        """Train a rival from scratch, and keep whichever policy imagines the higher return.
+    def _try_restart(self, report: Report, model: Params, rng: np.random.Generator) -> Report:
+        """A random restart: train a rival from scratch, and keep it if it imagines more return.
 
         The first, poor models can lead a policy into a dead end that no small step leaves, such
         as a cheetah on its back. A new policy in a model that has seen the dead end avoids it.
         """
         rival = TrainState(self._algo, self._scaling, rng, self._train_state.moments)
         for turn in range(self._settings.rival_steps):
-            rivals_report = self._improve(rival, model, rng, turn)
-        if rivals_report.metrics["ImaginedReturn"] <= report.metrics["ImaginedReturn"]:
+            rival_report = self._improve(rival, model, rng, turn)
+        if rival_report.metrics["ImaginedReturn"] <= report.metrics["ImaginedReturn"]:
             return report
         self._train_state, self._restarts = rival, self._restarts + 1
-        return rivals_report
+        return rival_report
 
     @abstractmethod
     def _gather(self, params: Params, imagine: Imagine, rng: np.random.Generator) -> Imagined:

@@ -26,10 +26,10 @@ from meta_mb.workers.stage import Demand, InitialState
 
 
 class ReplayStage(Stage):
-    """A step stores the new transitions, and makes the updates that they have earned.
+    """A step stores the new transitions, and makes the updates that the replay ratio allows.
 
     All calls of the algorithm have the same number of updates, so it is compiled once. Updates
-    that do not fill a call wait for the next step. Running freely, a step makes one call.
+    that do not fill a call wait for the next step. In an asynchronous run, a step makes one call.
     """
 
     inputs: tuple[Channel, ...] = (EPISODES,)
@@ -51,10 +51,9 @@ class ReplayStage(Stage):
             rewards=RewardNormalizer(self._discount) if scales_rewards else None,
         )
         self._replay = self._build_replay()
-        earned = (
-            sampling.copies * (sampling.segment or self._spec.horizon) * replay.updates_per_step
-        )
-        self._updates_a_call = int(np.clip(earned, 1, self.most_updates_a_call))
+        steps = sampling.copies * (sampling.segment or self._spec.horizon)
+        due = steps * replay.updates_per_step
+        self._updates_per_call = int(np.clip(due, 1, self.most_updates_a_call))
         self._steps = self._updates = 0
 
     def opening(self) -> Mapping[Channel, Tree]:
@@ -87,25 +86,25 @@ class ReplayStage(Stage):
         return {"PolicyUpdates": self._updates, "ReplaySteps": self._steps}
 
     def _demand(self) -> Demand:
-        earned = (self._steps - self._settings.warm_up) * self._settings.updates_per_step
-        unit = self._updates_a_call
-        return demand(self._updates, earned, unit, 2 * unit, self._workers)
+        due = (self._steps - self._settings.warm_up) * self._settings.updates_per_step
+        unit = self._updates_per_call
+        return demand(self._updates, due, unit, 2 * unit, self._workers)
 
     def _update(self) -> Metrics:
         rng = stream(self._seed, "replay", self._updates)
-        indices, data = self._draw((self._updates_a_call, self._settings.minibatch_size), rng)
+        indices, data = self._draw((self._updates_per_call, self._settings.minibatch_size), rng)
         data["reward_scale"] = self._train_state.reward_scale
         update = self._train_state.update(self._for_algo(data), rng)
         if indices is not None and update.errors is not None:
             self._replay.note_errors(indices, update.errors)
-        self._updates += self._updates_a_call
+        self._updates += self._updates_per_call
         return update.metrics
 
     def _for_algo(self, minibatches: Tree) -> object:
         return minibatches
 
     def _draw(self, shape: tuple[int, int], rng: np.random.Generator) -> tuple[Any, Any]:
-        """Where in the replay to note the errors, if anywhere, and the minibatches."""
+        """The indices whose priorities to update, if any, and the minibatches."""
         return self._replay.draw(shape, rng)
 
     def _transitions(self, batch: Trajectories) -> Tree:

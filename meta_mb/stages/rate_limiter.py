@@ -1,11 +1,11 @@
-"""Holding the updates for each real step within a range."""
+"""Holding the replay ratio (updates for each real step) within a range."""
 
 from meta_mb.core.settings import WorkerSettings
 from meta_mb.workers.stage import Demand
 
 
 def demand(done: int, earned: float, unit: int, slack: float, settings: WorkerSettings) -> Demand:
-    """Whether a freely running learner should go on.
+    """Whether an asynchronous learner should go on.
 
     Args:
         done: Updates so far.

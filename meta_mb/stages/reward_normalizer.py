@@ -7,7 +7,7 @@ from meta_mb.networks.running_mean_std import RunningMeanStd
 
 
 class RewardNormalizer:
-    """The deviation of Gₜ = γ·Gₜ₋₁ + rₜ over all steps so far. G starts anew with each episode."""
+    """The running standard deviation of Gₜ = γ·Gₜ₋₁ + rₜ, which restarts with each episode."""
 
     def __init__(self, discount: float) -> None:
         self._discount, self._moments = discount, RunningMeanStd.empty(1)
@@ -15,10 +15,8 @@ class RewardNormalizer:
 
     def including(self, batch: Trajectories) -> np.ndarray:
         """The scale, after one more batch."""
-        sums, carry = (
-            np.zeros(batch.valid.shape),
-            ~(batch.terminated | batch.truncated) & batch.valid,
-        )
+        sums = np.zeros(batch.valid.shape)
+        carry = ~(batch.terminated | batch.truncated) & batch.valid
         if self._sums.shape != sums.shape[:-1]:  # given data, or another batch size
             self._sums = np.zeros(sums.shape[:-1])
         for time in range(sums.shape[-1]):

@@ -15,7 +15,7 @@ from meta_mb.workers.stage import Demand
 
 
 class SequenceStage(ReplayStage):
-    """Cuts the steps that arrive into blocks. It keeps what each update revises of its draw."""
+    """Cuts the steps that arrive into blocks. An update may revise the entries that it drew."""
 
     most_updates_a_call = 16
     _replay: SequenceReplay
@@ -63,10 +63,10 @@ class SequenceStage(ReplayStage):
 
     def _update(self) -> Metrics:
         rng = stream(self._seed, "replay", self._updates)
-        starts, batch = self._draw((self._updates_a_call, self._settings.minibatch_size), rng)
+        starts, batch = self._draw((self._updates_per_call, self._settings.minibatch_size), rng)
         update = self._train_state.update(batch, rng)
         self._replay.revise(batch["places"], update.notes or {})
         if update.errors is not None:
             self._replay.note_errors(starts, update.errors)
-        self._updates += self._updates_a_call
+        self._updates += self._updates_per_call
         return update.metrics

@@ -26,12 +26,12 @@ def info_samples(batch: Trajectories) -> dict[str, np.ndarray]:
 
 
 def exploration(batch: Trajectories) -> Metrics:
-    """The mean entropy of the policy that drew the batch, and a Gaussian one's deviation."""
+    """The mean entropy of the policy that drew the batch, and a Gaussian's standard deviation."""
     if not (valid := np.asarray(batch.valid)).any():
         return {}
     if "logits" in batch.extras:
-        logs = log_softmax(np.asarray(batch.extras["logits"])[valid])
-        entropy, more = -np.sum(np.exp(logs) * logs, axis=-1).mean(), {}
+        log_probs = log_softmax(np.asarray(batch.extras["logits"])[valid])
+        entropy, more = -np.sum(np.exp(log_probs) * log_probs, axis=-1).mean(), {}
     elif "log_std" in batch.extras:
         log_std = np.asarray(batch.extras["log_std"])[valid]
         entropy = log_std.shape[-1] * (log_std.mean() + np.log(2 * np.pi * np.e) / 2)

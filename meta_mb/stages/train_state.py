@@ -54,7 +54,7 @@ class TrainState:
         self._algo_state, self._is_pretrained = self._algo.init(self.params), True
 
     def observe(self, batch: Trajectories, is_first: bool) -> None:
-        """Scale the policy's inputs by real observations. `is_first` data may change its acts."""
+        """Update the observation normalisation. `is_first` data may change the behaviour."""
         is_first = is_first and not self._is_pretrained
         if batch.valid.any() and self._scaling != "none" and (self._scaling != "first" or is_first):
             self.moments = self.moments.including(batch.observations[batch.valid])
@@ -81,10 +81,8 @@ class TrainState:
     def restore(self, state: Tree) -> None:
         refuse_unknown(state, self.state(), "train_state")
         self.params, self._algo_state = state["params"], state["algo"]
-        self.moments, self._is_pretrained = (
-            RunningMeanStd.restored(state["moments"]),
-            bool(state["is_pretrained"]),
-        )
+        self.moments = RunningMeanStd.restored(state["moments"])
+        self._is_pretrained = bool(state["is_pretrained"])
         if self._rewards:
             self._rewards.restore(state["rewards"])
 
