@@ -14,18 +14,18 @@ from meta_mb.networks.scaling import scaling
 from meta_mb.policies.policy import Acted, SteppingPolicy
 
 Notes = dict[str, np.ndarray]
-"""What replay keeps of each decision. `memory` is that with which its observation was met."""
+"""What replay keeps of each decision. `memory` is the hidden state before its observation."""
 
 
 class LatentPolicy(SteppingPolicy):
     """Its parameters hold a model too. It `decide`s on every `action_repeat`-th step.
 
-    Its recurrent state is the episode's age, the action that is being held, and a memory. So it
-    repeats actions by itself, in any environment.
+    Its recurrent state is the episode's age, the action that is being held, and a `memory`: the
+    hidden state. So it repeats actions by itself, in any environment.
 
     Attributes:
         modules: All networks that have weights.
-        silent: Those whose outputs begin at zero.
+        silent: Those whose output layer is initialised to zero.
     """
 
     modules: list[Module | Cell]
@@ -38,9 +38,12 @@ class LatentPolicy(SteppingPolicy):
         super().__init__(spec)
         self.settings, self.networks = settings, networks
 
+    def sections(self) -> dict[str, Any]:
+        return {"policy": self.settings.to_json()}
+
     @abstractmethod
     def blank_notes(self, obs: np.ndarray) -> Notes:
-        """The notes of an episode, given its observations, in which somebody else acted."""
+        """The notes of an episode, given its observations, in which another policy acted."""
 
     @abstractmethod
     def decide(

@@ -32,6 +32,7 @@ from meta_mb.core.settings.runs import (
     RunSettings,
     SegmentRunSettings,
     SnapshotSettings,
+    step_budget,
 )
 from meta_mb.core.settings.sampling import (
     BufferSettings,

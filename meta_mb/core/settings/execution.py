@@ -25,13 +25,13 @@ class RobotSettings(Section):
 class WorkerSettings(Section):
     """The workers of the executors `processes` and `ray`."""
 
-    lockstep: bool = setting(False, "follow the inline schedule instead of running freely")
+    lockstep: bool = setting(False, "follow the inline schedule instead of running asynchronously")
     data_workers: int = setting(1, "workers that collect real steps", least=1)
     least_learning: float = setting(
-        1.0, "data workers wait while updates per step are below this share of inline's", least=0
+        1.0, "data workers wait while the replay ratio is below this fraction of inline's", least=0
     )
     most_learning: float = setting(
-        1.0, "the policy's learner waits while they are above this share", above=0
+        1.0, "the policy's learner waits while it is above this fraction", above=0
     )
     queue_size: int = setting(
         8, "batches on their way to a learner at which data workers wait", least=1

@@ -22,11 +22,11 @@ class ImproveSettings(Section):
     interleave: bool = setting(False, "spread the policy steps between the model's epochs")
     horizon: int | None = setting(None, "steps in a rollout; none: as real episodes", least=1)
     recent_start_share: float = setting(
-        0.0, "share of rollouts that start at recent real states, not at resets", least=0, most=1
+        0.0, "fraction of rollouts that start at recent real states, not at resets", least=0, most=1
     )
     recent_states: int = setting(10_000, "how many real states count as recent", least=1)
     rivals: int = setting(
-        3, "new policies that are tried early on; one that imagines more takes over", least=0
+        3, "early random restarts; a new policy that imagines more return takes over", least=0
     )
     rival_gap: int = setting(56, "policy steps before each rival", least=1)
     rival_steps: int = setting(20, "policy steps that a rival is trained for", least=1)
@@ -51,7 +51,7 @@ class PlannerSettings(Section):
     steps_held = "samples horizon, samples particles"
 
     horizon: int = setting(25, "steps that a plan looks ahead", least=1)
-    samples: int = setting(400, "candidate plans in a round", least=2)
+    samples: int = setting(400, "candidate plans in a round", least=2, aka="population_size")
     particles: int = setting(5, "rollouts that judge a candidate, each in one member", least=1)
 
 
@@ -60,9 +60,16 @@ class RefiningSettings(PlannerSettings):
     """A search that narrows over several rounds."""
 
     search: Literal["cem", "mppi"] = setting("cem", "keep the elites, or weigh all by their return")
-    rounds: int = setting(4, "rounds of candidates", least=1)
-    spread: float = setting(0.7, "first deviation of candidates, in half action ranges", above=0)
+    rounds: int = setting(4, "iterations of the search", least=1)
+    spread: float = setting(
+        0.7,
+        "first standard deviation of candidates, in half action ranges",
+        above=0,
+        aka="init_std",
+    )
     smoothness: float = setting(0.7, "correlation of their successive steps", least=0, most=0.99)
-    momentum: float = setting(0.1, "share of the old belief that a round keeps", least=0, most=1)
-    elite_share: float = setting(0.1, "cem: share of the candidates that is kept", above=0, most=1)
+    momentum: float = setting(0.1, "fraction of the old mean that a round keeps", least=0, most=1)
+    elite_share: float = setting(
+        0.1, "cem: fraction of the candidates that are elites", above=0, most=1
+    )
     temperature: float = setting(0.1, "mppi: in gaps from the best return to the median", above=0)

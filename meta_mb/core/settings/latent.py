@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from meta_mb.core.settings.presets import Changes
-from meta_mb.core.settings.runs import EvaluationSettings, SegmentRunSettings
+from meta_mb.core.settings.runs import EvaluationSettings, SegmentRunSettings, step_budget
 from meta_mb.core.settings.sampling import SegmentSettings, SequenceReplaySettings
 from meta_mb.core.settings.schema import Section, section, setting
 from meta_mb.core.settings.updates import AdamSettings
@@ -22,7 +22,7 @@ class LatentSettings(Section):
     hidden_sizes: tuple[int, ...] = setting(
         (64, 64), "widths of the hidden layers", least=1, architecture=True, sizes="layers"
     )
-    bins: int = setting(41, "of a predicted reward or value", least=3, architecture=True)
+    bins: int = setting(41, "of a two-hot reward or value", least=3, architecture=True)
     reward_limit: float = setting(
         1.0, "largest reward that they cover, after scaling", above=0, architecture=True
     )
@@ -30,7 +30,7 @@ class LatentSettings(Section):
         300.0, "largest value that they cover, after scaling", above=0, architecture=True
     )
     observation_scaling: Literal["running", "none"] = setting(
-        "running", "standardise observations, except images, by all so far"
+        "running", "normalise observations, except images, by running statistics"
     )
 
 
@@ -48,7 +48,7 @@ class SequenceAlgoSettings(AdamSettings):
 class LatentRunSettings(SegmentRunSettings):
     """Act, store sequences, and learn a latent model and a policy from them."""
 
-    total_steps: int = setting(30_000, "real steps to train on", least=1)
+    total_steps: int = step_budget(30_000)
     evaluation: EvaluationSettings = section(EvaluationSettings, episodes=4)
     sampling: SegmentSettings = section(SegmentSettings, copies=4, segment=10, rounds=25)
     policy: LatentSettings = section(LatentSettings)

@@ -18,9 +18,13 @@ class LevelSettings(Section):
         "Gymnasium ids that lead up to --env, or names for its argument `level`",
         metavar="LEVEL",
     )
-    earlier_share: float = setting(0.2, "share of episodes on earlier levels", least=0, most=0.99)
-    success: float = setting(0.95, "share of episodes that must succeed", least=0, most=1)
-    agreement: float = setting(0.6, "share of steps that must follow the teacher", least=0, most=1)
+    earlier_share: float = setting(
+        0.2, "fraction of episodes on earlier levels", least=0, most=0.99
+    )
+    success: float = setting(0.95, "success rate that passes a level", least=0, most=1)
+    agreement: float = setting(
+        0.6, "fraction of steps that must follow the teacher", least=0, most=1
+    )
     student_success: float | None = setting(
         None, "if set, the student must succeed this often too, without advice", least=0, most=1
     )
@@ -44,7 +48,7 @@ class AdviceSettings(Section):
     kind: Literal["next_action", "last_action", "subgoal"] = setting(
         "next_action", "the action to take, the one that was right a step ago, or a subgoal"
     )
-    dropout: float = setting(0.5, "chance that advice is withheld", least=0, most=1)
+    dropout: float = setting(0.5, "probability that advice is withheld", least=0, most=1)
     dropout_unit: Literal["step", "episode"] = setting("step", "what it is withheld for")
     tolerance: float = setting(
         0.2, "continuous actions agree within this, in half action ranges", least=0

@@ -5,19 +5,14 @@ from dataclasses import dataclass
 
 from meta_mb.core.errors import UserError
 from meta_mb.core.settings.execution import WorkerSettings
-from meta_mb.core.settings.imagination import (
-    GradientImproveSettings,
-    ImproveSettings,
-)
+from meta_mb.core.settings.imagination import GradientImproveSettings, ImproveSettings
 from meta_mb.core.settings.model_free import ReplayRunSettings
 from meta_mb.core.settings.networks import ModelSettings
 from meta_mb.core.settings.presets import Changes
 from meta_mb.core.settings.runs import PolicyRunSettings, RunSettings
 from meta_mb.core.settings.sampling import CollectSettings
 from meta_mb.core.settings.schema import section
-from meta_mb.core.settings.updates import (
-    AdvantageSettings,
-)
+from meta_mb.core.settings.updates import AdvantageSettings
 
 
 @dataclass(frozen=True)
@@ -52,7 +47,7 @@ class ModelBasedSettings(EpisodicSettings, PolicyRunSettings):
 
     def situational(self) -> Iterator[Changes]:
         yield from super().situational()
-        if self.model.cell != "none":  # a rollout begins with an empty memory
+        if self.model.cell != "none":  # a rollout begins with a zero hidden state
             yield {"improve": {"recent_start_share": 0}}
 
 
@@ -76,7 +71,7 @@ class ModelReplaySettings(ReplayRunSettings, EnsembleRunSettings):
         super().__post_init__()
         if self.replay.n_steps > 1 or self.replay.priority_power:
             raise UserError(
-                "this method replays single steps with equal chance; leave replay.n_steps at 1 "
+                "this method replays single steps uniformly; leave replay.n_steps at 1 "
                 "and replay.priority_power at 0"
             )
         if self.model.cell != "none":

@@ -4,9 +4,14 @@ from dataclasses import dataclass
 
 from meta_mb.core.errors import UserError
 from meta_mb.core.settings.networks import PolicySettings
-from meta_mb.core.settings.runs import EvaluationSettings, PolicyRunSettings, SegmentRunSettings
+from meta_mb.core.settings.runs import (
+    EvaluationSettings,
+    PolicyRunSettings,
+    SegmentRunSettings,
+    step_budget,
+)
 from meta_mb.core.settings.sampling import ReplaySettings, SamplingSettings
-from meta_mb.core.settings.schema import section, setting
+from meta_mb.core.settings.schema import section
 from meta_mb.core.settings.updates import (
     AdvantageSettings,
     DiscountSettings,
@@ -21,7 +26,7 @@ from meta_mb.core.settings.updates import (
 class PolicyGradientSettings(SegmentRunSettings, PolicyRunSettings):
     """Sample with the policy, and update it on that batch alone."""
 
-    total_steps: int = setting(1_000_000, "real steps to train on", least=1)
+    total_steps: int = step_budget(1_000_000)
     evaluation: EvaluationSettings = section(EvaluationSettings, every=100_000)
     policy: PolicySettings = section(
         PolicySettings, init_log_std=-0.5, min_log_std=-3, observation_scaling="running"
@@ -50,7 +55,7 @@ class PPORunSettings(PolicyGradientSettings):
 class ReplayRunSettings(SegmentRunSettings, PolicyRunSettings):
     """Act, store each step, and learn from minibatches of all that is stored."""
 
-    total_steps: int = setting(200_000, "real steps to train on", least=1)
+    total_steps: int = step_budget(200_000)
     policy: PolicySettings = section(
         PolicySettings,
         hidden_sizes=(128, 128),

@@ -33,24 +33,25 @@ class PolicySettings(Section):
     stochastic: bool = setting(True, "explore by drawing actions; if not, take the likeliest")
     std: Literal["learned", "constant", "state"] = setting(
         "learned",
-        "the Gaussian's deviation: a learned vector, fixed, or a network output",
+        "the Gaussian's standard deviation: a learned vector, fixed, or a network output",
         architecture=True,
     )
     std_transform: Literal["exp", "softplus"] = setting(
-        "exp", "what keeps that deviation positive", architecture=True
+        "exp", "what keeps the standard deviation positive", architecture=True
     )
     squash: bool = setting(
         False, "bound actions by tanh instead of clipping them", architecture=True
     )
     init_log_std: float = setting(
-        -0.9, "log of the first exploration noise", least=-20, most=5, aka="log_std_init"
+        -0.9, "log of the initial standard deviation", least=-20, most=5, aka="log_std_init"
     )
     min_log_std: float = setting(-1.2, "floor of that log", least=-20, most=5)
     output_scale: float = setting(0.01, "factor on the last layer's first weights", least=0)
     observation_scaling: Literal["running", "compensated", "first", "none"] = setting(
         "compensated",
-        "standardise observations by all so far; the same, with the first layer corrected so "
-        "that behaviour stays; by the first batch; or not at all",
+        "observation normalisation: by running statistics; the same, with the first layer "
+        "corrected so that behaviour stays; by the first batch; or not at all",
+        aka="normalize_observations",
     )
 
     def __post_init__(self) -> None:
@@ -87,29 +88,31 @@ class ModelSettings(Section):
         "auto", f"imagined rewards: {_RULE}", architecture=True, metavar=_RULE_FORMS
     )
     terminated: str = setting(
-        "auto", f"imagined endings: {_RULE}", architecture=True, metavar=_RULE_FORMS
+        "auto", f"imagined terminations: {_RULE}", architecture=True, metavar=_RULE_FORMS
     )
     probabilistic: bool = setting(
         True, "predict a variance too, instead of one fixed residual", architecture=True
     )
-    noise: float = setting(1.0, "noise on imagined steps, in model deviations", least=0)
+    noise: float = setting(
+        1.0, "noise on imagined steps, in predicted standard deviations", least=0
+    )
     state_margin: float = setting(
-        0.25, "how far imagined states may leave the data's range, as a share of it", least=0
+        0.25, "how far imagined states may leave the data's range, as a fraction of it", least=0
     )
     divergence_margin: float = setting(
         1.0, "a step that goes this many such ranges further cuts its rollout short", least=0
     )
     buffer_size: int = setting(100_000, "newest real steps that are kept", least=10)
-    holdout_share: float = setting(0.1, "share that a member never trains on", above=0, most=0.5)
+    holdout_share: float = setting(0.1, "fraction held out for validation", above=0, most=0.5)
     recent_share: float = setting(
-        0.3, "share of a minibatch taken from the newest data", least=0, most=1
+        0.3, "fraction of a minibatch taken from the newest data", least=0, most=1
     )
     batch_size: int = setting(128, "transitions in a minibatch", least=1)
     epoch_steps: int = setting(200, "minibatches in an epoch", least=1)
     max_epochs: int = setting(5, "most epochs after new data arrives", least=1)
-    patience: int = setting(3, "epochs without hold-out gain that stop a member", least=1)
-    learning_rate: float = setting(2e-3, "Adam's rate when new data arrives", above=0)
-    final_learning_rate: float = setting(1e-4, "Adam's rate at the end of max_epochs", least=0)
+    patience: int = setting(3, "early stopping: epochs without hold-out gain", least=1)
+    learning_rate: float = setting(2e-3, "learning rate when new data arrives", above=0)
+    final_learning_rate: float = setting(1e-4, "learning rate at the end of max_epochs", least=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -13,21 +13,26 @@ from meta_mb.core.settings.sampling import SegmentSettings
 from meta_mb.core.settings.schema import Section, section, setting
 
 
+def step_budget(default: int) -> int:
+    """Declare `total_steps`, whose default differs from method to method."""
+    return setting(default, "real steps to train on", least=1, aka="total_timesteps")
+
+
 @dataclass(frozen=True)
 class SnapshotSettings(Section):
-    """Which snapshots are kept beside the newest."""
+    """Which snapshots (checkpoints) are kept beside the newest."""
 
     mode: Literal["last", "best", "gap", "all"] = setting(
         "last", "also keep: nothing, the best iteration, every gap-th, or all"
     )
-    gap: int = setting(10, "iterations between kept snapshots in mode gap", least=1)
+    gap: int = setting(10, "iterations between kept checkpoints in mode gap", least=1)
 
 
 @dataclass(frozen=True)
 class EvaluationSettings(Section):
     """Scoring the policy while it trains. These steps do not count as real steps."""
 
-    every: int = setting(10_000, "real steps between evaluations", least=1)
+    every: int = setting(10_000, "real steps between evaluations", least=1, aka="eval_freq")
     episodes: int = setting(5, "deterministic episodes in each; 0: never evaluate", least=0)
     video: bool = setting(False, "film one more episode each time, into videos/")
 
@@ -58,7 +63,7 @@ class RunSettings(Section):
         None, "a snapshot whose policy, model and normalisers to begin with", metavar="SNAPSHOT"
     )
     seed: int = setting(0, "seed of all randomness", least=0)
-    total_steps: int = setting(100_000, "real steps to train on", least=1, aka="total_timesteps")
+    total_steps: int = step_budget(100_000)
     final_episodes: int = setting(20, "episodes that score the final policy", least=0)
     executor: Literal["inline", "processes", "ray"] = setting("inline", "where the stages run")
     ray_address: str | None = setting(

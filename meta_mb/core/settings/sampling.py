@@ -32,7 +32,9 @@ class SamplingSettings(SegmentSettings):
     """The real steps of a model-free method."""
 
     reward_scaling: bool = setting(
-        True, "learn from rewards divided by the running deviation of discounted returns"
+        True,
+        "divide rewards by the running standard deviation of discounted returns",
+        aka="norm_reward",
     )
 
 
@@ -56,14 +58,14 @@ class BufferSettings(Section):
     )
     priority_power: float = setting(
         0.0,
-        "a transition's chance grows with this power of its error; 0: uniform",
+        "prioritised replay: the power of a transition's TD error; 0: uniform",
         least=0,
         most=1,
         aka="per_alpha",
     )
     correction_power: float = setting(
         0.4,
-        "power of the importance weights that undo those chances",
+        "power of the importance weights that correct its bias",
         least=0,
         most=1,
         aka="per_beta",

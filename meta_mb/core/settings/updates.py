@@ -18,7 +18,7 @@ class DiscountSettings(Section):
 class AdvantageSettings(DiscountSettings):
     """Returns and advantages."""
 
-    gae_lambda: float = setting(0.95, "λ of generalised advantage estimation", least=0, most=1)
+    gae_lambda: float = setting(0.95, "λ of GAE", least=0, most=1)
     normalize: bool = setting(True, "standardise the advantages of each task")
 
 
@@ -44,7 +44,7 @@ class SurrogateSettings(Section):
 
     entropy_weight: float = setting(0.0, "weight of the entropy bonus", least=0, aka="ent_coef")
     barrier_weight: float = setting(
-        0.0, "weight of a bonus that keeps each discrete action's chance from vanishing", least=0
+        0.0, "weight of a log barrier that keeps each action's probability above 0", least=0
     )
 
 
@@ -53,10 +53,10 @@ class TRPOSettings(SurrogateSettings):
     """The trust-region update."""
 
     max_kl: float = setting(0.02, "largest mean KL divergence of a step", above=0, aka="target_kl")
-    cg_steps: int = setting(10, "conjugate-gradient steps", least=1)
+    cg_steps: int = setting(10, "conjugate-gradient steps", least=1, aka="cg_iters")
     damping: float = setting(0.01, "added to the Fisher matrix's diagonal", least=0)
     fisher_samples: int = setting(4000, "about how many states estimate that matrix", least=1)
-    max_backtracks: int = setting(10, "shorter steps tried before the step is given up", least=0)
+    max_backtracks: int = setting(10, "shorter steps that the line search tries", least=0)
 
 
 @dataclass(frozen=True)
@@ -70,15 +70,15 @@ class TRPOMAMLSettings(TRPOSettings):
 
 @dataclass(frozen=True)
 class AdamSettings(Section):
-    """Adam, and the schedule of its rate."""
+    """Adam, and the schedule of its learning rate."""
 
-    learning_rate: float = setting(1e-3, "Adam's rate", above=0, aka="lr")
-    schedule: Literal["constant", "linear", "cosine"] = setting("constant", "how the rate falls")
+    learning_rate: float = setting(1e-3, "Adam's learning rate", above=0, aka="lr")
+    schedule: Literal["constant", "linear", "cosine"] = setting("constant", "learning-rate decay")
     schedule_steps: int = setting(1_000_000, "steps learned from until it has fallen", least=1)
-    final_rate_share: float = setting(0.1, "share of the rate that is left then", least=0, most=1)
+    final_rate_share: float = setting(0.1, "fraction of the rate left then", least=0, most=1)
     momentum: float = setting(0.9, "Adam's β₁; 0 gives RMSProp", least=0, most=0.999)
     max_gradient_norm: float | None = setting(
-        None, "longer gradients are scaled down", above=0, aka="max_grad_norm"
+        None, "gradients are clipped to this norm", above=0, aka="max_grad_norm"
     )
 
     def rate_at(self, steps: int) -> float:
@@ -98,7 +98,7 @@ class PassSettings(AdamSettings):
 
 @dataclass(frozen=True)
 class VPGSettings(AdamSettings, SurrogateSettings):
-    """The plain policy-gradient update."""
+    """The vanilla policy-gradient update."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class ClipSettings(VPGSettings):
     """The clipped update."""
 
     clip: float = setting(
-        0.2, "how far a likelihood ratio may move from 1", above=0, aka="clip_range"
+        0.2, "how far a probability ratio may move from 1", above=0, aka="clip_range"
     )
     epochs: int = setting(5, "passes over each batch", least=1, aka="n_epochs")
 
@@ -144,9 +144,9 @@ class SACSettings(DiscountSettings):
     hidden_sizes: tuple[int, ...] = setting(
         (128, 128), "widths of the critics' layers", least=1, sizes="layers"
     )
-    learning_rate: float = setting(1e-3, "Adam's rate", above=0, aka="lr")
+    learning_rate: float = setting(1e-3, "Adam's learning rate", above=0, aka="lr")
     target_rate: float = setting(
-        0.005, "how far the target critics follow in an update", above=0, most=1, aka="tau"
+        0.005, "Polyak averaging rate of the target critics", above=0, most=1, aka="tau"
     )
     temperature: float = setting(
         1.0, "the entropy's weight, or its first value", above=0, aka="alpha ent_coef"
@@ -160,7 +160,7 @@ class SearchSettings(Section):
     """Random perturbations of the weights."""
 
     directions: int = setting(8, "random directions, each tried both ways", least=1)
-    noise: float = setting(0.03, "deviation of a perturbation", above=0)
+    noise: float = setting(0.03, "standard deviation of a perturbation", above=0)
     episodes: int = setting(1, "episodes of each perturbed policy", least=1)
     step_size: float = setting(0.02, "size of the step", above=0)
 
@@ -169,6 +169,6 @@ class SearchSettings(Section):
 class ARSSettings(SearchSettings):
     """The update of augmented random search."""
 
-    top_share: float = setting(0.5, "share of the directions that is used", above=0, most=1)
-    scale_step: bool = setting(True, "divide the step by the deviation of the used returns")
+    top_share: float = setting(0.5, "fraction of the best directions that is used", above=0, most=1)
+    scale_step: bool = setting(True, "divide the step by their returns' standard deviation")
     alive_bonus: float = setting(0.0, "taken off each reward, so that standing still does not pay")

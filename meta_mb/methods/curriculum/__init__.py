@@ -3,7 +3,7 @@
 from meta_mb.core import Method
 from meta_mb.methods.curriculum import config
 
-CURRICULUM = Method(
+CURRICULUM_METHOD = Method(
     "recurrent PPO over levels, with a teacher's advice and a student that gets none",
     f"{__name__}.trainer:CurriculumTrainer",
     config.CurriculumSettings,
@@ -11,4 +11,4 @@ CURRICULUM = Method(
     name="curriculum",
     policies={"advised": f"{__name__}.policy:AdvisedPolicy"},
 )
-METHODS = [CURRICULUM]
+METHODS = [CURRICULUM_METHOD]

@@ -18,6 +18,7 @@ from meta_mb.core.settings import (
     ValueSettings,
     section,
     setting,
+    step_budget,
 )
 from meta_mb.core.settings.presets import WHOLE_RETURNS, Changes
 
@@ -37,7 +38,7 @@ class EncoderSettings(Section):
         "real", "the last reward as the policy sees it", architecture=True
     )
     predictor_size: int = setting(
-        16, "width of the reward predictor's memory", least=1, architecture=True
+        16, "width of the reward predictor's GRU", least=1, architecture=True
     )
 
 
@@ -56,9 +57,7 @@ class DistillationSettings(PassSettings):
 
 @dataclass(frozen=True)
 class CurriculumSettings(PPORunSettings):
-    """The settings of `curriculum`."""
-
-    total_steps: int = setting(300_000, "real steps to train on", least=1)
+    total_steps: int = step_budget(300_000)
     evaluation: EvaluationSettings = section(EvaluationSettings, every=100_000)
     policy: PolicySettings = section(
         PolicySettings,

@@ -21,8 +21,8 @@ from meta_mb.policies.recurrent import RecurrentPolicy
 class AdvisedPolicy(RecurrentPolicy):
     """A recurrent policy on what `Advised` gives. A `grid` and a `mission` get an encoder.
 
-    A reward predictor has a memory of its own. It reads the observation and the last action, and
-    its guess of the last reward takes that reward's place. Its error alone trains it.
+    A reward predictor has a GRU of its own. It reads the observation and the last action, and
+    its prediction of the last reward takes that reward's place. Its error alone trains it.
 
     Attributes:
         advice: Where the advice lies in an observation.
@@ -54,9 +54,9 @@ class AdvisedPolicy(RecurrentPolicy):
         self._parts: list[Any] = [self._joint, *(self._grids.networks if self._grids else ())]
         self._predicts = encoder.reward_input == "predicted"
         if self._predicts:
-            self._memory = Cell("gru", seen, encoder.predictor_size, "predictor_")
-            self._guess = MLP((encoder.predictor_size, 1), "relu", "predictor_")
-            self._parts += self._memory, self._guess
+            self._predictor_cell = Cell("gru", seen, encoder.predictor_size, "predictor_")
+            self._predictor_head = MLP((encoder.predictor_size, 1), "relu", "predictor_")
+            self._parts += self._predictor_cell, self._predictor_head
 
     def sections(self) -> dict[str, Any]:
         return super().sections() | {"encoder": self.encoder.to_json()}
@@ -80,20 +80,22 @@ class AdvisedPolicy(RecurrentPolicy):
     def remember(
         self, params: Params, obs: Array, state: Array | None, xp: Any = np
     ) -> tuple[Array, Array]:
-        """With a predictor, its guess follows the features."""
+        """With a predictor, its prediction follows the features."""
         state = self.first_state(params, obs, xp) if state is None else state
         seen, size = self._seen(params, obs, xp), self._cell.state_size
         reward = symlog(obs[..., self._reward], xp) * (self.encoder.reward_input == "real")
         if self._predicts:
-            memory = self._memory.apply(params, stop_gradient(seen, xp), state[..., size:], xp)
-            reward = stop_gradient(guess := self._guess.apply(params, memory, xp), xp)
+            hidden = self._predictor_cell.apply(
+                params, stop_gradient(seen, xp), state[..., size:], xp
+            )
+            reward = stop_gradient(predicted := self._predictor_head.apply(params, hidden, xp), xp)
         gain = seen.shape[-1] ** 0.5 / 4 if self._grids else 1  # lest a grid drown the advice out
         inputs = xp.concat([seen, reward, gain * obs[..., self.advice]], axis=-1)
         inputs = xp.maximum(self._joint.apply(params, inputs, xp), 0.0)
         state = self._cell.apply(params, inputs, state[..., :size], xp)
         features = state[..., : self._cell.size]
         if self._predicts:
-            return xp.concat([features, guess], axis=-1), xp.concat([state, memory], axis=-1)
+            return xp.concat([features, predicted], axis=-1), xp.concat([state, hidden], axis=-1)
         return features, state
 
     def own_loss(self, obs: Array, features: Array, xp: Any = np) -> Array | None:

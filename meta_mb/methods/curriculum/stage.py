@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 
 from meta_mb.algos import Algo
-from meta_mb.core import Metrics, Params, Trajectories, Tree, UserError
+from meta_mb.core import Metrics, Trajectories, Tree, UserError
 from meta_mb.core.arrays import inherited, repeat
 from meta_mb.core.seeds import stream
 from meta_mb.environments.advice import TEACHER_ACTION
@@ -66,9 +66,8 @@ class CurriculumStage(PolicyGradientStage):
 
     def opening(self) -> Mapping[Channel, Tree]:
         student = self._student.params if self._student else {}
-        return {
-            POLICY: self.train_state.params | {STUDENT + name: x for name, x in student.items()}
-        }
+        prefixed = {STUDENT + name: x for name, x in student.items()}
+        return {POLICY: self.train_state.params | prefixed}
 
     def initialize(self, initial: InitialState) -> None:
         super().initialize(initial)
@@ -88,7 +87,8 @@ class CurriculumStage(PolicyGradientStage):
         with self._phase("Test"):
             passes = self._scheduler.judge()
             if passes and (least := self._settings.curriculum.student_success) is not None:
-                exam = self._examine(rng)
+                # The student's episodes without advice decide something, so they are real steps.
+                exam = self._test_episodes(True, False, rng)
                 real.append(exam._replace(extras={}))
                 passes = bool(outcomes(exam).mean() >= least)
             steps, evaluation = sum(int(x.valid.sum()) for x in real), self._settings.evaluation
@@ -155,17 +155,14 @@ class CurriculumStage(PolicyGradientStage):
         """These steps change nothing, so they are no real steps of training."""
         tests = {k: x for k, x in _TESTS.items() if self._student or x == (False, False)}
         with self._env.spare().evaluating():
-            return {name: float(outcomes(self._try(*x, rng)).mean()) for name, x in tests.items()}
+            return {
+                name: float(outcomes(self._test_episodes(*x, rng)).mean())
+                for name, x in tests.items()
+            }
 
-    def _examine(self, rng: np.random.Generator) -> Trajectories:
-        """The student's episodes without advice. They decide something, so they are real steps."""
-        return self._try(True, False, rng)
-
-    def _try(self, student: bool, advice: bool, rng: np.random.Generator) -> Trajectories:
+    def _test_episodes(self, student: bool, advice: bool, rng: np.random.Generator) -> Trajectories:
         """Deterministic episodes on the level."""
-        params: Params = (
-            self._student.params if student and self._student else self.train_state.params
-        )
+        params = (self._student if student and self._student else self.train_state).params
         env, task = self._env.spare(), level_task(self._scheduler.level, advice=advice)
         episodes = self._settings.curriculum.test_episodes
         sampler = Sampler(env, self._policy, scores=True)

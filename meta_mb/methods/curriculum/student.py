@@ -15,7 +15,7 @@ class Student:
     """Keeps the newest rows with their advice blanked, and clones the teacher's actions on them.
 
     The rows are the advised policy's, so they hold its mistakes and the way back from each. A
-    row that begins within an episode is replayed from an empty memory.
+    row that begins within an episode is replayed from a zero hidden state.
     """
 
     def __init__(
@@ -29,7 +29,7 @@ class Student:
         self._rows = RingBuffer(max(1, settings.distillation.capacity // length))
 
     def learn(self, batch: Trajectories, scaling: Params, rng: np.random.Generator) -> Metrics:
-        """Store a batch, and make the updates that it has earned."""
+        """Store a batch, and make the updates that the replay ratio allows."""
         self._store(batch)
         count = int(np.ceil(self._settings.replays * batch.valid.shape[1]))
         if not (count and len(self._rows)):

@@ -4,7 +4,7 @@ from functools import partial
 
 from meta_mb.core import UserError
 from meta_mb.core.layout import parts
-from meta_mb.methods.curriculum import CURRICULUM
+from meta_mb.methods.curriculum import CURRICULUM_METHOD
 from meta_mb.methods.curriculum.config import CurriculumSettings
 from meta_mb.methods.curriculum.policy import AdvisedPolicy
 from meta_mb.methods.curriculum.stage import CurriculumStage
@@ -16,7 +16,7 @@ from meta_mb.workers import StageFactory
 class CurriculumTrainer(PolicyGradientTrainer):
     """Its environment holds the levels: build it with `Environment.of(id, settings)`."""
 
-    method, wrapper = CURRICULUM, "Advised.for_policy"
+    method, wrapper = CURRICULUM_METHOD, "Advised.for_policy"
     settings: CurriculumSettings
 
     def build_policy(self) -> Policy:

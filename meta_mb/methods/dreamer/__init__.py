@@ -3,7 +3,7 @@
 from meta_mb.core import Method
 from meta_mb.methods.dreamer import config
 
-DREAMER = Method(
+DREAMER_METHOD = Method(
     "an actor and a critic inside a recurrent latent model, from states or images",
     f"{__name__}.trainer:DreamerTrainer",
     config.DreamerSettings,
@@ -13,4 +13,4 @@ DREAMER = Method(
     actions=("bounded", "discrete"),
     policies={"dreamer": f"{__name__}.policy:DreamerPolicy"},
 )
-METHODS = [DREAMER]
+METHODS = [DREAMER_METHOD]

@@ -9,22 +9,22 @@ from meta_mb.algos.off_policy import polyak_update
 from meta_mb.algos.sequences import SequenceAlgo
 from meta_mb.core import Params, Tree
 from meta_mb.core.arrays import Array
+from meta_mb.methods.dreamer.bfloat16 import BFLOAT16
 from meta_mb.methods.dreamer.config import DreamerAlgoSettings
 from meta_mb.methods.dreamer.policy import DreamerPolicy
 from meta_mb.ops import distributions, masked_mean, xp
-from meta_mb.ops.bfloat16 import BFLOAT16
 from meta_mb.ops.masked import percentile_spread
 from meta_mb.ops.random import gumbel_noise, normal_noise
 from meta_mb.ops.returns import generalized_advantages
 from meta_mb.optimizers.adam import adam_init, gradient_step
 
-_SPREAD_RATE = 0.01  # at which the remembered spread of returns follows a batch's
+_RETURN_SCALE_RATE = 0.01  # return normalisation: of the moving average of the percentile range
 
 
 def balanced_kl(
     posterior: Array, prior: Array, settings: DreamerAlgoSettings
 ) -> tuple[Array, Array]:
-    """The loss, which moves the prior more than the posterior, and the plain divergence."""
+    """KL balancing with free bits: the dynamics and representation losses, and the plain KL."""
 
     def kl(first: Array, second: Array) -> Array:
         return tf.reduce_sum(first * (tf.math.log(first) - tf.math.log(second)), [-2, -1])
@@ -52,13 +52,13 @@ class Dreamer(SequenceAlgo):
 
     def init(self, params: Params) -> Tree:
         adams = {name: adam_init(x) for name, x in self._groups(params).items()}
-        slow = {name: params[name] for name in self.policy.critic.names}
-        return adams | {"slow": slow, "spread": np.zeros((), np.float32)}
+        target_critic = {name: params[name] for name in self.policy.critic.names}
+        return adams | {"slow": target_critic, "spread": np.zeros((), np.float32)}
 
     def prepared(self, params: Params, batch: Tree) -> Tree:
         parts = self.policy.encoder.parts(params, batch["observations"])
-        memory, is_stored = batch["memory"][:, :, 0], self.settings.first_memory == "stored"
-        return parts | {"memory": memory if is_stored else np.zeros_like(memory)}
+        deter, is_stored = batch["memory"][:, :, 0], self.settings.first_memory == "stored"
+        return parts | {"memory": deter if is_stored else np.zeros_like(deter)}
 
     def update_once(self, params: Params, state: Tree, batch: Tree, rate: Array, key: Array) -> Any:
         groups, size = self._groups(params), batch["weights"].shape[0]
@@ -73,42 +73,47 @@ class Dreamer(SequenceAlgo):
         starts = np.s_[:: self.settings.start_every]
         counts = tf.reshape(tf.transpose(batch["acts"])[starts], [-1])
         first = tf.reshape(features[starts], [counts.shape[0], -1])
-        behaviour, behaviour_adam, (_, (more, spread)) = gradient_step(
+        behaviour, behaviour_adam, (_, (more, return_scale)) = gradient_step(
             lambda: self.behaviour_objective(params | world, state, first, counts, key + 1),
             groups["behaviour"],
             state["behaviour"],
             rate * self.settings.actor_rate_share,
             self.settings,
         )
-        slow = polyak_update(state["slow"], behaviour, self.settings.target_rate)
-        state = {"world": world_adam, "behaviour": behaviour_adam, "slow": slow, "spread": spread}
-        memory = tf.transpose(features[..., : self.policy.settings.memory_size], [1, 0, 2])
-        return world | behaviour, state, logged | more, errors, {"memory": memory}
+        target_critic = polyak_update(state["slow"], behaviour, self.settings.target_rate)
+        state = {
+            "world": world_adam,
+            "behaviour": behaviour_adam,
+            "slow": target_critic,
+            "spread": return_scale,
+        }
+        deter = tf.transpose(features[..., : self.policy.settings.memory_size], [1, 0, 2])
+        return world | behaviour, state, logged | more, errors, {"memory": deter}
 
     def world_objective(self, params: Params, batch: Tree, key: Array) -> tuple[Array, Any]:
         """The loss; values for the log, each sequence's loss, and the features."""
         policy, settings, xp = self.policy, self.settings, self._xp
         parts: Tree = {name: _by_time(batch[name]) for name in ("vector", "image") if name in batch}
-        memory, code, posterior = self._observe(params, parts, batch, key)
-        features = tf.concat([memory, code], -1)
+        deter, stoch, posterior = self._observe(params, parts, batch, key)
+        features = tf.concat([deter, stoch], -1)
         # An entry's reward is that of the action before it.
         follows = _by_time(tf.pad(batch["acts"][:, :-1], [[0, 0], [1, 0]]))
         rewards = _by_time(tf.pad(batch["rewards"][:, :-1], [[0, 0], [1, 0]]))
-        valid, goes_on = follows | _by_time(batch["acts"]), _by_time(~batch["ends"])
-        wanted = policy.encoder.targets(parts, xp)
+        valid, continues = follows | _by_time(batch["acts"]), _by_time(~batch["ends"])
+        targets = policy.encoder.targets(parts, xp)
         weights = {"vector": settings.vector_weight, "image": settings.image_weight}
         reconstruction = sum(
-            weights[name] * tf.reduce_sum(tf.square(x - wanted[name]), -1)
+            weights[name] * tf.reduce_sum(tf.square(x - targets[name]), -1)
             for name, x in policy.decoder.apply(params, features, xp).items()
         )
         reward = policy.rewards.loss(policy.reward.apply(params, features, xp), rewards, xp)
-        logit = policy.continues.apply(params, features, xp)[:, 0]
+        logit = policy.continue_head.apply(params, features, xp)[:, 0]
         terms = {
             "ReconstructionLoss": reconstruction,
             "RewardCrossEntropy": tf.where(follows, reward, 0.0),
-            "ContinueLoss": tf.math.softplus(tf.where(goes_on, -logit, logit)),
+            "ContinueLoss": tf.math.softplus(tf.where(continues, -logit, logit)),
         }
-        balanced, kl = balanced_kl(posterior, policy.rssm.prior(params, memory, xp), settings)
+        balanced, kl = balanced_kl(posterior, policy.rssm.prior(params, deter, xp), settings)
         losses = tf.reshape(
             tf.where(valid, sum(terms.values(), balanced), 0.0), [-1, batch["weights"].shape[0]]
         )
@@ -119,64 +124,68 @@ class Dreamer(SequenceAlgo):
     def behaviour_objective(
         self, params: Params, state: Tree, first: Array, counts: Array, key: Array
     ) -> tuple[Array, Any]:
-        """The actor's and the critic's loss on rollouts from `first`, where that `counts`."""
-        policy, settings, xp, hold = self.policy, self.settings, self._xp, tf.stop_gradient
+        """The actor's and the critic's loss on rollouts imagined from `first`, where that `counts`.
+
+        The critic learns λ-returns, and is regularised towards its target network (`slow`).
+        """
+        policy, settings, xp, sg = self.policy, self.settings, self._xp, tf.stop_gradient
         features, samples = self._imagine(params, first, key)
-        features = features if self._follows_dynamics else hold(features)
-        frozen = {name: hold(x) for name, x in params.items()}
-        acting, reached = hold(features[: -first.shape[0]]), features[first.shape[0] :]
+        features = features if self._follows_dynamics else sg(features)
+        frozen = {name: sg(x) for name, x in params.items()}
+        acting, reached = sg(features[: -first.shape[0]]), features[first.shape[0] :]
 
         def by_start(x: Array) -> Array:
             return tf.transpose(tf.reshape(x, [-1, first.shape[0]]))
 
         rewards = by_start(policy.rewards.mean(policy.reward.apply(frozen, reached, xp), xp))
         discounts = settings.discount * by_start(
-            tf.sigmoid(policy.continues.apply(frozen, reached, xp))
+            tf.sigmoid(policy.continue_head.apply(frozen, reached, xp))
         )
         logits = policy.critic.apply(params, acting, xp)
-        values = hold(by_start(policy.values.mean(logits, xp)))
-        later = by_start(policy.values.mean(policy.critic.apply(frozen, reached, xp), xp))
-        never, own = tf.zeros(rewards.shape, tf.bool), tf.concat([values[:, :1], later[:, :-1]], 1)
-        returns = own + generalized_advantages(
-            rewards, own, later, never, never, discounts, settings.gae_lambda
+        values = sg(by_start(policy.values.mean(logits, xp)))
+        next_values = by_start(policy.values.mean(policy.critic.apply(frozen, reached, xp), xp))
+        never, own = (
+            tf.zeros(rewards.shape, tf.bool),
+            tf.concat([values[:, :1], next_values[:, :-1]], 1),
         )
-        change = percentile_spread(hold(returns), counts) - state["spread"]
-        spread = state["spread"] + _SPREAD_RATE * change
-        gains = (returns - values) / tf.maximum(spread, 1.0)
+        returns = own + generalized_advantages(
+            rewards, own, next_values, never, never, discounts, settings.gae_lambda
+        )
+        change = percentile_spread(sg(returns), counts) - state["spread"]
+        return_scale = state["spread"] + _RETURN_SCALE_RATE * change
+        advantages = (returns - values) / tf.maximum(return_scale, 1.0)
         distribution = policy.distribution(params, acting, xp)
         if not self._follows_dynamics:
-            gains = hold(gains) * by_start(
-                distributions.log_likelihood(distribution, hold(samples))
+            advantages = sg(advantages) * by_start(
+                distributions.log_likelihood(distribution, sg(samples))
             )
         entropy = by_start(distributions.entropy(distribution))
-        slow = policy.values.mean(policy.critic.apply(state["slow"], acting, xp), xp)
-        wanted = sum(policy.values.encode(x, xp) for x in (_by_time(hold(returns)), slow))
-        critic = by_start(-distributions.log_likelihood({"logits": logits}, wanted))
-        reach = hold(tf.math.cumprod(discounts, 1, exclusive=True))
-        losses = reach * (critic - gains - settings.entropy_weight * entropy)
+        target_values = policy.values.mean(policy.critic.apply(state["slow"], acting, xp), xp)
+        two_hot = sum(policy.values.encode(x, xp) for x in (_by_time(sg(returns)), target_values))
+        critic = by_start(-distributions.log_likelihood({"logits": logits}, two_hot))
+        weights = sg(tf.math.cumprod(discounts, 1, exclusive=True))
+        losses = weights * (critic - advantages - settings.entropy_weight * entropy)
         logged = {"ValueCrossEntropy": critic, "Entropy": entropy, "ImaginedValue": returns}
         logged = {name: tf.reduce_mean(masked_mean(x, counts)) for name, x in logged.items()}
-        return tf.reduce_mean(masked_mean(losses, counts)), (logged, spread)
+        return tf.reduce_mean(masked_mean(losses, counts)), (logged, return_scale)
 
     def _observe(self, params: Params, parts: Tree, batch: Tree, key: Array) -> list[Array]:
-        """The memories, codes and posteriors along the sequences."""
-        rssm, xp, shape = (
-            self.policy.rssm,
-            self._xp,
-            [self.length + 1, batch["weights"].shape[0]],
-        )
+        """The deterministic states, stochastic states and posteriors along the sequences."""
+        rssm = self.policy.rssm
+        xp = self._xp
+        shape = [self.length + 1, batch["weights"].shape[0]]
         embeddings = rssm.embed(params, self.policy.encoder.apply(params, parts, xp), xp)
 
         def step(last: tuple[Array, ...], now: tuple[Array, ...]) -> tuple[Array, ...]:
-            (memory, *_), (embed, action, noise) = last, now
-            posterior = rssm.posterior(params, memory, embed, xp)
-            code = rssm.draw(posterior, noise, xp)
-            return rssm.advance(params, memory, code, action, xp), memory, code, posterior
+            (deter, *_), (embed, action, noise) = last, now
+            posterior = rssm.posterior(params, deter, embed, xp)
+            stoch = rssm.sample(posterior, noise, xp)
+            return rssm.next_deter(params, deter, stoch, action, xp), deter, stoch, posterior
 
         inputs = (
             tf.reshape(embeddings, [*shape, -1]),
             tf.transpose(batch["actions"], [1, 0, 2]),
-            gumbel_noise([*shape, self.policy.code_size], key),
+            gumbel_noise([*shape, self.policy.stoch_size], key),
         )
         like = step((batch["memory"],), tuple(x[0] for x in inputs))
         _, *results = tf.scan(step, inputs, (batch["memory"], *map(tf.zeros_like, like[1:])))
@@ -191,19 +200,18 @@ class Dreamer(SequenceAlgo):
         def step(last: tuple[Array, Array], noise: tuple[Array, Array]) -> tuple[Array, Array]:
             distribution = policy.distribution(params, tf.stop_gradient(last[0]), xp)
             sample, action = policy.sample(distribution, noise[0], xp)
-            memory, code = tf.split(last[0], [-1, policy.code_size], -1)
-            memory = policy.rssm.advance(params, memory, code, action, xp)
-            code = policy.rssm.draw(policy.rssm.prior(params, memory, xp), noise[1], xp)
-            return tf.concat([memory, code], -1), sample
+            deter, stoch = tf.split(last[0], [-1, policy.stoch_size], -1)
+            deter = policy.rssm.next_deter(params, deter, stoch, action, xp)
+            stoch = policy.rssm.sample(policy.rssm.prior(params, deter, xp), noise[1], xp)
+            return tf.concat([deter, stoch], -1), sample
 
         draw = gumbel_noise if policy.spec.discrete else normal_noise
         noise = (
             draw([*shape, policy.spec.action_width], key),
-            gumbel_noise([*shape, policy.code_size], key + 1),
+            gumbel_noise([*shape, policy.stoch_size], key + 1),
         )
-        features, samples = (
-            tf.reshape(x, [-1, x.shape[-1]]) for x in tf.scan(step, noise, (first, noise[0][0]))
-        )
+        steps = tf.scan(step, noise, (first, noise[0][0]))
+        features, samples = (tf.reshape(x, [-1, x.shape[-1]]) for x in steps)
         return tf.concat([first, features], 0), samples
 
     def _groups(self, params: Params) -> dict[str, Params]:

@@ -18,13 +18,16 @@ from meta_mb.core.settings.presets import CONSTANT_RATE, DM_CONTROL, Changes, pr
 
 @dataclass(frozen=True)
 class DreamerNetworkSettings(LatentSettings):
-    """The networks of `dreamer`."""
-
     memory_size: int = setting(
-        64, "width of the recurrent state", least=1, architecture=True, sizes="cell", aka="deter"
+        64,
+        "width of the RSSM's deterministic state",
+        least=1,
+        architecture=True,
+        sizes="cell",
+        aka="deter",
     )
     groups: int = setting(
-        8, "categorical variables in the random state", least=1, architecture=True, aka="stoch"
+        8, "categorical variables in its stochastic state", least=1, architecture=True, aka="stoch"
     )
     classes: int = setting(8, "values of each", least=2, architecture=True)
     channels: tuple[int, ...] = setting(
@@ -37,33 +40,29 @@ class DreamerNetworkSettings(LatentSettings):
 
 @dataclass(frozen=True)
 class DreamerAlgoSettings(SequenceAlgoSettings):
-    """The update of `dreamer`."""
-
     sequence_length: int = setting(15, "transitions in a sequence", least=1)
-    first_memory: Literal["stored", "empty"] = setting("stored", "what a sequence begins from")
+    first_memory: Literal["stored", "empty"] = setting("stored", "a sequence's first RSSM state")
     vector_weight: float = setting(10.0, "weight of a vector's squared error", least=0)
     image_weight: float = setting(1.0, "weight of an image's squared error", least=0)
-    dynamics_weight: float = setting(0.5, "weight of the KL that moves the prior", least=0)
-    representation_weight: float = setting(0.1, "and of that which moves the posterior", least=0)
-    free_nats: float = setting(1.0, "KL below which neither moves", least=0)
-    horizon: int = setting(15, "imagined steps", least=1)
+    dynamics_weight: float = setting(0.5, "weight of the dynamics loss, the prior's KL", least=0)
+    representation_weight: float = setting(0.1, "weight of the posterior's KL", least=0)
+    free_nats: float = setting(1.0, "KL below which neither moves", least=0, aka="free_bits")
+    horizon: int = setting(15, "imagination horizon, in steps", least=1)
     start_every: int = setting(2, "imagine from every so many states of a sequence", least=1)
-    gae_lambda: float = setting(0.95, "λ of the imagined returns", least=0, most=1)
-    actor_rate_share: float = setting(0.5, "the actor's and critic's share of the rate", above=0)
+    gae_lambda: float = setting(0.95, "λ of the imagined λ-returns", least=0, most=1)
+    actor_rate_share: float = setting(0.5, "actor's and critic's learning-rate factor", above=0)
     actor_gradient: Literal["dynamics", "reinforce"] = setting(
         "dynamics", "how continuous actions get theirs; discrete ones use the latter"
     )
     entropy_weight: float = setting(3e-4, "weight of the entropy bonus", least=0)
     target_rate: float = setting(
-        0.02, "how fast the slow critic follows", above=0, most=1, aka="tau"
+        0.02, "Polyak averaging rate of the target critic", above=0, most=1, aka="tau"
     )
     bfloat16: bool = setting(False, "do the matrix products of training in bfloat16")
 
 
 @dataclass(frozen=True)
 class DreamerSettings(LatentRunSettings):
-    """The settings of `dreamer`."""
-
     steps_held = "replay.minibatch_size algo.sequence_length algo.horizon"
 
     policy: DreamerNetworkSettings = section(DreamerNetworkSettings)
@@ -95,7 +94,7 @@ PRESETS: Changes = {
         "replay": {"capacity": 50_000, "updates_per_step": 0.2, "minibatch_size": 12},
         "algo": {
             "sequence_length": 7,
-            # A stored memory already knows what stands still, so the encoder would not learn it.
+            # A stored state already knows what stands still, so the encoder would not learn it.
             "first_memory": "empty",
             "horizon": 8,
             "start_every": 3,
@@ -104,7 +103,6 @@ PRESETS: Changes = {
         },
     },
 }
-
 
 PAPER: Changes = {
     "total_steps": 500_000,

@@ -17,12 +17,12 @@ from meta_mb.policies.heads import draw, gaussian, head_size
 from meta_mb.policies.latent import LatentPolicy, Notes
 from meta_mb.policies.policy import OpenLoop
 
-_LEAST_STD = 0.1
-_SEEN, _DRAWS, _FILMED = 5, 5, 3
+_MIN_STD = 0.1
+_CONTEXT, _SAMPLES, _FILMED = 5, 5, 3
 
 
 class DreamerPolicy(LatentPolicy):
-    """A world model, an actor and a critic. Heads read *features*: the memory, then the code.
+    """A world model, an actor and a critic. Heads read *features*: `deter`, then `stoch`.
 
     Attributes:
         world: The networks of the world model.
@@ -38,8 +38,8 @@ class DreamerPolicy(LatentPolicy):
         networks: Networks = STOCK,
     ) -> None:
         super().__init__(spec, settings := settings or DreamerNetworkSettings(), networks)
-        self.code_size, hidden = settings.classes * settings.groups, settings.hidden_sizes
-        features = settings.memory_size + self.code_size
+        self.stoch_size, hidden = settings.classes * settings.groups, settings.hidden_sizes
+        features = settings.memory_size + self.stoch_size
 
         def head(prefix: str, *sizes: int) -> MLP:
             return MLP((features, *sizes), "silu", prefix, "rms")
@@ -49,20 +49,15 @@ class DreamerPolicy(LatentPolicy):
         )
         self.decoder = Decoder(self.encoder, hidden, features)
         self.rssm = RSSM(settings, self.encoder.size, spec.action_width)
-        self.reward, self.continues = (
-            head("reward_", *hidden[:1], settings.bins),
-            head("continue_", *hidden[:1], 1),
-        )
+        self.reward = head("reward_", *hidden[:1], settings.bins)
+        self.continue_head = head("continue_", *hidden[:1], 1)
         self.critic = networks.build("value", head("critic_", *hidden, settings.bins))
         self.actor = networks.build("policy", head("actor_", *hidden, head_size(spec)))
         self.rewards = TwoHot.logarithmic(settings.bins, settings.reward_limit)
         self.values = TwoHot.logarithmic(settings.bins, settings.value_limit)
-        self.world = [*self.decoder.modules, *self.rssm.networks, self.reward, self.continues]
+        self.world = [*self.decoder.modules, *self.rssm.networks, self.reward, self.continue_head]
         self.modules = [*self.world, self.actor, self.critic]
         self.silent = [self.reward, self.actor, self.critic]
-
-    def sections(self) -> dict[str, Any]:
-        return {"policy": self.settings.to_json()}
 
     @classmethod
     def from_sections(cls, spec: EnvSpec, sections: dict[str, Any], networks: Networks) -> Policy:
@@ -75,10 +70,10 @@ class DreamerPolicy(LatentPolicy):
         return {"memory": self.first_memory(obs)}
 
     def noise(self, shape: tuple[int, ...], rng: np.random.Generator | None) -> np.ndarray:
-        """The code's, then the action's."""
-        size = (*shape, self.code_size)
-        code = np.zeros(size) if rng is None else rng.gumbel(size=size)
-        return np.concatenate([code, super().noise(shape, rng)], axis=-1, dtype=np.float32)
+        """The stochastic state's, then the action's."""
+        size = (*shape, self.stoch_size)
+        stoch = np.zeros(size) if rng is None else rng.gumbel(size=size)
+        return np.concatenate([stoch, super().noise(shape, rng)], axis=-1, dtype=np.float32)
 
     def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:
         """The actor's, given features."""
@@ -99,27 +94,28 @@ class DreamerPolicy(LatentPolicy):
     def decide(
         self, params: Params, obs: np.ndarray, memory: np.ndarray, noise: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, Notes]:
-        code = self._code(params, obs, memory, noise[:, : self.code_size])
-        distribution = self.distribution(params, np.concatenate([memory, code], axis=-1))
-        _, actions = self.sample(distribution, noise[:, self.code_size :])
-        return actions, self.rssm.advance(params, memory, code, actions), {}
+        deter = memory
+        stoch = self._posterior_sample(params, obs, deter, noise[:, : self.stoch_size])
+        distribution = self.distribution(params, np.concatenate([deter, stoch], axis=-1))
+        _, actions = self.sample(distribution, noise[:, self.stoch_size :])
+        return actions, self.rssm.next_deter(params, deter, stoch, actions), {}
 
     def open_loop(
         self, params: Params, batch: Trajectories, steps: int, rng: np.random.Generator
     ) -> OpenLoop:
-        """It sees each episode's beginning. Draws of its stochastic state stand in for members."""
+        """It sees each episode's beginning. Samples of `stoch` stand in for members."""
         repeat = self.settings.action_repeat
         decisions = batch.valid.sum(axis=-1)[0] // repeat
         if not decisions.min():
             raise UserError(
                 "an episode ended within its first action, so there is nothing to predict"
             )
-        seen = min(_SEEN, decisions.min())
+        seen = min(_CONTEXT, decisions.min())
         ahead = min(steps, decisions.max() - seen + 1)
         before, after = (np.s_[:, :, first::repeat] for first in (0, repeat - 1))
         obs, actions = batch.observations[before][0], self.spec.encode(batch.actions[before][0])
         inputs = params, obs[:, :seen], actions[:, : seen - 1 + ahead], rng
-        predicted = np.stack([self.imagine(*inputs) for _ in range(_DRAWS)])
+        predicted = np.stack([self.imagine(*inputs) for _ in range(_SAMPLES)])
         later = np.s_[:, :, seen - 1 : seen - 1 + ahead]
         batch = batch._replace(
             observations=np.float32(obs[None][later]),
@@ -140,25 +136,25 @@ class DreamerPolicy(LatentPolicy):
 
         All are `[row, decision, size]`, and the actions are encoded.
         """
-        memory, imagined = self.first_memory(seen[:, 0]), []
+        deter, imagined = self.first_memory(seen[:, 0]), []
         for time in range(actions.shape[1] + 1):
-            noise = rng.gumbel(size=(len(seen), self.code_size)).astype(np.float32)
+            noise = rng.gumbel(size=(len(seen), self.stoch_size)).astype(np.float32)
             if time < seen.shape[1]:
-                code = self._code(params, seen[:, time], memory, noise)
+                stoch = self._posterior_sample(params, seen[:, time], deter, noise)
             else:
-                code = self.rssm.draw(self.rssm.prior(params, memory), noise)
-                imagined.append(self.decoder.observations(params, np.hstack([memory, code])))
+                stoch = self.rssm.sample(self.rssm.prior(params, deter), noise)
+                imagined.append(self.decoder.observations(params, np.hstack([deter, stoch])))
             if time < actions.shape[1]:
-                memory = self.rssm.advance(params, memory, code, np.float32(actions[:, time]))
+                deter = self.rssm.next_deter(params, deter, stoch, np.float32(actions[:, time]))
         return np.stack(imagined, axis=1)
 
-    def _code(
-        self, params: Params, obs: np.ndarray, memory: np.ndarray, noise: np.ndarray
+    def _posterior_sample(
+        self, params: Params, obs: np.ndarray, deter: np.ndarray, noise: np.ndarray
     ) -> np.ndarray:
-        sensed = self.encoder.apply(params, self.encoder.parts(params, obs))
-        embed = self.rssm.embed(params, sensed)
-        return self.rssm.draw(self.rssm.posterior(params, memory, embed), noise)
+        encoded = self.encoder.apply(params, self.encoder.parts(params, obs))
+        embed = self.rssm.embed(params, encoded)
+        return self.rssm.sample(self.rssm.posterior(params, deter, embed), noise)
 
 
-def _log_std(spread: Array, xp: Any) -> Array:
-    return xp.log(_LEAST_STD + (1 - _LEAST_STD) * (0.5 + 0.5 * xp.tanh(0.5 * spread + 1)))
+def _log_std(raw_std: Array, xp: Any) -> Array:
+    return xp.log(_MIN_STD + (1 - _MIN_STD) * (0.5 + 0.5 * xp.tanh(0.5 * raw_std + 1)))

@@ -4,7 +4,7 @@ import warnings
 from typing import ClassVar
 
 from meta_mb.algos import Algo
-from meta_mb.methods.dreamer import DREAMER
+from meta_mb.methods.dreamer import DREAMER_METHOD
 from meta_mb.methods.dreamer.algo import Dreamer
 from meta_mb.methods.dreamer.config import DreamerSettings
 from meta_mb.methods.dreamer.policy import DreamerPolicy
@@ -15,7 +15,7 @@ _IMAGE_SIZED = 1000  # more numbers than any robot has
 
 
 class DreamerTrainer(SequenceTrainer):
-    method = DREAMER
+    method = DREAMER_METHOD
     algo_class: ClassVar[type[Dreamer]] = Dreamer
     settings: DreamerSettings
     policy: DreamerPolicy

@@ -4,7 +4,7 @@ from meta_mb.core import Method
 from meta_mb.core.settings.presets import preset_by_suite
 from meta_mb.methods.efficientzero import config
 
-EFFICIENTZERO = Method(
+EFFICIENTZERO_METHOD = Method(
     "tree search (MCTS) in a latent model, whose results train it",
     f"{__name__}.trainer:EfficientZeroTrainer",
     config.EfficientZeroSettings,
@@ -14,4 +14,4 @@ EFFICIENTZERO = Method(
     actions=("bounded", "discrete"),
     policies={"efficientzero": f"{__name__}.policy:EfficientZeroPolicy"},
 )
-METHODS = [EFFICIENTZERO]
+METHODS = [EFFICIENTZERO_METHOD]

@@ -44,9 +44,8 @@ class EfficientZero(SequenceAlgo):
     def __init__(
         self, policy: EfficientZeroPolicy, settings: EfficientZeroAlgoSettings | None = None
     ) -> None:
-        super().__init__(
-            policy, settings := settings or EfficientZeroAlgoSettings(discount=policy.discount)
-        )
+        settings = settings or EfficientZeroAlgoSettings(discount=policy.discount)
+        super().__init__(policy, settings)
         if settings.discount != policy.discount:
             raise UserError("the policy must search with the discount that the algo learns with")
         self.length = settings.unroll + settings.n_steps
@@ -59,14 +58,9 @@ class EfficientZero(SequenceAlgo):
     def first_errors(self, params: Params, entries: Columns) -> np.ndarray | None:
         if not entries["searched"].any():
             return None
-        rewards, values, acts = (
-            np.pad(x, (0, self.settings.n_steps))
-            for x in (
-                self.scaled_rewards(params, entries["rewards"]),
-                entries["search_value"] * ~entries["ends"],
-                entries["ahead"] > 0,
-            )
-        )
+        rewards = self.scaled_rewards(params, entries["rewards"])
+        columns = rewards, entries["search_value"] * ~entries["ends"], entries["ahead"] > 0
+        rewards, values, acts = (np.pad(x, (0, self.settings.n_steps)) for x in columns)
         return np.abs(value_targets(rewards, values, acts, self.settings) - entries["value"])
 
     def update(self, params: Params, state: Tree, batch: Tree, rng: np.random.Generator) -> Update:
@@ -94,9 +88,9 @@ class EfficientZero(SequenceAlgo):
         }
 
     def update_once(self, params: Params, state: Tree, batch: Tree, rate: Array, key: Array) -> Any:
-        wanted = self.wanted_values(params | state["targets"], batch)
+        targets = self.target_values(params | state["targets"], batch)
         weights, adam, (_, (logged, errors)) = gradient_step(
-            lambda: self.objective(params, batch, wanted),
+            lambda: self.objective(params, batch, targets),
             self.trainable(params),
             state["adam"],
             rate,
@@ -104,15 +98,16 @@ class EfficientZero(SequenceAlgo):
         )
         return weights, state | {"adam": adam}, logged, errors, {}
 
-    def wanted_values(self, targets: Params, batch: Tree) -> Array:
+    def target_values(self, target_network: Params, batch: Tree) -> Array:
+        """n-step returns that bootstrap from the target network, or else the search's values."""
         policy, (size, length, _) = self.policy, batch["frames"].shape
-        states = policy.represent(targets, tf.reshape(batch["frames"], [size * length, -1]))
-        values = policy.values.mean(policy.value.apply(targets, states, xp), xp)
+        states = policy.represent(target_network, tf.reshape(batch["frames"], [size * length, -1]))
+        values = policy.values.mean(policy.value.apply(target_network, states, xp), xp)
         values = tf.where(batch["ends"], 0.0, tf.reshape(values, [size, length]))
         returns = value_targets(batch["rewards"], values, batch["acts"], self.settings, xp)
         return tf.where(batch["trusts_search"], batch["search_value"], returns)
 
-    def objective(self, params: Params, batch: Tree, wanted: Array) -> tuple[Array, Any]:
+    def objective(self, params: Params, batch: Tree, targets: Array) -> tuple[Array, Any]:
         policy, settings, count = self.policy, self.settings, self.settings.unroll
         acts, ends = batch["acts"][:, : count + 1], batch["ends"][:, : count + 1]
         # After the end there are no actions, so another sequence's stand in.
@@ -126,27 +121,16 @@ class EfficientZero(SequenceAlgo):
         values = _by_row(policy.value.apply, params, every, xp)
         prior = _by_row(policy.distribution, params, every)
         rewards = _by_row(policy.reward.apply, params, later, xp)
+        reward_loss = policy.rewards.loss(rewards, batch["rewards"][:, :count], xp)
+        value_loss = policy.values.loss(values, targets, xp)
+        policy_loss = self._policy_loss(prior, batch["target"])
+        # One minus the cosine similarity, as both have a mean square of 1.
+        consistency = tf.reduce_mean(tf.square(later - tf.stop_gradient(real)), -1) / 2
         terms = {  # each with its weight and where it counts
-            "RewardCrossEntropy": (
-                policy.rewards.loss(rewards, batch["rewards"][:, :count], xp),
-                1,
-                (acts | ends)[:, :-1],
-            ),
-            "ValueCrossEntropy": (
-                policy.values.loss(values, wanted, xp),
-                settings.value_weight,
-                acts | ends,
-            ),
-            "PolicyCrossEntropy": (
-                self._policy_loss(prior, batch["target"]),
-                1,
-                batch["is_searched"],
-            ),
-            "ConsistencyLoss": (  # one minus the cosine, as both have a mean square of 1
-                tf.reduce_mean(tf.square(later - tf.stop_gradient(real)), -1) / 2,
-                settings.consistency_weight,
-                acts[:, :-1],
-            ),
+            "RewardCrossEntropy": (reward_loss, 1, (acts | ends)[:, :-1]),
+            "ValueCrossEntropy": (value_loss, settings.value_weight, acts | ends),
+            "PolicyCrossEntropy": (policy_loss, 1, batch["is_searched"]),
+            "ConsistencyLoss": (consistency, settings.consistency_weight, acts[:, :-1]),
             "Entropy": (distributions.entropy(prior), -settings.entropy_weight, acts),
         }
         loss = sum(
@@ -154,7 +138,7 @@ class EfficientZero(SequenceAlgo):
             for x, weight, valid in terms.values()
         )
         logged = {name: masked_mean(x, valid) for name, (x, _, valid) in terms.items()}
-        return loss, (logged, tf.abs(policy.values.mean(values[:, 0], xp) - wanted[:, 0]))
+        return loss, (logged, tf.abs(policy.values.mean(values[:, 0], xp) - targets[:, 0]))
 
     def _policy_loss(self, prior: dict[str, Array], target: Array) -> Array:
         """The cross-entropy from the search's policy. A Gaussian's needs only two moments."""
@@ -163,13 +147,13 @@ class EfficientZero(SequenceAlgo):
         mean, variance, best = tf.split(target, 3, -1)
         if self.settings.policy_target == "best":
             return -distributions.log_likelihood(prior, best)
-        spread = tf.reduce_sum(variance * tf.exp(-2 * prior["log_std"]), -1) / 2
-        return spread - distributions.log_likelihood(prior, mean)
+        variance_term = tf.reduce_sum(variance * tf.exp(-2 * prior["log_std"]), -1) / 2
+        return variance_term - distributions.log_likelihood(prior, mean)
 
     def _reanalysed(
         self, params: Params, batch: Tree, frames: np.ndarray, rng: np.random.Generator
     ) -> Columns:
-        """The batch's targets, with those that were searched longest ago made anew."""
+        """Reanalysis: the batch's targets, with the stalest searched anew by MCTS."""
         _, firsts, copies = np.unique(batch["places"], return_index=True, return_inverse=True)
         notes = {
             name: batch[name].reshape(copies.size, *batch[name].shape[3:])[firsts]

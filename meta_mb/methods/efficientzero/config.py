@@ -17,8 +17,6 @@ from meta_mb.core.settings.presets import CONSTANT_RATE, DM_CONTROL, Changes
 
 @dataclass(frozen=True)
 class EfficientZeroNetworkSettings(LatentSettings):
-    """The networks of `efficientzero`."""
-
     latent_size: int = setting(64, "width of a latent state", least=2, architecture=True)
     stack: int = setting(
         1, "newest observations that a latent state is made from", least=1, architecture=True
@@ -27,15 +25,15 @@ class EfficientZeroNetworkSettings(LatentSettings):
 
 @dataclass(frozen=True)
 class TreeSettings(Section):
-    """Gumbel search."""
+    """Gumbel MCTS."""
 
     simulations: int = setting(
-        32, "nodes that a search adds to its tree", least=1, most=1000, aka="num_simulations"
+        32, "nodes that MCTS adds to its tree", least=1, most=1000, aka="num_simulations"
     )
-    candidates: int = setting(8, "most actions that are tried at the root", least=2)
+    candidates: int = setting(8, "most root actions in sequential halving", least=2)
     branches: int = setting(3, "continuous actions at each other node, with the mean", least=1)
     wide_share: float = setting(
-        0.5, "share of continuous candidates with three times the deviation", least=0, most=1
+        0.5, "fraction of continuous candidates with triple standard deviation", least=0, most=1
     )
     visit_offset: float = setting(50.0, "c_visit in (c_visit + most visits) · c_scale", least=0)
     value_scale: float = setting(0.1, "c_scale; the product weighs values against priors", above=0)
@@ -50,13 +48,11 @@ class TreeSettings(Section):
 
 @dataclass(frozen=True)
 class EfficientZeroAlgoSettings(SequenceAlgoSettings):
-    """The update of `efficientzero`."""
-
     unroll: int = setting(5, "steps of the model that are trained together", least=1)
     n_steps: int = setting(5, "most rewards in a value target", least=1)
     gae_lambda: float = setting(1.0, "λ of those targets; 1: plain n-step", least=0, most=1)
     target_every: int = setting(50, "updates between copies of the target network", least=1)
-    reanalysed: int = setting(64, "stalest states of an update that are searched anew", least=0)
+    reanalysed: int = setting(64, "stalest states of an update that get reanalysis", least=0)
     search_values_after: int | None = setting(
         None, "updates after which older states take the search's value as their target", least=0
     )
@@ -71,8 +67,6 @@ class EfficientZeroAlgoSettings(SequenceAlgoSettings):
 
 @dataclass(frozen=True)
 class EfficientZeroSettings(LatentRunSettings):
-    """The settings of `efficientzero`."""
-
     steps_held = "replay.minibatch_size algo.unroll, replay.minibatch_size algo.n_steps"
 
     policy: EfficientZeroNetworkSettings = section(
@@ -95,7 +89,6 @@ PRESETS: Changes = {
     "control": DM_CONTROL
     | {"search": {"temperature_steps": 80_000, "value_scale": 0.4}, "algo": {"discount": 0.98}},
 }
-
 
 PAPER: Changes = {
     "total_steps": 200_000,

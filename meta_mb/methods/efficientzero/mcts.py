@@ -1,4 +1,4 @@
-"""Gumbel search (Danihelka et al. 2022) in many trees at once, for compiled code.
+"""Gumbel MCTS (Danihelka et al. 2022) in many trees at once, for compiled code.
 
 Node 0 is the root, and simulation n adds node n. A node keeps the statistics of the edge that
 leads to it. Nothing is scattered: a node also keeps, for each node above it, the rewards and the
@@ -14,7 +14,7 @@ import tensorflow as tf
 from meta_mb.core.arrays import Array
 from meta_mb.methods.efficientzero.config import TreeSettings
 
-_LEAST_RANGE = 0.01  # of a tree's values: differences far below it are not blown up
+_MIN_RANGE = 0.01  # min-max normalisation does not blow up differences far below it
 
 
 class Node(NamedTuple):
@@ -50,9 +50,9 @@ class _Trees(NamedTuple):
 
 
 def halving_schedule(actions: int, simulations: int) -> list[int]:
-    """For each simulation, the visits that the root action which it takes has had before.
+    """Sequential halving: for each simulation, the visit count of the root action it takes.
 
-    Each phase shares its part of the simulations among the better half of the last's actions.
+    Each phase splits its part of the simulations among the better half of the last's actions.
     """
     phases, schedule, done = max(1, math.ceil(math.log2(actions))), list[int](), 0
     while len(schedule) < simulations:
@@ -80,26 +80,28 @@ class GumbelMCTS:
         count, (_, actions) = self._settings.simulations, root.logits.shape
         schedule = halving_schedule(min(actions, self._settings.candidates), count)
 
-        def at_root(trees: _Trees, wanted_visits: Array | None) -> tuple[Array, Array, Array]:
+        def at_root(trees: _Trees, due_visits: Array | None) -> tuple[Array, Array, Array]:
             logits, visits = self._improved(
                 trees, root, root.value, root.logits, trees.children[:, :actions]
             )
-            if wanted_visits is None:
-                wanted_visits = tf.reduce_max(visits, -1, keepdims=True)
-            scores = tf.where(visits == wanted_visits, gumbel + logits, -math.inf)
+            if due_visits is None:
+                due_visits = tf.reduce_max(visits, -1, keepdims=True)
+            scores = tf.where(visits == due_visits, gumbel + logits, -math.inf)
             return tf.argmax(scores, -1, tf.int32), logits, visits
 
         def simulate(number: Array, trees: _Trees) -> Any:
             pick = at_root(trees, tf.constant(schedule, tf.float32)[number - 1])[0]
-            return number + 1, self._grown(trees, root, number, *self._descend(trees, root, pick))
+            return number + 1, self._expand_and_back_up(
+                trees, root, number, *self._select(trees, root, pick)
+            )
 
-        _, trees = tf.while_loop(lambda n, _: n <= count, simulate, (1, self._planted(root)))
+        _, trees = tf.while_loop(lambda n, _: n <= count, simulate, (1, self._initial(root)))
         choice, logits, visits = at_root(trees, None)
         totals = tf.gather(trees.totals, trees.children[:, :actions], batch_dims=1)
         value = (root.value + tf.reduce_sum(totals, -1)) / (1 + count)
         return SearchResult(choice, tf.nn.softmax(logits), value, visits)
 
-    def _planted(self, root: Node) -> _Trees:
+    def _initial(self, root: Node) -> _Trees:
         (size, actions, width), nodes = root.actions.shape, self._settings.simulations + 1
         rest = self._branches * width + 2 * nodes
         return _Trees(
@@ -115,23 +117,24 @@ class GumbelMCTS:
     ) -> tuple[Array, Array]:
         """logits + σ(q) of one node in each tree, and its actions' visits.
 
-        An untried action's q is a mix of the node's own value and the tried actions' q.
+        Completed Q-values: an unvisited action's q is a mix of the node's own value and the visited
+        actions' q.
         """
         visits = tf.gather(trees.visits, children, batch_dims=1)
         q = tf.gather(trees.totals, children, batch_dims=1) / tf.maximum(visits, 1)
-        chances = tf.nn.softmax(tf.where(visits > 0, logits, -1e9))
+        probs = tf.nn.softmax(tf.where(visits > 0, logits, -1e9))
         count = tf.reduce_sum(visits, -1)
-        mixed = (value + count * tf.reduce_sum(chances * q, -1)) / (1 + count)
+        mixed = (value + count * tf.reduce_sum(probs * q, -1)) / (1 + count)
         weight = self._settings.visit_offset + tf.reduce_max(visits, -1)
         weight *= self._settings.value_scale / self._range(trees, root)
         return logits + weight[:, None] * tf.where(visits > 0, q - mixed[:, None], 0.0), visits
 
     def _range(self, trees: _Trees, root: Node) -> Array:
         values = tf.where(trees.visits > 0, trees.totals / trees.visits, root.value[:, None])
-        return tf.maximum(tf.reduce_max(values, -1) - tf.reduce_min(values, -1), _LEAST_RANGE)
+        return tf.maximum(tf.reduce_max(values, -1) - tf.reduce_min(values, -1), _MIN_RANGE)
 
-    def _descend(self, trees: _Trees, root: Node, pick: Array) -> tuple[Array, Array]:
-        """From the root's `pick` to an untried edge: its node, and its number there."""
+    def _select(self, trees: _Trees, root: Node, pick: Array) -> tuple[Array, Array]:
+        """Selection, from the root's `pick` to an untried edge: its node, and its number there."""
 
         def deeper(node: Array, pick: Array, child: Array) -> Any:
             goes_on, prior = child > 0, _rows(trees.priors, child)
@@ -139,10 +142,10 @@ class GumbelMCTS:
             children = tf.gather(trees.children, edges, batch_dims=1)
             logits, visits = self._improved(trees, root, prior[:, 0], prior[:, 1:], children)
             # Visits come to follow the improved policy, as the action that lags most is taken.
-            shares = visits / (1 + tf.reduce_sum(visits, -1, keepdims=True))
-            best = tf.argmax(tf.nn.softmax(logits) - shares, -1, tf.int32)
-            following = tf.where(goes_on, tf.gather(children, best, batch_dims=1), 0)
-            return tf.where(goes_on, child, node), tf.where(goes_on, best, pick), following
+            visit_fractions = visits / (1 + tf.reduce_sum(visits, -1, keepdims=True))
+            best = tf.argmax(tf.nn.softmax(logits) - visit_fractions, -1, tf.int32)
+            next_child = tf.where(goes_on, tf.gather(children, best, batch_dims=1), 0)
+            return tf.where(goes_on, child, node), tf.where(goes_on, best, pick), next_child
 
         first = tf.zeros_like(pick), pick, tf.gather(trees.children, pick, batch_dims=1)
         return tf.while_loop(lambda *x: tf.reduce_any(x[-1] > 0), deeper, first)[:2]
@@ -150,10 +153,10 @@ class GumbelMCTS:
     def _edge(self, root: Node, node: Array, pick: Array) -> Array:
         return pick + tf.where(node > 0, root.logits.shape[1] + (node - 1) * self._branches, 0)
 
-    def _grown(
+    def _expand_and_back_up(
         self, trees: _Trees, root: Node, number: Array, parent: Array, pick: Array
     ) -> _Trees:
-        """With a new node below each `parent`, and its value backed up."""
+        """Expansion and backup: the trees with a new node below each `parent`."""
         (size, _, width), nodes = root.actions.shape, trees.visits.shape[1]
         sizes = [-1, self._branches * width, nodes, nodes]
         state, actions, rewards, discounts = tf.split(_rows(trees.paths, parent), sizes, -1)

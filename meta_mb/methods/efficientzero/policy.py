@@ -18,18 +18,18 @@ from meta_mb.networks.mlp import MLP, rms_norm
 from meta_mb.networks.network import STOCK, Networks
 from meta_mb.networks.scaling import scaled
 from meta_mb.networks.transforms import TwoHot
-from meta_mb.ops import xp as compiled
+from meta_mb.ops import jit, xp
 from meta_mb.policies import Policy
 from meta_mb.policies.heads import gaussian, head_size
 from meta_mb.policies.latent import LatentPolicy, Notes
 
 _BATCH_SIZES = (4, 32, 256)  # a search is compiled for these alone
 _LARGEST_SAMPLE = 3.8  # whose tanh is 0.999
-_WIDENING, _LEAST_STD = 3.0, 0.1
+_WIDENING, _MIN_STD = 3.0, 0.1
 
 
 class EfficientZeroPolicy(LatentPolicy):
-    """Takes the action that a Gumbel search finds. Its memory is the last observations.
+    """Takes the action that Gumbel MCTS finds. Its memory is the last observations.
 
     A decision's notes are the network's `value`, the `search_value`, the policy's `target`, and
     when it was `searched`: after how many updates, plus 1. A discrete target is the improved
@@ -67,11 +67,11 @@ class EfficientZeroPolicy(LatentPolicy):
         self._candidates, self.branches = (
             (width, width) if spec.discrete else (self.tree.candidates, self.tree.branches)
         )
-        self._compiled = tf.function(self._search, jit_compile=True, autograph=False)
+        self._compiled = jit(self._search)
 
     def sections(self) -> dict[str, Any]:
-        own = {"policy": self.settings.to_json(), "search": self.tree.to_json()}
-        return own | {"algo": {"discount": self.discount}}
+        own = {"search": self.tree.to_json(), "algo": {"discount": self.discount}}
+        return super().sections() | own
 
     @classmethod
     def from_sections(cls, spec: EnvSpec, sections: dict[str, Any], networks: Networks) -> Policy:
@@ -79,19 +79,17 @@ class EfficientZeroPolicy(LatentPolicy):
         return cls(spec, own.policy, own.search, own.algo.discount, networks)
 
     def represent(self, params: Params, frames: Array) -> Array:
-        """The latent states of stacked observations."""
+        """The representation function: the latent states of stacked observations."""
         obs = tf.reshape(frames, [-1, self.spec.observation_size])
-        obs = scaled(params, obs, self.settings.observation_scaling, compiled)
-        return rms_norm(
-            self._represent.apply(params, tf.reshape(obs, frames.shape), compiled), compiled
-        )
+        obs = scaled(params, obs, self.settings.observation_scaling, xp)
+        return rms_norm(self._represent.apply(params, tf.reshape(obs, frames.shape), xp), xp)
 
     def advance(self, params: Params, state: Array, action: Array) -> Array:
-        """The next latent state. The action is enlarged, lest the state drown it out."""
+        """The dynamics function. The action is enlarged, lest the state drown it out."""
         inputs = tf.concat([state, state.shape[-1] ** 0.5 / 2 * action], -1)
-        return rms_norm(state + self._dynamics.apply(params, inputs, compiled), compiled)
+        return rms_norm(state + self._dynamics.apply(params, inputs, xp), xp)
 
-    def distribution(self, params: Params, obs: Array, xp: Any = compiled) -> dict[str, Array]:
+    def distribution(self, params: Params, obs: Array, xp: Any = xp) -> dict[str, Array]:
         """The search's prior, given latent states. A continuous action is a sample's tanh."""
         output = self._prior.apply(params, obs, xp)
         if self.spec.discrete:
@@ -101,7 +99,7 @@ class EfficientZeroPolicy(LatentPolicy):
     def expand(self, params: Params, state: Array, action: Array, noise: Array) -> Node:
         """The node that an action leads to. Continuous actions are samples here."""
         state = self.advance(params, state, action if self.spec.discrete else tf.tanh(action))
-        reward = self.rewards.mean(self.reward.apply(params, state, compiled), compiled)
+        reward = self.rewards.mean(self.reward.apply(params, state, xp), xp)
         return self._node(params, state, reward, noise)
 
     def first_memory(self, obs: np.ndarray) -> np.ndarray:
@@ -127,11 +125,11 @@ class EfficientZeroPolicy(LatentPolicy):
     def noise(self, shape: tuple[int, ...], rng: np.random.Generator | None) -> np.ndarray:
         """Gumbel noise, then for continuous actions the normal noise of candidates and branches.
 
-        The latter comes in opposite pairs, so that a search looks to both sides of each mean.
+        The latter comes in antithetic pairs, so that a search looks to both sides of each mean.
         Without an `rng` the former is zero, and the latter a fixed set of quantiles.
         """
         count, width = self._candidates, 0 if self.spec.discrete else self.spec.action_size
-        normal = [_opposites(shape, n, width, rng) for n in (count, self.branches)]
+        normal = [_antithetic(shape, n, width, rng) for n in (count, self.branches)]
         gumbel = np.zeros((*shape, count)) if rng is None else rng.gumbel(size=(*shape, count))
         return np.concatenate([gumbel, *normal], -1, dtype=np.float32)
 
@@ -186,7 +184,7 @@ class EfficientZeroPolicy(LatentPolicy):
 
     def _node(self, params: Params, state: Array, reward: Array, noise: Array) -> Node:
         """Drawn actions have equal priors. The first of them is always the mean."""
-        value = self.values.mean(self.value.apply(params, state, compiled), compiled)
+        value = self.values.mean(self.value.apply(params, state, xp), xp)
         prior = self.distribution(params, state)
         if self.spec.discrete:
             choices = tf.eye(self.spec.action_width, batch_shape=[state.shape[0]])
@@ -197,11 +195,11 @@ class EfficientZeroPolicy(LatentPolicy):
         return Node(state, reward, value, tf.zeros(noise.shape[:2]), samples)
 
 
-def _log_std(spread: Array, xp: Any) -> Array:
-    return xp.log(xp.logaddexp(spread, xp.zeros_like(spread)) + _LEAST_STD)
+def _log_std(raw_std: Array, xp: Any) -> Array:
+    return xp.log(xp.logaddexp(raw_std, xp.zeros_like(raw_std)) + _MIN_STD)
 
 
-def _opposites(
+def _antithetic(
     shape: tuple[int, ...], count: int, width: int, rng: np.random.Generator | None
 ) -> np.ndarray:
     """`[*shape, count · width]`: normal vectors, paired with their opposites from the last back."""
@@ -212,7 +210,7 @@ def _opposites(
 
 
 def _quantiles(count: int, width: int) -> np.ndarray:
-    """`[count, width]` numbers whose sizes in each column spread as a standard normal's do."""
+    """`[count, width]` numbers whose magnitudes in each column are a standard normal's."""
     sizes = [statistics.NormalDist().inv_cdf(0.5 + (i + 0.5) / (2 * count)) for i in range(count)]
     rng = np.random.default_rng(0)
     return rng.permuted(np.tile(sizes, (width, 1)), axis=1).T * rng.choice([-1, 1], (count, width))

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from meta_mb.algos import Algo
-from meta_mb.methods.efficientzero import EFFICIENTZERO
+from meta_mb.methods.efficientzero import EFFICIENTZERO_METHOD
 from meta_mb.methods.efficientzero.algo import EfficientZero
 from meta_mb.methods.efficientzero.config import EfficientZeroSettings
 from meta_mb.methods.efficientzero.policy import EfficientZeroPolicy
@@ -12,7 +12,7 @@ from meta_mb.trainers.off_policy import SequenceTrainer
 
 
 class EfficientZeroTrainer(SequenceTrainer):
-    method = EFFICIENTZERO
+    method = EFFICIENTZERO_METHOD
     algo_class: ClassVar[type[EfficientZero]] = EfficientZero
     settings: EfficientZeroSettings
     policy: EfficientZeroPolicy

@@ -3,11 +3,11 @@
 from meta_mb.core import Method
 from meta_mb.methods.gail import config
 
-GAIL = Method(
+GAIL_METHOD = Method(
     "imitates demonstrations, with a discriminator's verdict as PPO's reward",
     f"{__name__}.trainer:GAILTrainer",
     config.GAILSettings,
     {"paper": config.PAPER},
     name="gail",
 )
-METHODS = [GAIL]
+METHODS = [GAIL_METHOD]

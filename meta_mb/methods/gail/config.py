@@ -19,21 +19,19 @@ class DiscriminatorSettings(PassSettings):
     activation: Activation = setting("tanh", "activation of the hidden layers")
     penalty_weight: float = setting(1.0, "weight of the gradient penalty", least=0)
     reward: Literal["positive", "logit", "negative"] = setting(
-        "positive", "−log(1 − D), log D − log(1 − D) or log D, where D is the expert's chance"
+        "positive", "−log(1 − D), log D − log(1 − D) or log D, where D is P(expert)"
     )
 
 
 @dataclass(frozen=True)
 class CloningSettings(PassSettings):
-    """Fitting the policy to the expert's actions before anything else."""
+    """Behaviour cloning of the expert's actions, before anything else."""
 
     epochs: int = setting(0, "passes over the demonstrations; 0: no cloning", least=0)
 
 
 @dataclass(frozen=True)
 class GAILSettings(PPORunSettings):
-    """The settings of `gail`."""
-
     demos: str | None = setting(
         None, "the expert's episodes, as `meta-mb collect` writes them", metavar="FILE"
     )

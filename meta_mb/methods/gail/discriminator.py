@@ -18,11 +18,11 @@ from meta_mb.optimizers.minibatch import MinibatchOptimizer
 
 
 class Discriminator:
-    """The logit f(s, a) of the chance D that a step is the expert's. It holds no weights.
+    """The logit f(s, a) of the probability D that a step is the expert's. It holds no weights.
 
     The loss is the mean of softplus(−f) on the expert's steps and softplus(f) on the policy's,
-    plus a weight times ‖∇f‖² at random points between the two. Observations are standardised
-    by the expert's.
+    plus the gradient penalty, a weight times ‖∇f‖² at random points between the two. Observations
+    are standardised by the expert's.
     """
 
     def __init__(
@@ -71,17 +71,17 @@ class Discriminator:
         return Update(params, state, {k: x for k, x in values.items() if k != "LearningRate"})
 
     def objective(self, data: Any, params: Params) -> Objective:
-        own, expert, shares, valid = data
-        between = own + shares * (expert - own)
+        own, expert, mixing, valid = data
+        interpolated = own + mixing * (expert - own)
         with tf.GradientTape() as tape:
-            tape.watch(between)
-            logits = self._network.apply(params, between, xp)
-        slopes = tf.reduce_sum(tf.square(tape.gradient(logits, between)), axis=-1)
+            tape.watch(interpolated)
+            logits = self._network.apply(params, interpolated, xp)
+        penalty = tf.reduce_sum(tf.square(tape.gradient(logits, interpolated)), axis=-1)
         own, expert = (self._network.apply(params, x, xp)[..., 0] for x in (own, expert))
         loss = masked_mean(tf.math.softplus(own) + tf.math.softplus(-expert), valid)
-        right = (tf.cast(own < 0, own.dtype) + tf.cast(expert > 0, own.dtype)) / 2
-        values = {"DiscriminatorLoss": loss, "DiscriminatorAccuracy": masked_mean(right, valid)}
-        return loss + self.settings.penalty_weight * masked_mean(slopes, valid), values
+        accuracy = (tf.cast(own < 0, own.dtype) + tf.cast(expert > 0, own.dtype)) / 2
+        values = {"DiscriminatorLoss": loss, "DiscriminatorAccuracy": masked_mean(accuracy, valid)}
+        return loss + self.settings.penalty_weight * masked_mean(penalty, valid), values
 
     def _trainable(self, params: Params) -> Params:
         return {name: params[name] for name in self._network.names}

@@ -4,7 +4,7 @@ import dataclasses
 from functools import partial
 from pathlib import Path
 
-from meta_mb.methods.gail import GAIL
+from meta_mb.methods.gail import GAIL_METHOD
 from meta_mb.methods.gail.config import GAILSettings
 from meta_mb.methods.gail.discriminator import Discriminator
 from meta_mb.methods.gail.stage import ImitationStage
@@ -17,7 +17,7 @@ from meta_mb.workers.stage import InitialState
 class GAILTrainer(PolicyGradientTrainer):
     """PPO on the rewards of a discriminator. The environment's own are only logged."""
 
-    method, components = GAIL, (*PolicyGradientTrainer.components, "discriminator")
+    method, components = GAIL_METHOD, (*PolicyGradientTrainer.components, "discriminator")
     settings: GAILSettings
     discriminator: Discriminator
 

@@ -16,6 +16,7 @@ from meta_mb.core.settings import (
     VPGSettings,
     section,
     setting,
+    step_budget,
 )
 from meta_mb.core.settings.presets import TRUST_REGION, UNIT_NOISE, WHOLE_RETURNS, Changes, amended
 
@@ -42,9 +43,12 @@ class ProMPSettings(ClipSettings):
 class GradientMetaSettings(PolicyRunSettings):
     """Learn a policy that gradient steps adapt to each task of a family."""
 
-    steps_held = "tasks.count tasks.episodes horizon, tasks.count adaptation.rollouts adaptation.steps horizon"
+    steps_held = (
+        "tasks.count tasks.episodes horizon, "
+        "tasks.count adaptation.rollouts adaptation.steps horizon"
+    )
 
-    total_steps: int = setting(3_000_000, "real steps to train on", least=1)
+    total_steps: int = step_budget(3_000_000)
     evaluation: EvaluationSettings = section(EvaluationSettings, every=1_000_000)
     tasks: TaskSettings = section(TaskSettings)
     adaptation: AdaptationSettings = section(AdaptationSettings)
@@ -61,9 +65,7 @@ class MAMLSettings(GradientMetaSettings):
 
 @dataclass(frozen=True)
 class ProMPRunSettings(GradientMetaSettings):
-    """The settings of `promp`."""
-
-    total_steps: int = setting(4_000_000, "real steps to train on", least=1)
+    total_steps: int = step_budget(4_000_000)
     policy: PolicySettings = section(PolicySettings, hidden_sizes=(32, 32))
     tasks: TaskSettings = section(TaskSettings, count=8, episodes=20)
     adaptation: AdaptationSettings = section(AdaptationSettings, estimator="lvc")
@@ -72,20 +74,16 @@ class ProMPRunSettings(GradientMetaSettings):
 
 @dataclass(frozen=True)
 class VPGMAMLSettings(GradientMetaSettings):
-    """The settings of `vpg-maml`."""
-
     algo: VPGSettings = section(VPGSettings, learning_rate=3e-3)
 
 
 @dataclass(frozen=True)
 class DiCEMAMLSettings(VPGMAMLSettings):
-    """The settings of `dice-maml`."""
-
     adaptation: AdaptationSettings = section(AdaptationSettings, estimator="dice")
     advantages: AdvantageSettings = section(AdvantageSettings, gae_lambda=1)
 
 
-def _falling(rate: float, steps: int) -> dict[str, Any]:
+def _linear_decay(rate: float, steps: int) -> dict[str, Any]:
     return {"learning_rate": rate, "schedule": "linear", "schedule_steps": steps}
 
 
@@ -97,7 +95,6 @@ _SMALL_META = {
     "advantages": {"gae_lambda": 0.8},
 }
 
-
 # Many observations make the inner gradient noisy: it gets more episodes and a shorter view.
 _LARGE_META = {
     "total_steps": 2_000_000,
@@ -107,37 +104,31 @@ _LARGE_META = {
     "advantages": {"discount": 0.97, "gae_lambda": 0.9},
 }
 
-
 MAML_PRESETS: Changes = {
     "small": _SMALL_META | {"algo": {"max_kl": 0.005, "damping": 0.1}},
     "large": _LARGE_META,
 }
-
 
 PROMP_PRESETS: Changes = {
     "small": _SMALL_META | {"total_steps": 8_000_000, "algo": {"learning_rate": 2e-3}},
     "large": _LARGE_META | {"algo": {"epochs": 10, "learning_rate": 1e-3}},
 }
 
-
 # One Adam step an iteration needs more iterations, and DiCE's noise needs more still.
 VPG_PRESETS: Changes = {
-    "small": _SMALL_META | {"total_steps": 12_000_000, "algo": _falling(4e-3, 12_000_000)},
+    "small": _SMALL_META | {"total_steps": 12_000_000, "algo": _linear_decay(4e-3, 12_000_000)},
     "large": _LARGE_META,
 }
-
 
 # With λ below 1, DiCE's second derivative is biased enough to lead the policy astray.
 _NO_BOOTSTRAP = {"advantages": {"gae_lambda": 1.0}}
 
-
 DICE_PRESETS: Changes = {
     "small": _SMALL_META
     | _NO_BOOTSTRAP
-    | {"total_steps": 30_000_000, "algo": _falling(2.5e-3, 30_000_000)},
+    | {"total_steps": 30_000_000, "algo": _linear_decay(2.5e-3, 30_000_000)},
     "large": _LARGE_META | _NO_BOOTSTRAP,
 }
-
 
 _META: Changes = {
     "total_steps": 160_000_000,
@@ -147,11 +138,8 @@ _META: Changes = {
     "advantages": WHOLE_RETURNS,
 }
 
-
 MAML_PAPER = amended(_META, algo=TRUST_REGION)
 
-
 PROMP_PAPER = amended(_META, algo={"learning_rate": 1e-3, "epochs": 5, "clip": 0.3})
-
 
 VPG_PAPER = amended(_META, algo={"learning_rate": 1e-3})

@@ -6,7 +6,6 @@ from meta_mb.algos import Update
 from meta_mb.algos.objectives import mean_kl
 from meta_mb.algos.ppo import PPO
 from meta_mb.core import Params, Trajectories, Tree
-from meta_mb.meta_algos.adaptation import Adaptation
 from meta_mb.meta_algos.meta_algo import Explored, MetaAlgo
 from meta_mb.methods.maml.config import ProMPSettings
 from meta_mb.ops.gradients import Objective
@@ -21,10 +20,7 @@ class ProMP(MetaAlgo, PPO):
     `inner_kl_weight` times its KL divergence.
     """
 
-    settings: ProMPSettings
-
-    def __init__(self, adaptation: Adaptation, settings: ProMPSettings | None = None) -> None:
-        super().__init__(adaptation, settings or ProMPSettings())
+    settings: ProMPSettings = ProMPSettings()
 
     def init(self, params: Params) -> Tree:
         return {

@@ -11,7 +11,13 @@ from meta_mb.core import Params, Trajectories, UserError
 from meta_mb.environments.environment import Environment
 from meta_mb.meta_algos import Adaptation, MetaAlgo
 from meta_mb.meta_algos.trpo_maml import TRPOMAML
-from meta_mb.methods.maml import DICE_MAML, E_MAML, MAML, PROMP, VPG_MAML
+from meta_mb.methods.maml import (
+    DICE_MAML_METHOD,
+    EMAML_METHOD,
+    MAML_METHOD,
+    PROMP_METHOD,
+    VPG_MAML_METHOD,
+)
 from meta_mb.methods.maml.config import GradientMetaSettings
 from meta_mb.methods.maml.emaml import EMAML
 from meta_mb.methods.maml.promp import ProMP
@@ -37,11 +43,9 @@ class MAMLStage(OnPolicyStage):
     ) -> None:
         super().__init__(algo, settings)
         self._family, self._sampler = env.family(), Sampler(env, algo.policy)
-        self._processor, self._adaptation, self._settings = (
-            processor,
-            algo.adaptation,
-            settings.tasks,
-        )
+        self._processor = processor
+        self._adaptation = algo.adaptation
+        self._settings = settings.tasks
 
     def gather(self, rng: np.random.Generator) -> OnPolicyBatch:
         tasks, batches = self._family.sample(self._settings.count, rng), []
@@ -64,7 +68,7 @@ class VPGMAML(MetaAlgo, VPG):
 class MAMLTrainer(OnPolicyTrainer):
     """MAML with a TRPO outer step. A subclass names another `MetaAlgo`."""
 
-    method = MAML
+    method = MAML_METHOD
     algo_class: ClassVar[type[MetaAlgo]] = TRPOMAML
     settings: GradientMetaSettings
     algo: MetaAlgo
@@ -86,11 +90,11 @@ class MAMLTrainer(OnPolicyTrainer):
 
 
 class ProMPTrainer(MAMLTrainer):
-    method, algo_class = PROMP, ProMP
+    method, algo_class = PROMP_METHOD, ProMP
 
 
 class EMAMLTrainer(MAMLTrainer):
-    method, algo_class = E_MAML, EMAML
+    method, algo_class = EMAML_METHOD, EMAML
 
     def build_algo(self) -> Algo:
         if self.settings.tasks.count < 2:
@@ -99,10 +103,10 @@ class EMAMLTrainer(MAMLTrainer):
 
 
 class VPGMAMLTrainer(MAMLTrainer):
-    method, algo_class = VPG_MAML, VPGMAML
+    method, algo_class = VPG_MAML_METHOD, VPGMAML
 
 
 class DiCEMAMLTrainer(VPGMAMLTrainer):
     """It differs in its settings, which name the inner estimator."""
 
-    method = DICE_MAML
+    method = DICE_MAML_METHOD

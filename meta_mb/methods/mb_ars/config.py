@@ -10,6 +10,7 @@ from meta_mb.core.settings import (
     PolicySettings,
     section,
     setting,
+    step_budget,
 )
 from meta_mb.core.settings.presets import PLAIN_MODEL, SMALL_MODEL_BASED, Changes
 
@@ -19,17 +20,15 @@ class SearchImproveSettings(ImproveSettings):
     """Steps of random search inside the model."""
 
     disagreement_weight: float = setting(
-        0.0, "this times the deviation of the members' rewards is taken off each", least=0
+        0.0, "penalty on the standard deviation of the members' rewards", least=0
     )
 
 
 @dataclass(frozen=True)
 class MBARSSettings(ModelBasedSettings):
-    """The settings of `mb-ars`."""
-
     steps_held = "algo.directions algo.episodes horizon"
 
-    total_steps: int = setting(50_000, "real steps to train on", least=1)
+    total_steps: int = step_budget(50_000)
     policy: PolicySettings = section(
         PolicySettings, hidden_sizes=(32,), std="constant", init_log_std=-1.2, output_scale=0.1
     )
@@ -42,7 +41,6 @@ PRESETS: Changes = {
     "small": {x: SMALL_MODEL_BASED[x] for x in ("collect", "model")}
     | {"improve": {"recent_start_share": 0.5}},
 }
-
 
 PAPER: Changes = {
     "policy": {"hidden_sizes": (64, 64), "output_scale": 0, "observation_scaling": "none"},

@@ -8,7 +8,7 @@ from meta_mb.algos import Algo
 from meta_mb.algos.random_search import ARS, Perturbations, RandomSearch
 from meta_mb.core import Params, Trajectories
 from meta_mb.core.arrays import leading_size
-from meta_mb.methods.mb_ars import MB_ARS
+from meta_mb.methods.mb_ars import MB_ARS_METHOD
 from meta_mb.methods.mb_ars.config import MBARSSettings, SearchImproveSettings
 from meta_mb.samplers.model_sampler import diverged
 from meta_mb.stages.improve import Imagine, Imagined, ImproveStage
@@ -35,7 +35,7 @@ class SearchImproveStage(ImproveStage):
 
 
 def penalized_returns(batch: Trajectories, members: int, weight: float) -> np.ndarray:
-    """Each task's Σₜ (mean − weight · deviation) of the members' rewards, averaged over starts.
+    """Each task's Σₜ (mean − weight · std) of the members' rewards, averaged over starts.
 
     A rollout that was cut earns the batch's worst reward from then on, so that cuts never pay.
     """
@@ -48,7 +48,7 @@ def penalized_returns(batch: Trajectories, members: int, weight: float) -> np.nd
 class MBARSTrainer(ModelBasedTrainer):
     """Only real episodes explore with noise."""
 
-    method = MB_ARS
+    method = MB_ARS_METHOD
     settings: MBARSSettings
 
     def build_algo(self) -> Algo:

@@ -14,7 +14,7 @@ ADAPTED = Channel("adapted", "slot")
 
 
 class MetaCollectStage(EpisodeCollectStage):
-    """Shares each round's episodes between the adapted policies and the one they came from."""
+    """Splits each round's episodes between the adapted policies and the one they came from."""
 
     inputs = (POLICY, ADAPTED)
     _settings: MetaCollectSettings

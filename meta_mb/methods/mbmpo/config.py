@@ -24,14 +24,12 @@ class MetaCollectSettings(CollectSettings):
     """Real episodes, of a policy before and after it adapts."""
 
     unadapted_share: float = setting(
-        0.2, "share of episodes run before adaptation; adapted ones run the rest", least=0, most=1
+        0.2, "fraction of episodes run before adaptation; the rest run after", least=0, most=1
     )
 
 
 @dataclass(frozen=True)
 class MBMPOSettings(ModelGradientSettings):
-    """The settings of `mbmpo`."""
-
     steps_held = "improve.tasks adaptation.rollouts adaptation.steps improve.horizon|horizon"
 
     collect: MetaCollectSettings = section(MetaCollectSettings)

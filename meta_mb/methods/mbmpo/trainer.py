@@ -8,7 +8,7 @@ from meta_mb.algos import Algo
 from meta_mb.core import Params, Trajectories
 from meta_mb.meta_algos import Adaptation, MetaAlgo
 from meta_mb.meta_algos.trpo_maml import TRPOMAML
-from meta_mb.methods.mbmpo import MBMPO
+from meta_mb.methods.mbmpo import MBMPO_METHOD
 from meta_mb.methods.mbmpo.collect import ADAPTED, MetaCollectStage
 from meta_mb.methods.mbmpo.config import MBMPOSettings
 from meta_mb.stages.channels import POLICY
@@ -36,7 +36,7 @@ class MetaImproveStage(GradientImproveStage):
 
 
 class MBMPOTrainer(ModelGradientTrainer):
-    method, collect_stage = MBMPO, MetaCollectStage
+    method, collect_stage = MBMPO_METHOD, MetaCollectStage
     settings: MBMPOSettings
 
     def build_algo(self) -> Algo:

@@ -3,7 +3,7 @@
 from meta_mb.core import Method
 from meta_mb.methods.mbpo import config
 
-MBPO = Method(
+MBPO_METHOD = Method(
     "SAC on short rollouts that branch from real states",
     f"{__name__}.trainer:MBPOTrainer",
     config.MBPOSettings,
@@ -11,4 +11,4 @@ MBPO = Method(
     name="mbpo",
     actions=("bounded",),
 )
-METHODS = [MBPO]
+METHODS = [MBPO_METHOD]

@@ -12,6 +12,7 @@ from meta_mb.core.settings import (
     Section,
     section,
     setting,
+    step_budget,
 )
 from meta_mb.core.settings.imagination import ramp
 from meta_mb.core.settings.presets import GAUSSIAN_MODEL, SMALL_MODEL, Changes
@@ -28,7 +29,9 @@ class BranchingSettings(Section):
     final_length: int | None = setting(5, "if larger, that rises linearly to this", least=1)
     ramp_steps: int = setting(10_000, "real steps that it takes to reach final_length", least=1)
     capacity: int = setting(200_000, "newest imagined steps that are kept", least=1)
-    real_share: float = setting(0.05, "share of a minibatch that is real", least=0, most=1)
+    real_share: float = setting(
+        0.05, "fraction of a minibatch that is real", least=0, most=1, aka="real_ratio"
+    )
 
     def length_at(self, real_steps: int) -> int:
         return max(self.length, ramp(self.length, self.final_length, real_steps / self.ramp_steps))
@@ -36,9 +39,7 @@ class BranchingSettings(Section):
 
 @dataclass(frozen=True)
 class MBPOSettings(ModelReplaySettings):
-    """The settings of `mbpo`."""
-
-    total_steps: int = setting(15_000, "real steps to train on", least=1)
+    total_steps: int = step_budget(15_000)
     evaluation: EvaluationSettings = section(EvaluationSettings, every=2500)
     sampling: SamplingSettings = section(
         SamplingSettings, copies=1, segment=125, reward_scaling=False
@@ -52,7 +53,6 @@ class MBPOSettings(ModelReplaySettings):
 PRESETS: Changes = {
     "small": SMALL_MODEL | {x: {"hidden_sizes": (64, 64)} for x in ("policy", "algo")},
 }
-
 
 PAPER: Changes = {
     "total_steps": 400_000,

@@ -10,7 +10,7 @@ from meta_mb.algos.sac import SAC
 from meta_mb.buffers.replay import ReplayBuffer
 from meta_mb.core import Metrics, Trajectories, Tree
 from meta_mb.core.arrays import repeat, to_numpy
-from meta_mb.methods.mbpo import MBPO
+from meta_mb.methods.mbpo import MBPO_METHOD
 from meta_mb.methods.mbpo.config import MBPOSettings
 from meta_mb.samplers.model_sampler import ModelSampler, diverged
 from meta_mb.stages.off_policy import ModelReplayStage
@@ -19,7 +19,7 @@ from meta_mb.workers import StageFactory
 
 
 class BranchStage(ModelReplayStage):
-    """Before each call of the algorithm, branches short rollouts from real states, as in MBPO.
+    """Before each call of the algorithm, branches short rollouts from real states.
 
     Args:
         sampler: Imagines one step. A rollout is several calls, so that none is compiled again.
@@ -71,7 +71,7 @@ class BranchStage(ModelReplayStage):
 
 
 class MBPOTrainer(ModelReplayTrainer):
-    method = MBPO
+    method = MBPO_METHOD
     settings: MBPOSettings
 
     def build_algo(self) -> Algo:

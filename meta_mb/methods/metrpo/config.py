@@ -15,15 +15,11 @@ from meta_mb.core.settings.presets import (
 
 @dataclass(frozen=True)
 class METRPOSettings(ModelGradientSettings):
-    """The settings of `metrpo`."""
-
     algo: TRPOSettings = section(TRPOSettings)
 
 
 @dataclass(frozen=True)
 class MEPPOSettings(ModelGradientSettings):
-    """The settings of `meppo`."""
-
     algo: PPOSettings = section(PPOSettings, learning_rate=3e-3)
 
 
@@ -38,9 +34,7 @@ _ENSEMBLE_GRADIENT: Changes = {
     "advantages": {"discount": 1, "gae_lambda": 1},
 }
 
-
 METRPO_PAPER = amended(_ENSEMBLE_GRADIENT, algo=TRUST_REGION)
-
 
 MEPPO_PAPER = amended(
     _ENSEMBLE_GRADIENT,

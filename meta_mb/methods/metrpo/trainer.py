@@ -3,13 +3,13 @@
 from meta_mb.algos import Algo
 from meta_mb.algos.ppo import PPO
 from meta_mb.algos.trpo import TRPO
-from meta_mb.methods.metrpo import MEPPO, METRPO
+from meta_mb.methods.metrpo import MEPPO_METHOD, METRPO_METHOD
 from meta_mb.methods.metrpo.config import MEPPOSettings, METRPOSettings
 from meta_mb.trainers.model_based import ModelGradientTrainer
 
 
 class METRPOTrainer(ModelGradientTrainer):
-    method = METRPO
+    method = METRPO_METHOD
     settings: METRPOSettings
 
     def build_algo(self) -> Algo:
@@ -17,7 +17,7 @@ class METRPOTrainer(ModelGradientTrainer):
 
 
 class MEPPOTrainer(ModelGradientTrainer):
-    method = MEPPO
+    method = MEPPO_METHOD
     settings: MEPPOSettings
 
     def build_algo(self) -> Algo:

@@ -4,7 +4,7 @@ from meta_mb.core import Method
 from meta_mb.core.settings.presets import SMALL_MODEL
 from meta_mb.methods.mpc import config
 
-PETS = Method(
+PETS_METHOD = Method(
     "plans each action by CEM or MPPI in a probabilistic ensemble",
     f"{__name__}.trainer:PETSTrainer",
     config.PETSSettings,
@@ -12,7 +12,7 @@ PETS = Method(
     name="pets",
     actions=("bounded",),
 )
-RS = Method(
+RS_METHOD = Method(
     "plans each action by random shooting",
     f"{__name__}.trainer:RSTrainer",
     config.RSSettings,
@@ -20,4 +20,4 @@ RS = Method(
     name="rs",
     actions=("bounded", "discrete"),
 )
-METHODS = [PETS, RS]
+METHODS = [PETS_METHOD, RS_METHOD]

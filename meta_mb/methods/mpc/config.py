@@ -11,15 +11,14 @@ from meta_mb.core.settings import (
     RefiningSettings,
     section,
     setting,
+    step_budget,
 )
 from meta_mb.core.settings.presets import GAUSSIAN_MODEL, PLAIN_MODEL, Changes
 
 
 @dataclass(frozen=True)
 class RSSettings(EpisodicSettings):
-    """The settings of `rs`."""
-
-    total_steps: int = setting(5000, "real steps to train on", least=1)
+    total_steps: int = step_budget(5000)
     final_episodes: int = setting(5, "episodes that score the final policy", least=0)
     evaluation: EvaluationSettings = section(EvaluationSettings, episodes=1)
     collect: CollectSettings = section(CollectSettings, episodes=1)
@@ -29,8 +28,6 @@ class RSSettings(EpisodicSettings):
 
 @dataclass(frozen=True)
 class PETSSettings(RSSettings):
-    """The settings of `pets`."""
-
     model: ModelSettings = section(ModelSettings, hidden_sizes=(64, 64, 64))
     planner: RefiningSettings = section(RefiningSettings, samples=100)
 
@@ -41,7 +38,6 @@ PETS_PAPER: Changes = {
     "planner": {"horizon": 30, "samples": 500, "particles": 20, "rounds": 5}
     | {"spread": 0.5, "smoothness": 0},
 }
-
 
 RS_PAPER: Changes = {
     "total_steps": 200_000,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from meta_mb.core import Tree
-from meta_mb.methods.mpc import PETS, RS
+from meta_mb.methods.mpc import PETS_METHOD, RS_METHOD
 from meta_mb.methods.mpc.config import RSSettings
 from meta_mb.planners.planner import Planner
 from meta_mb.policies import Policy
@@ -25,7 +25,7 @@ class PlannerFitStage(FitStage):
 class RSTrainer(EpisodicTrainer):
     """Random shooting (Nagabandi et al. 2018). There is no policy to improve."""
 
-    method, components, fit_stage = RS, ("model", "policy"), PlannerFitStage
+    method, components, fit_stage = RS_METHOD, ("model", "policy"), PlannerFitStage
     settings: RSSettings
 
     def build_policy(self) -> Policy:
@@ -35,4 +35,4 @@ class RSTrainer(EpisodicTrainer):
 class PETSTrainer(RSTrainer):
     """PETS (Chua et al. 2018) differs in its settings: noisy particles, and CEM or MPPI."""
 
-    method = PETS
+    method = PETS_METHOD

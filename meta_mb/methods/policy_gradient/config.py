@@ -16,15 +16,11 @@ from meta_mb.core.settings.presets import CONSTANT_RATE, UNIT_NOISE, WHOLE_RETUR
 
 @dataclass(frozen=True)
 class VPGRunSettings(PolicyGradientSettings):
-    """The settings of `vpg`."""
-
     algo: VPGSettings = section(VPGSettings, learning_rate=3e-3)
 
 
 @dataclass(frozen=True)
 class A2CSettings(PolicyGradientSettings):
-    """The settings of `a2c`."""
-
     sampling: SamplingSettings = section(SamplingSettings, segment=16, rounds=16)
     advantages: AdvantageSettings = section(AdvantageSettings, gae_lambda=1, normalize=False)
     value: ValueSettings = section(ValueSettings, epochs=1, minibatch_size=None)
@@ -35,8 +31,6 @@ class A2CSettings(PolicyGradientSettings):
 
 @dataclass(frozen=True)
 class TRPORunSettings(PolicyGradientSettings):
-    """The settings of `trpo`."""
-
     sampling: SamplingSettings = section(SamplingSettings, segment=256)
     advantages: AdvantageSettings = section(AdvantageSettings, discount=0.995)
     algo: TRPOSettings = section(TRPOSettings, max_kl=0.01, damping=0.1, fisher_samples=1024)
@@ -51,7 +45,6 @@ VPG_PAPER: Changes = {
     "algo": {"learning_rate": 5e-3},
 }
 
-
 TRPO_PAPER: Changes = {
     "total_steps": 10_000_000,
     "policy": UNIT_NOISE | {"hidden_sizes": (30,)},
@@ -60,14 +53,12 @@ TRPO_PAPER: Changes = {
     "algo": {"max_kl": 0.01, "fisher_samples": 5000},
 }
 
-
 PPO_PAPER: Changes = {
     "policy": {"init_log_std": 0, "min_log_std": -13.8},
     "sampling": {"copies": 1, "segment": 2048},
     "value": {"learning_rate": 3e-4, "minibatch_size": 64},
     "algo": CONSTANT_RATE | {"learning_rate": 3e-4, "minibatch_size": 64},
 }
-
 
 A2C_PAPER: Changes = {
     "sampling": {"segment": 5},

@@ -10,13 +10,14 @@ from meta_mb.core.settings import (
     SearchSettings,
     section,
     setting,
+    step_budget,
 )
 from meta_mb.core.settings.presets import Changes
 
 
 @dataclass(frozen=True)
 class ESSettings(SearchSettings):
-    """The update of evolution strategies. The step size is Adam's rate."""
+    """The update of evolution strategies. The step size is Adam's learning rate."""
 
     weight_decay: float = setting(0.005, "weight of the L2 penalty", least=0)
 
@@ -27,15 +28,13 @@ class SearchRunSettings(PolicyRunSettings):
 
     steps_held = "algo.directions algo.episodes horizon"
 
-    total_steps: int = setting(2_000_000, "real steps to train on", least=1)
+    total_steps: int = step_budget(2_000_000)
     evaluation: EvaluationSettings = section(EvaluationSettings, every=200_000)
     algo: SearchSettings = section(SearchSettings)
 
 
 @dataclass(frozen=True)
 class ARSRunSettings(SearchRunSettings):
-    """The settings of `ars`."""
-
     policy: PolicySettings = section(
         PolicySettings,
         hidden_sizes=(),
@@ -48,8 +47,6 @@ class ARSRunSettings(SearchRunSettings):
 
 @dataclass(frozen=True)
 class ESRunSettings(SearchRunSettings):
-    """The settings of `es`."""
-
     policy: PolicySettings = section(
         PolicySettings, hidden_sizes=(32,), stochastic=False, observation_scaling="running"
     )
@@ -59,21 +56,17 @@ class ESRunSettings(SearchRunSettings):
 # Small tasks are often not linear, and gain more from many steps than from exact ones.
 _SMALL_SEARCH = {"policy": {"hidden_sizes": (16,), "activation": "relu", "output_scale": 1}}
 
-
 ARS_PRESETS: Changes = {
     "small": _SMALL_SEARCH
     | {"algo": {"directions": 4, "top_share": 0.25, "noise": 0.1, "step_size": 0.03}},
 }
 
-
 ES_PRESETS: Changes = {"small": _SMALL_SEARCH | {"algo": {"directions": 4, "noise": 0.1}}}
-
 
 ARS_PAPER: Changes = {
     "total_steps": 12_000_000,
     "algo": {"step_size": 0.02, "noise": 0.03, "directions": 32, "top_share": 0.125},
 }
-
 
 ES_PAPER: Changes = {
     "total_steps": 100_000_000,

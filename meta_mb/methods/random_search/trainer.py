@@ -21,7 +21,7 @@ from meta_mb.workers import StageFactory
 
 
 class SearchStage(OnPolicyStage):
-    """Runs all perturbed policies as one batch. They start alike, so luck ranks none higher."""
+    """Runs all perturbed policies as one batch. Their resets are common random numbers."""
 
     def __init__(self, env: Environment, algo: RandomSearch, settings: PolicyRunSettings) -> None:
         super().__init__(algo, settings)
@@ -40,7 +40,7 @@ class SearchStage(OnPolicyStage):
 
 
 def _fairly_paired(values: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """Where a fault cut one of two opposite episodes short, both get the mean, and so tie."""
+    """Where a fault cut one of two antithetic episodes short, both get the mean, and so tie."""
     return np.where(whole.all(axis=0), values, values[whole].mean() if whole.any() else 0)
 
 

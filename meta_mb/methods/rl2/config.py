@@ -13,23 +13,24 @@ from meta_mb.core.settings import (
     ValueSettings,
     section,
     setting,
+    step_budget,
 )
 from meta_mb.core.settings.presets import CONSTANT_RATE, UNIT_NOISE, WHOLE_RETURNS, Changes
 
 
 @dataclass(frozen=True)
 class TrialSettings(Section):
-    """RL²'s trials: episodes of one task in a row, through which the policy remembers."""
+    """RL²'s trials: episodes of one task in a row, through which the hidden state is kept."""
 
     count: int = setting(128, "trials in an iteration, each on a task of its own", least=1)
     episodes: int = setting(2, "episodes in a trial", least=1)
     groups: int = setting(2, "groups of trials, each with its own baseline and core", least=1)
     reward_scaling: bool = setting(
-        True, "learn from rewards divided by the running deviation of discounted returns"
+        True, "divide rewards by the running standard deviation of discounted returns"
     )
     least_noisy_share: float = setting(
         1.0,
-        "each trial explores on a share of its steps, drawn between this and 1",
+        "each trial explores on a fraction of its steps, drawn between this and 1",
         above=0,
         most=1,
     )
@@ -44,11 +45,9 @@ class TrialSettings(Section):
 
 @dataclass(frozen=True)
 class RL2Settings(PolicyRunSettings):
-    """The settings of `rl2`."""
-
     steps_held = "trials.count trials.episodes horizon"
 
-    total_steps: int = setting(3_000_000, "real steps to train on", least=1)
+    total_steps: int = step_budget(3_000_000)
     evaluation: EvaluationSettings = section(EvaluationSettings, every=500_000, episodes=20)
     policy: PolicySettings = section(PolicySettings, cell="gru", hidden_sizes=(64,))
     trials: TrialSettings = section(TrialSettings)
@@ -77,7 +76,6 @@ PRESETS: Changes = {
         "algo": {"learning_rate": 3e-3},
     },
 }
-
 
 PAPER: Changes = {
     "total_steps": 40_000_000,

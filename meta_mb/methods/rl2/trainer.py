@@ -12,7 +12,7 @@ from meta_mb.core import EnvSpec, UserError
 from meta_mb.core.arrays import repeat
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.trials import Trials, split_trials
-from meta_mb.methods.rl2 import RL2
+from meta_mb.methods.rl2 import RL2_METHOD
 from meta_mb.methods.rl2.config import RL2Settings
 from meta_mb.samplers.processor import SampleProcessor
 from meta_mb.samplers.sampler import Sampler
@@ -40,8 +40,8 @@ class RL2Stage(OnPolicyStage):
         settings, policies = self._settings, repeat(self.train_state.params, self._settings.count)
         tasks = self._family.sample(settings.count, rng)
         # A policy that always explores comes to rely on its noise to probe the task.
-        shares = settings.least_noisy_share ** rng.random(len(tasks))
-        batch = self._sampler.sample(policies, tasks, 1, rng, noisy_fractions=shares)
+        fractions = settings.least_noisy_share ** rng.random(len(tasks))
+        batch = self._sampler.sample(policies, tasks, 1, rng, noisy_fractions=fractions)
         batch, returns, lengths = split_trials(batch, settings.episodes)
         self.train_state.observe_rewards(batch)
         # A task has one row, so advantages are standardised across tasks.
@@ -58,7 +58,7 @@ class RL2Stage(OnPolicyStage):
 
 
 class RL2Trainer(OnPolicyTrainer):
-    method, wrapper = RL2, "RL2Inputs"
+    method, wrapper = RL2_METHOD, "RL2Inputs"
     settings: RL2Settings
 
     def policy_spec(self) -> EnvSpec:

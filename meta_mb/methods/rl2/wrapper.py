@@ -32,12 +32,12 @@ class RL2Inputs(gym.Wrapper[np.ndarray, Any, np.ndarray, Any]):
 
     def reset(self, **options: Any) -> tuple[np.ndarray, dict[str, Any]]:
         obs, info = self.env.reset(**options)
-        return trial_inputs(self._sizes, self._sizes.flatten(obs)[None], self._last, begins=1)[
-            0
-        ], info
+        return self._inputs(obs, begins=1), info
 
     def step(self, action: Any) -> tuple[np.ndarray, SupportsFloat, bool, bool, dict[str, Any]]:
         obs, reward, terminated, truncated, info = self.env.step(action)
         self._last = np.array(action).reshape(1, -1), reward
-        inputs = trial_inputs(self._sizes, self._sizes.flatten(obs)[None], self._last, begins=0)[0]
-        return inputs, reward, terminated, truncated, info
+        return self._inputs(obs, begins=0), reward, terminated, truncated, info
+
+    def _inputs(self, obs: Any, begins: int) -> np.ndarray:
+        return trial_inputs(self._sizes, self._sizes.flatten(obs)[None], self._last, begins)[0]

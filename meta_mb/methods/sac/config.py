@@ -9,8 +9,6 @@ from meta_mb.core.settings.presets import Changes
 
 @dataclass(frozen=True)
 class SACRunSettings(ReplayRunSettings):
-    """The settings of `sac`."""
-
     algo: SACSettings = section(SACSettings)
 
     def situational(self) -> Iterator[Changes]:

@@ -16,7 +16,7 @@ def td_errors(
     batch: Trajectories,
     params: Params,
 ) -> np.ndarray:
-    """The critics' n-step errors, against their own value of the policy's likeliest action."""
+    """The critics' n-step TD errors, bootstrapped from the policy's deterministic action."""
     rows = n_step_transitions(batch, settings.replay.n_steps, settings.algo.discount)
     next_obs, encode = rows["next_observations"], policy.spec.encode
     next_values = critics(params, next_obs, encode(policy.act(params, next_obs, 0)[0])).min(axis=0)

@@ -63,8 +63,8 @@ class SVG(ReplayAlgo):
     def importance_weights(self, params: Params, batch: Tree) -> Array:
         """π(a|s) over the likelihood when the action was drawn, up to `max_weight`."""
         distribution = self.policy.distribution(params, batch["observations"], xp)
-        logs = distributions.log_likelihood(distribution, batch["samples"])
-        return tf.minimum(tf.exp(logs - batch["log_likelihoods"]), self.settings.max_weight)
+        log_probs = distributions.log_likelihood(distribution, batch["samples"])
+        return tf.minimum(tf.exp(log_probs - batch["log_likelihoods"]), self.settings.max_weight)
 
     def one_step_values(self, params: Params, model: Params, batch: Tree) -> tuple[Array, Array]:
         """r + γ·V(s′), differentiable in the policy, and where the model was sound."""
@@ -75,18 +75,18 @@ class SVG(ReplayAlgo):
         model_noise = self.model.noise_of(model, obs, action, batch["next_observations"])
         next_obs, reward, _ = self.model.step(model, obs, action, tf.stop_gradient(model_noise))
         sound = is_sound(next_obs, reward)
-        later = batch["discounts"] * self._value(params, masked(next_obs, sound))
-        return masked(reward, sound) / params["reward_scale"] + later, sound
+        next_values = batch["discounts"] * self._value(params, masked(next_obs, sound))
+        return masked(reward, sound) / params["reward_scale"] + next_values, sound
 
     def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Any:
         settings, batch = self.settings, {name: tf.cast(x, tf.float32) for name, x in batch.items()}
         obs, ratios = batch["observations"], self.importance_weights(params, batch)
         weights = ratios / (tf.reduce_mean(ratios) + 1e-8)
-        later = self._value(params | state["targets"], batch["next_observations"])
-        wanted = batch["rewards"] / params["reward_scale"] + batch["discounts"] * later
+        next_values = self._value(params | state["targets"], batch["next_observations"])
+        td_targets = batch["rewards"] / params["reward_scale"] + batch["discounts"] * next_values
 
         def value_loss() -> tuple[Array, Array]:
-            errors = self._value(params, obs) - wanted
+            errors = self._value(params, obs) - td_targets
             return tf.reduce_mean(weights * tf.square(errors)), errors
 
         value, value_adam, (loss, errors) = gradient_step(
@@ -96,22 +96,18 @@ class SVG(ReplayAlgo):
         def actor_loss() -> tuple[Array, Any]:
             gains, sound = self.one_step_values(params | value, params["model"], batch)
             old, new = (self.policy.distribution(x, obs, xp) for x in (params["before"], params))
-            moved = tf.reduce_mean(distributions.kl_divergence(old, new))
-            noisiness = tf.reduce_mean(tf.exp(new["log_std"]))
-            logged = moved, noisiness, 1 - tf.reduce_mean(tf.cast(sound, tf.float32))
-            return settings.kl_weight * moved - masked_mean(weights * gains, sound), logged
+            kl = tf.reduce_mean(distributions.kl_divergence(old, new))
+            std = tf.reduce_mean(tf.exp(new["log_std"]))
+            logged = kl, std, 1 - tf.reduce_mean(tf.cast(sound, tf.float32))
+            return settings.kl_weight * kl - masked_mean(weights * gains, sound), logged
 
         actor, actor_adam, (_, logged) = gradient_step(
             actor_loss, self.policy.trainable(params), state["actor"], settings.learning_rate
         )
         targets = polyak_update(state["targets"], value, settings.target_rate)
         state = {"targets": targets, "value": value_adam, "actor": actor_adam}
-        return (
-            actor | value,
-            state,
-            tf.stack([loss, tf.reduce_mean(ratios), *logged]),
-            tf.abs(errors),
-        )
+        logged = tf.stack([loss, tf.reduce_mean(ratios), *logged])
+        return actor | value, state, logged, tf.abs(errors)
 
     def _value(self, params: Params, obs: Array) -> Array:
         return self._value_network.apply(params, self.policy.scaled(params, obs, xp), xp)[..., 0]
@@ -123,4 +119,4 @@ class SVG(ReplayAlgo):
 @tf.custom_gradient
 def _with_finite_gradient(x: Array) -> Any:
     """Masking a row that is NaN leaves its gradient NaN, so that is dropped here."""
-    return x, lambda slope: tf.where(tf.math.is_finite(slope), slope, 0.0)
+    return x, lambda grad: tf.where(tf.math.is_finite(grad), grad, 0.0)

@@ -11,6 +11,7 @@ from meta_mb.core.settings import (
     SamplingSettings,
     section,
     setting,
+    step_budget,
 )
 from meta_mb.core.settings.presets import ADAM_FIT, Changes
 
@@ -22,21 +23,21 @@ class SVGSettings(DiscountSettings):
     hidden_sizes: tuple[int, ...] = setting(
         (64, 64), "widths of the value's layers", least=1, sizes="layers"
     )
-    learning_rate: float = setting(3e-4, "Adam's rate for the policy", above=0)
-    value_rate: float = setting(1e-3, "Adam's rate for the value function", above=0)
+    learning_rate: float = setting(3e-4, "learning rate of the policy", above=0)
+    value_rate: float = setting(1e-3, "learning rate of the value function", above=0)
     discount: float = setting(0.98, "discount factor γ", least=0, most=1, aka="gamma")
     target_rate: float = setting(
-        0.02, "how far the target value follows in an update", above=0, most=1, aka="tau"
+        0.02, "Polyak averaging rate of the target network", above=0, most=1, aka="tau"
     )
     max_weight: float = setting(5.0, "largest importance weight", above=0)
-    kl_weight: float = setting(0.01, "weight of the policy's move within a call", least=0)
+    kl_weight: float = setting(
+        0.01, "weight of a KL penalty on the policy's move in a call", least=0
+    )
 
 
 @dataclass(frozen=True)
 class SVGRunSettings(ModelReplaySettings):
-    """The settings of `svg`."""
-
-    total_steps: int = setting(50_000, "real steps to train on", least=1)
+    total_steps: int = step_budget(50_000)
     policy: PolicySettings = section(
         PolicySettings, squash=True, init_log_std=-0.5, observation_scaling="running"
     )

@@ -27,9 +27,8 @@ class ValueGradientStage(ModelReplayStage):
             samples, mean, log_std = (
                 batch.extras[name][batch.valid] for name in ("sample", "mean", "log_std")
             )
-            logs = (
-                -np.square((samples - mean) / np.exp(log_std)) / 2 - log_std - np.log(2 * np.pi) / 2
-            )
+            noise = (samples - mean) / np.exp(log_std)
+            logs = -np.square(noise) / 2 - log_std - np.log(2 * np.pi) / 2
         else:  # random actions, or given ones, which count as uniformly random too
             actions = np.clip(np.float64(rows["actions"]), -_NEARLY_ONE, _NEARLY_ONE)
             samples, logs = np.arctanh(actions), np.log((1 - actions**2) / 2)

@@ -1,4 +1,4 @@
-"""A namespace like `xp`, whose matrix products work in bfloat16 and give float32."""
+"""Mixed precision: a namespace like `xp`, whose matrix products work in bfloat16."""
 
 from types import SimpleNamespace
 
