@@ -1,7 +1,7 @@
 """A policy update, together with a fit of its value function."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -62,5 +62,6 @@ class ActorCritic(Algo):
 def with_critic(algo: Algo, baseline: Baseline) -> Algo:
     """The algorithm, made to train the baseline too if that has weights and it does not."""
     trains_it = isinstance(algo, ActorCritic) or getattr(algo, "head", None) is baseline
-    is_needed = isinstance(baseline, NeuralBaseline) and not trains_it
-    return ActorCritic(algo, cast(NeuralBaseline, baseline)) if is_needed else algo
+    if isinstance(baseline, NeuralBaseline) and not trains_it:
+        return ActorCritic(algo, baseline)
+    return algo

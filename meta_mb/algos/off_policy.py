@@ -16,6 +16,9 @@ from meta_mb.ops.random import normal_noise
 from meta_mb.optimizers.adam import repeat_steps
 from meta_mb.policies import Policy
 
+Stepped = tuple[Params, Tree, Array, Array]
+"""The new weights and state, the `logged` values, and each transition's TD error."""
+
 
 class ReplayAlgo(Algo):
     """Trains a squashed Gaussian policy on minibatches, as `[update, transition, ...]` arrays.
@@ -36,7 +39,7 @@ class ReplayAlgo(Algo):
         super().__init__(policy)
         self._compiled_updates = jit(self._updates)
 
-    def update(self, params: Params, state: Tree, batch: Any, rng: np.random.Generator) -> Update:
+    def update(self, params: Params, state: Tree, batch: Tree, rng: np.random.Generator) -> Update:
         rows = dict(batch)
         scale = {"reward_scale": rows.pop("reward_scale")}
         weights, state, logged, errors = self._compiled_updates(
@@ -47,13 +50,10 @@ class ReplayAlgo(Algo):
         return Update(params, to_numpy(state), metrics, np.asarray(errors))
 
     @abstractmethod
-    def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Any:
-        """The new weights and state, the `logged` values, and each transition's TD error. Compiled.
+    def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Stepped:
+        """One compiled update. `noise` is two standard normal draws for each action."""
 
-        `noise` is two standard normal draws for each action.
-        """
-
-    def _updates(self, params: Params, state: Tree, batches: Tree, key: Array) -> Any:
+    def _updates(self, params: Params, state: Tree, batches: Tree, key: Array) -> Stepped:
         count, size = batches["rewards"].shape
         noise = normal_noise([count, 2, size, self.policy.spec.action_size], key)
 
@@ -69,7 +69,7 @@ class ReplayAlgo(Algo):
         weights, state, *records = repeat_steps(
             step, count, self.trainable(params), state, *records
         )
-        return weights, state, *(record.stack() for record in records)
+        return weights, state, records[0].stack(), records[1].stack()
 
 
 def polyak_update(targets: Params, weights: Params, rate: float) -> Params:

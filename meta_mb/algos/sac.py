@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from meta_mb.algos.algo import Update
-from meta_mb.algos.off_policy import ReplayAlgo, polyak_update
+from meta_mb.algos.off_policy import ReplayAlgo, Stepped, polyak_update
 from meta_mb.core import Params, Tree
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import SACSettings
@@ -55,7 +55,7 @@ class SAC(ReplayAlgo):
         values -= tf.exp(params["log_temperature"]) * log_likelihoods
         return batch["rewards"] / params["reward_scale"] + batch["discounts"] * values
 
-    def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Any:
+    def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Stepped:
         settings, obs = self.settings, tf.cast(batch["observations"], tf.float32)
         target_q = self.td_targets(params, state["targets"], batch, noise[0])
 
@@ -69,9 +69,8 @@ class SAC(ReplayAlgo):
 
         def actor_loss() -> tuple[Array, Any]:
             actions, log_likelihoods = self._sample_actions(params, obs, noise[1])
-            value = tf.reduce_mean(
-                tf.reduce_min(self.critics(params | critics, obs, actions, xp), 0)
-            )
+            q = tf.reduce_min(self.critics(params | critics, obs, actions, xp), 0)
+            value = tf.reduce_mean(q)
             entropy = -tf.reduce_mean(log_likelihoods)
             log_temperature = params["log_temperature"][0]
             excess = entropy - settings.target_entropy * self.policy.spec.action_size

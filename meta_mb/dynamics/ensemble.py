@@ -47,9 +47,8 @@ class DynamicsEnsemble(DynamicsModel):
         self._by_outcomes = {}  # with and without the reward among them
         for count in (spec.observation_size, spec.observation_size + 1):
             sizes = inputs, *self.settings.hidden_sizes, count * (1 + self.settings.probabilistic)
-            self._by_outcomes[count] = networks.build(
-                "model", MLP(sizes, self.settings.activation), spec
-            )
+            default = MLP(sizes, self.settings.activation)
+            self._by_outcomes[count] = networks.build("model", default, spec)
 
     def init(self, rng: np.random.Generator) -> Params:
         is_estimate = getattr(self.spec.reward, "is_estimate", False)
@@ -128,9 +127,9 @@ class DynamicsEnsemble(DynamicsModel):
         next_obs = outcome[..., :size]
         given = {name: self._rule(name)(obs, action, next_obs) for name in self.rules(params)}
         reward = given["reward"] if "reward" in given else outcome[..., size]
-        terminated = (
-            given["terminated"] if "terminated" in given else self._termination(params, next_obs)
-        )
+        terminated = given.get("terminated")
+        if terminated is None:
+            terminated = self._termination(params, next_obs)
         is_near = tf.abs(drawn - outcome) <= self.settings.divergence_margin * (high - low)
         reward = xp.where(tf.reduce_all(is_near, axis=-1), reward, np.nan)
         return tf.concat([next_obs, hidden], -1), reward, terminated
@@ -149,11 +148,10 @@ class DynamicsEnsemble(DynamicsModel):
         members = [self._first_weights(shape, rng) | shape for _ in range(self.members)]
         params = {name: np.stack([member[name] for member in members]) for name in members[0]}
         obs = np.zeros((1, self.spec.observation_size))
-        placeholder = {"observations": obs, "next_observations": obs}
+        placeholder: Transitions = {"observations": obs, "next_observations": obs}
         placeholder |= {"actions": np.zeros((1, self.spec.action_size))}
-        return self.with_statistics(
-            params, placeholder | dict.fromkeys(("rewards", "terminated"), np.zeros(1))
-        )
+        placeholder |= dict.fromkeys(("rewards", "terminated"), np.zeros(1))
+        return self.with_statistics(params, placeholder)
 
     def _first_weights(self, params: Params, rng: np.random.Generator) -> Params:
         weights = self._network(params).init(rng)

@@ -46,6 +46,5 @@ class RecurrentEnsemble(DynamicsEnsemble):
 def build_model(
     spec: EnvSpec, settings: ModelSettings, networks: Networks = STOCK
 ) -> DynamicsEnsemble:
-    """The model that the settings describe."""
     kind = DynamicsEnsemble if settings.cell == "none" else RecurrentEnsemble
     return kind(spec, settings, networks)

@@ -103,7 +103,6 @@ class MPPI(CEM):
 
 
 def build_search(spec: EnvSpec, settings: PlannerSettings) -> Search:
-    """The search that the settings describe."""
     if isinstance(settings, RefiningSettings):
         return (CEM if settings.search == "cem" else MPPI)(spec, settings)
     return RandomShooting(spec, settings)

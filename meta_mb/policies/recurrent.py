@@ -93,5 +93,4 @@ def _unscaled(params: Params, xp: Any) -> Params:
 
 
 def build_policy(spec: EnvSpec, settings: PolicySettings, networks: Networks = STOCK) -> Policy:
-    """The policy that the settings describe."""
     return (mlp_policy if settings.cell == "none" else RecurrentPolicy)(spec, settings, networks)

@@ -141,7 +141,7 @@ class SegmentStream(Stream):
 
 
 def build_stream(env: Environment, policy: Policy, settings: SegmentSettings) -> Stream:
-    """The stream that the settings describe. If fewer copies are allowed, they take turns."""
+    """If fewer copies are allowed than the settings ask for, they take turns."""
     if settings.segment is None:
         return EpisodeStream(env, policy, settings.copies)
     copies = min(settings.copies, env.max_instances or settings.copies)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,9 @@ from meta_mb.samplers.processor import SampleProcessor
 from meta_mb.stages.channels import EPISODES, MODEL, POLICY
 from meta_mb.stages.rate_limiter import demand
 from meta_mb.stages.summaries import exploration
-from meta_mb.stages.train_state import TrainState
-from meta_mb.workers import Channel, Inbox, Report, Stage
-from meta_mb.workers.stage import Demand, InitialState
+from meta_mb.stages.train_state import LearnerStage, TrainState
+from meta_mb.workers import Channel, Inbox, Report
+from meta_mb.workers.stage import Demand
 
 Imagine = Callable[[Params, np.ndarray], Trajectories]
 """From per-task policy parameters and start states to rollouts."""
@@ -29,39 +29,30 @@ Imagined = tuple[Any, Trajectories, dict[Channel, Tree]]
 """What the algorithm learns from, the batch to report on, and further messages."""
 
 
-class ImproveStage(Stage):
+class ImproveStage(LearnerStage):
     """A step imagines one batch in the latest model and updates the policy on it."""
 
     inputs = (EPISODES, MODEL)
-    outputs: tuple[Channel, ...] = (POLICY,)
-
-    alike = False
+    alike = False  # whether all tasks get the same noise
 
     def __init__(self, sampler: ModelSampler, algo: Algo, settings: ModelBasedSettings) -> None:
         self._sampler, self._algo = sampler, algo
-        self._settings, self._seed = settings.improve, settings.seed
+        self._run, self._settings = settings, settings.improve
         self._scaling = settings.policy.observation_scaling
+        super().__init__(algo, self._scaling, settings.seed)
         self._starts = StartStates(self._settings.recent_states, self._settings.recent_start_share)
-        self._train_state = TrainState(algo, self._scaling, stream(self._seed, "policy"))
-        self._updates = self._restarts = self._episodes = self._diverged = self._time_limit = 0
-        self._run = settings
-
-    def opening(self) -> Mapping[Channel, Tree]:
-        return {POLICY: self._train_state.params}
-
-    def initialize(self, initial: InitialState) -> None:
-        self._train_state.initialize(initial)
+        self._restarts = self._episodes = self._diverged = self._time_limit = 0
 
     def step(self, inbox: Inbox) -> Report:
         for batch in map(Trajectories.from_tree, inbox[EPISODES]):
             self._starts.add(batch)
             self._follow_time_limit(int(batch.extras.get("time_limit", 0)))
             self._episodes += batch.episode_count()
-            self._train_state.observe(batch, is_first=self._updates == 0)
+            self.train_state.observe(batch, is_first=self._updates == 0)
         if inbox[MODEL] is None or not self._episodes or self._demand() == "idle":
             return Report(demand="idle")
         rng = stream(self._seed, "improve", self._updates)
-        report = self._improve(self._train_state, inbox[MODEL], rng, self._updates)
+        report = self._improve(self.train_state, inbox[MODEL], rng, self._updates)
         self._updates += 1
         number, rest = divmod(self._updates, self._settings.rival_gap)
         if not rest and number <= self._settings.rivals:
@@ -71,14 +62,14 @@ class ImproveStage(Stage):
         return dataclasses.replace(report, metrics=report.metrics | counts, demand=self._demand())
 
     def state(self) -> Tree:
-        counts = {"updates": self._updates, "restarts": self._restarts, "episodes": self._episodes}
+        counts = {"restarts": self._restarts, "episodes": self._episodes}
         counts |= {"diverged": self._diverged, "time_limit": self._time_limit}
-        return {"train_state": self._train_state.state(), "buffer": self._starts.state(), **counts}
+        return super().state() | {"buffer": self._starts.state(), **counts}
 
     def restore(self, state: Tree) -> None:
-        self._train_state.restore(state["train_state"])
+        super().restore(state)
         self._starts.restore(state["buffer"])
-        self._updates, self._restarts = int(state["updates"]), int(state["restarts"])
+        self._restarts = int(state["restarts"])
         self._episodes, self._diverged = int(state["episodes"]), int(state["diverged"])
         self._follow_time_limit(int(state["time_limit"]))
 
@@ -115,12 +106,12 @@ class ImproveStage(Stage):
         The first, poor models can lead a policy into a dead end that no small step leaves, such
         as a cheetah on its back. A new policy in a model that has seen the dead end avoids it.
         """
-        rival = TrainState(self._algo, self._scaling, rng, self._train_state.moments)
+        rival = TrainState(self._algo, self._scaling, rng, self.train_state.moments)
         for turn in range(self._settings.rival_steps):
             rival_report = self._improve(rival, model, rng, turn)
         if rival_report.metrics["ImaginedReturn"] <= report.metrics["ImaginedReturn"]:
             return report
-        self._train_state, self._restarts = rival, self._restarts + 1
+        self.train_state, self._restarts = rival, self._restarts + 1
         return rival_report
 
     @abstractmethod

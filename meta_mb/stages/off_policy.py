@@ -1,7 +1,6 @@
 """Learning from replay."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,12 +19,12 @@ from meta_mb.core.settings import (
 from meta_mb.stages.channels import EPISODES, MODEL, POLICY
 from meta_mb.stages.rate_limiter import demand
 from meta_mb.stages.reward_normalizer import RewardNormalizer
-from meta_mb.stages.train_state import TrainState
-from meta_mb.workers import Channel, Inbox, Report, Stage
-from meta_mb.workers.stage import Demand, InitialState
+from meta_mb.stages.train_state import LearnerStage
+from meta_mb.workers import Channel, Inbox, Report
+from meta_mb.workers.stage import Demand
 
 
-class ReplayStage(Stage):
+class ReplayStage(LearnerStage):
     """A step stores the new transitions, and makes the updates that the replay ratio allows.
 
     All calls of the algorithm have the same number of updates, so it is compiled once. Updates
@@ -33,34 +32,23 @@ class ReplayStage(Stage):
     """
 
     inputs: tuple[Channel, ...] = (EPISODES,)
-    outputs = (POLICY,)
     most_updates_a_call = 64  # bounds the memory, and the age of priorities
 
     def __init__(self, algo: Algo, settings: ReplayRunSettings | LatentRunSettings) -> None:
         replay, sampling = settings.replay, settings.sampling
-        self._settings, self._seed, self._spec = replay, settings.seed, algo.policy.spec
+        self._settings, self._spec = replay, algo.policy.spec
         self._is_async = settings.is_async
         self._workers = settings.workers if settings.is_async else WorkerSettings()
         self._discount = settings.algo.discount
         scales_rewards = isinstance(sampling, SamplingSettings) and sampling.reward_scaling
         self._n_steps = replay.n_steps if isinstance(replay, ReplaySettings) else 1
-        self._train_state = TrainState(
-            algo,
-            settings.policy.observation_scaling,
-            stream(self._seed, "policy"),
-            rewards=RewardNormalizer(self._discount) if scales_rewards else None,
-        )
+        rewards = RewardNormalizer(self._discount) if scales_rewards else None
+        super().__init__(algo, settings.policy.observation_scaling, settings.seed, rewards)
         self._replay = self._build_replay()
         steps = sampling.copies * (sampling.segment or self._spec.horizon)
         due = steps * replay.updates_per_step
         self._updates_per_call = int(np.clip(due, 1, self.most_updates_a_call))
-        self._steps = self._updates = 0
-
-    def opening(self) -> Mapping[Channel, Tree]:
-        return {POLICY: self._train_state.params}
-
-    def initialize(self, initial: InitialState) -> None:
-        self._train_state.initialize(initial)
+        self._steps = 0
 
     def step(self, inbox: Inbox) -> Report:
         for batch in map(Trajectories.from_tree, inbox[EPISODES]):
@@ -71,7 +59,7 @@ class ReplayStage(Stage):
                 samples[name].append(value)
             if self._is_async:
                 break
-        messages = {POLICY: self._train_state.params} if samples or not self._is_async else {}
+        messages = {POLICY: self.train_state.params} if samples or not self._is_async else {}
         return Report(messages, self._counts(), samples, demand=self._demand())
 
     def _build_replay(self) -> ReplayBuffer:
@@ -93,8 +81,8 @@ class ReplayStage(Stage):
     def _update(self) -> Metrics:
         rng = stream(self._seed, "replay", self._updates)
         indices, data = self._draw((self._updates_per_call, self._settings.minibatch_size), rng)
-        data["reward_scale"] = self._train_state.reward_scale
-        update = self._train_state.update(self._for_algo(data), rng)
+        data["reward_scale"] = self.train_state.reward_scale
+        update = self.train_state.update(self._for_algo(data), rng)
         if indices is not None and update.errors is not None:
             self._replay.note_errors(indices, update.errors)
         self._updates += self._updates_per_call
@@ -112,17 +100,16 @@ class ReplayStage(Stage):
         return rows | {"actions": self._spec.encode(rows["actions"])}
 
     def state(self) -> Tree:
-        counts = {"steps": self._steps, "updates": self._updates}
-        return {"train_state": self._train_state.state(), "buffer": self._replay.state(), **counts}
+        return super().state() | {"buffer": self._replay.state(), "steps": self._steps}
 
     def restore(self, state: Tree) -> None:
-        self._train_state.restore(state["train_state"])
+        super().restore(state)
         self._replay.restore(state["buffer"])
-        self._steps, self._updates = int(state["steps"]), int(state["updates"])
+        self._steps = int(state["steps"])
 
     def _store(self, batch: Trajectories) -> None:
-        self._train_state.observe(batch, is_first=self._updates == 0)
-        self._train_state.observe_rewards(batch)
+        self.train_state.observe(batch, is_first=self._updates == 0)
+        self.train_state.observe_rewards(batch)
         self._replay.add(rows := self._transitions(batch))
         self._steps += (count := len(rows["rewards"]))
         if "errors" in batch.extras:

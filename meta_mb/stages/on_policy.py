@@ -1,7 +1,6 @@
 """Stages that sample the real environment and learn from that at once."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +16,8 @@ from meta_mb.samplers.streams import Experience, build_stream
 from meta_mb.stages.channels import POLICY
 from meta_mb.stages.reward_normalizer import RewardNormalizer
 from meta_mb.stages.summaries import episode_samples, exploration
-from meta_mb.stages.train_state import TrainState
-from meta_mb.workers import Channel, Inbox, Report, Stage
-from meta_mb.workers.stage import InitialState
+from meta_mb.stages.train_state import LearnerStage
+from meta_mb.workers import Inbox, Report
 
 
 class OnPolicyBatch(NamedTuple):
@@ -30,23 +28,14 @@ class OnPolicyBatch(NamedTuple):
     samples: dict[str, np.ndarray]
 
 
-class OnPolicyStage(Stage):
+class OnPolicyStage(LearnerStage):
     """A step gathers real data with the policy, and updates the policy on it."""
-
-    outputs = (POLICY,)
 
     def __init__(
         self, algo: Algo, settings: PolicyRunSettings, rewards: RewardNormalizer | None = None
     ) -> None:
-        self._seed, self._updates, self._explores = settings.seed, 0, algo.policy.stochastic
-        scaling = settings.policy.observation_scaling
-        self.train_state = TrainState(algo, scaling, stream(self._seed, "policy"), rewards=rewards)
-
-    def opening(self) -> Mapping[Channel, Tree]:
-        return {POLICY: self.train_state.params}
-
-    def initialize(self, initial: InitialState) -> None:
-        self.train_state.initialize(initial)
+        super().__init__(algo, settings.policy.observation_scaling, settings.seed, rewards)
+        self._explores = algo.policy.stochastic
 
     def step(self, inbox: Inbox) -> Report:
         rng = stream(self._seed, "learn", self._updates)
@@ -64,13 +53,6 @@ class OnPolicyStage(Stage):
     @abstractmethod
     def gather(self, rng: np.random.Generator) -> OnPolicyBatch:
         """Sample and process what one update of `self.train_state` needs."""
-
-    def state(self) -> Tree:
-        return {"train_state": self.train_state.state(), "updates": self._updates}
-
-    def restore(self, state: Tree) -> None:
-        self.train_state.restore(state["train_state"])
-        self._updates = int(state["updates"])
 
 
 class PolicyGradientStage(OnPolicyStage):

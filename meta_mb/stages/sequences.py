@@ -41,7 +41,7 @@ class SequenceStage(ReplayStage):
         return "idle" if self._replay.is_empty else super()._demand()
 
     def _store(self, batch: Trajectories) -> None:
-        train_state, blocks = self._train_state, self._cutter.cut(batch)
+        train_state, blocks = self.train_state, self._cutter.cut(batch)
         train_state.observe(batch, is_first=self._updates == 0)
         self._steps += int(batch.valid.sum())
         scale = train_state.params["reward_scale"]
@@ -64,7 +64,7 @@ class SequenceStage(ReplayStage):
     def _update(self) -> Metrics:
         rng = stream(self._seed, "replay", self._updates)
         starts, batch = self._draw((self._updates_per_call, self._settings.minibatch_size), rng)
-        update = self._train_state.update(batch, rng)
+        update = self.train_state.update(batch, rng)
         self._replay.revise(batch["places"], update.notes or {})
         if update.errors is not None:
             self._replay.note_errors(starts, update.errors)

@@ -1,5 +1,6 @@
-"""The policy that a stage is training."""
+"""The policy that a stage is training, and the base of such stages."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,11 @@ import numpy as np
 from meta_mb.algos import Algo, Update
 from meta_mb.core import Trajectories, Tree
 from meta_mb.core.arrays import inherited, refuse_unknown
+from meta_mb.core.seeds import stream
 from meta_mb.networks.running_mean_std import RunningMeanStd
+from meta_mb.stages.channels import POLICY
 from meta_mb.stages.reward_normalizer import RewardNormalizer
+from meta_mb.workers import Channel, Stage
 from meta_mb.workers.stage import InitialState
 
 
@@ -90,3 +94,28 @@ class TrainState:
         policy = self._algo.policy
         change = policy.rescaled if keep_behaviour else policy.with_scaling
         self.params = change(self.params, self.moments.mean, self.moments.scale())
+
+
+class LearnerStage(Stage):
+    """Owns a `TrainState`, counts its updates, and publishes its policy."""
+
+    outputs: tuple[Channel, ...] = (POLICY,)
+
+    def __init__(
+        self, algo: Algo, scaling: str, seed: int, rewards: RewardNormalizer | None = None
+    ) -> None:
+        self.train_state = TrainState(algo, scaling, stream(seed, "policy"), rewards=rewards)
+        self._seed, self._updates = seed, 0
+
+    def opening(self) -> Mapping[Channel, Tree]:
+        return {POLICY: self.train_state.params}
+
+    def initialize(self, initial: InitialState) -> None:
+        self.train_state.initialize(initial)
+
+    def state(self) -> Tree:
+        return {"train_state": self.train_state.state(), "updates": self._updates}
+
+    def restore(self, state: Tree) -> None:
+        self.train_state.restore(state["train_state"])
+        self._updates = int(state["updates"])

@@ -48,10 +48,10 @@ class AdvisedPolicy(RecurrentPolicy):
             self._plain = [place for place, _ in inner.values()]
         seen = sum(x.stop - x.start for x in (*self._plain, self._action))
         seen += self._grids.size if self._grids else 0
-        self._joint = MLP(
-            (seen + 1 + self.advice.stop - self.advice.start, encoder.size), "relu", "input_"
-        )
-        self._parts: list[Any] = [self._joint, *(self._grids.networks if self._grids else ())]
+        inputs = seen + 1 + self.advice.stop - self.advice.start
+        self._joint = MLP((inputs, encoder.size), "relu", "input_")
+        self._parts: list[MLP | Cell] = [self._joint]
+        self._parts += self._grids.networks if self._grids else ()
         self._predicts = encoder.reward_input == "predicted"
         if self._predicts:
             self._predictor_cell = Cell("gru", seen, encoder.predictor_size, "predictor_")

@@ -88,7 +88,7 @@ class CurriculumStage(PolicyGradientStage):
             passes = self._scheduler.judge()
             if passes and (least := self._settings.curriculum.student_success) is not None:
                 # The student's episodes without advice decide something, so they are real steps.
-                exam = self._test_episodes(True, False, rng)
+                exam = self._run_test(True, False, rng)
                 real.append(exam._replace(extras={}))
                 passes = bool(outcomes(exam).mean() >= least)
             steps, evaluation = sum(int(x.valid.sum()) for x in real), self._settings.evaluation
@@ -155,12 +155,9 @@ class CurriculumStage(PolicyGradientStage):
         """These steps change nothing, so they are no real steps of training."""
         tests = {k: x for k, x in _TESTS.items() if self._student or x == (False, False)}
         with self._env.spare().evaluating():
-            return {
-                name: float(outcomes(self._test_episodes(*x, rng)).mean())
-                for name, x in tests.items()
-            }
+            return {k: float(outcomes(self._run_test(*x, rng)).mean()) for k, x in tests.items()}
 
-    def _test_episodes(self, student: bool, advice: bool, rng: np.random.Generator) -> Trajectories:
+    def _run_test(self, student: bool, advice: bool, rng: np.random.Generator) -> Trajectories:
         """Deterministic episodes on the level."""
         params = (self._student if student and self._student else self.train_state).params
         env, task = self._env.spare(), level_task(self._scheduler.level, advice=advice)

@@ -34,9 +34,8 @@ class Student:
         count = int(np.ceil(self._settings.replays * batch.valid.shape[1]))
         if not (count and len(self._rows)):
             return {}
-        self.params = self._policy.with_scaling(
-            self.params, scaling["obs_mean"], scaling["obs_scale"]
-        )
+        mean, scale = scaling["obs_mean"], scaling["obs_scale"]
+        self.params = self._policy.with_scaling(self.params, mean, scale)
         rows = self._rows.rows(rng.integers(len(self._rows), size=(1, count)))
         obs, ends, unused = rows["observations"], rows["ends"], np.zeros(rows["ends"].shape, bool)
         drawn = Trajectories(

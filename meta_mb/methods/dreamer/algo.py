@@ -81,12 +81,8 @@ class Dreamer(SequenceAlgo):
             self.settings,
         )
         target_critic = polyak_update(state["slow"], behaviour, self.settings.target_rate)
-        state = {
-            "world": world_adam,
-            "behaviour": behaviour_adam,
-            "slow": target_critic,
-            "spread": return_scale,
-        }
+        adams = {"world": world_adam, "behaviour": behaviour_adam}
+        state = adams | {"slow": target_critic, "spread": return_scale}
         deter = tf.transpose(features[..., : self.policy.settings.memory_size], [1, 0, 2])
         return world | behaviour, state, logged | more, errors, {"memory": deter}
 
@@ -114,9 +110,8 @@ class Dreamer(SequenceAlgo):
             "ContinueLoss": tf.math.softplus(tf.where(continues, -logit, logit)),
         }
         balanced, kl = balanced_kl(posterior, policy.rssm.prior(params, deter, xp), settings)
-        losses = tf.reshape(
-            tf.where(valid, sum(terms.values(), balanced), 0.0), [-1, batch["weights"].shape[0]]
-        )
+        losses = tf.where(valid, sum(terms.values(), balanced), 0.0)
+        losses = tf.reshape(losses, [-1, batch["weights"].shape[0]])
         loss = masked_mean(tf.reshape(losses * batch["weights"], [-1]), valid)
         logged = {name: masked_mean(x, valid) for name, x in (terms | {"LatentKL": kl}).items()}
         return loss, (logged, tf.reduce_mean(losses, 0), features)
@@ -138,16 +133,13 @@ class Dreamer(SequenceAlgo):
             return tf.transpose(tf.reshape(x, [-1, first.shape[0]]))
 
         rewards = by_start(policy.rewards.mean(policy.reward.apply(frozen, reached, xp), xp))
-        discounts = settings.discount * by_start(
-            tf.sigmoid(policy.continue_head.apply(frozen, reached, xp))
-        )
+        continues = by_start(tf.sigmoid(policy.continue_head.apply(frozen, reached, xp)))
+        discounts = settings.discount * continues
         logits = policy.critic.apply(params, acting, xp)
         values = sg(by_start(policy.values.mean(logits, xp)))
         next_values = by_start(policy.values.mean(policy.critic.apply(frozen, reached, xp), xp))
-        never, own = (
-            tf.zeros(rewards.shape, tf.bool),
-            tf.concat([values[:, :1], next_values[:, :-1]], 1),
-        )
+        never = tf.zeros(rewards.shape, tf.bool)
+        own = tf.concat([values[:, :1], next_values[:, :-1]], 1)
         returns = own + generalized_advantages(
             rewards, own, next_values, never, never, discounts, settings.gae_lambda
         )
@@ -156,9 +148,8 @@ class Dreamer(SequenceAlgo):
         advantages = (returns - values) / tf.maximum(return_scale, 1.0)
         distribution = policy.distribution(params, acting, xp)
         if not self._follows_dynamics:
-            advantages = sg(advantages) * by_start(
-                distributions.log_likelihood(distribution, sg(samples))
-            )
+            log_probs = by_start(distributions.log_likelihood(distribution, sg(samples)))
+            advantages = sg(advantages) * log_probs  # REINFORCE
         entropy = by_start(distributions.entropy(distribution))
         target_values = policy.values.mean(policy.critic.apply(state["slow"], acting, xp), xp)
         two_hot = sum(policy.values.encode(x, xp) for x in (_by_time(sg(returns)), target_values))
@@ -171,8 +162,7 @@ class Dreamer(SequenceAlgo):
 
     def _observe(self, params: Params, parts: Tree, batch: Tree, key: Array) -> list[Array]:
         """The deterministic states, stochastic states and posteriors along the sequences."""
-        rssm = self.policy.rssm
-        xp = self._xp
+        rssm, xp = self.policy.rssm, self._xp
         shape = [self.length + 1, batch["weights"].shape[0]]
         embeddings = rssm.embed(params, self.policy.encoder.apply(params, parts, xp), xp)
 

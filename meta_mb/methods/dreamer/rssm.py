@@ -36,7 +36,7 @@ class RSSM:
         self._embed = MLP((encoded, width), "silu", "glance_", "rms")
         self._from_deter = MLP((deter, width), "silu", "recall_", "rms")
         self._posterior = MLP((width, stoch), "silu", "posterior_", "rms")
-        self.networks: list[Any] = [self._mix, self._cell, self._prior]
+        self.networks: list[MLP | Cell] = [self._mix, self._cell, self._prior]
         self.networks += self._embed, self._from_deter, self._posterior
 
     def prior(self, params: Params, deter: Array, xp: Any = np) -> Array:

@@ -59,7 +59,7 @@ class BranchStage(ModelReplayStage):
 
     def _branch(self, count: int, rng: np.random.Generator) -> None:
         states = rng.choice(self._replay["observations"], (1, count))
-        alive, policy = np.ones((1, count), bool), repeat(self._train_state.params, 1)
+        alive, policy = np.ones((1, count), bool), repeat(self.train_state.params, 1)
         for _ in range(self._branching.length_at(self._steps)):
             batch = self._sampler.sample(policy, self._model, states, rng)
             batch = Trajectories.from_tree(to_numpy(batch.to_tree()))

@@ -37,24 +37,22 @@ class RL2Stage(OnPolicyStage):
         self._sampler = Sampler(Trials(env, settings.trials.episodes), algo.policy)
 
     def gather(self, rng: np.random.Generator) -> OnPolicyBatch:
-        settings, policies = self._settings, repeat(self.train_state.params, self._settings.count)
+        settings, train_state = self._settings, self.train_state
+        policies = repeat(train_state.params, settings.count)
         tasks = self._family.sample(settings.count, rng)
         # A policy that always explores comes to rely on its noise to probe the task.
         fractions = settings.least_noisy_share ** rng.random(len(tasks))
         batch = self._sampler.sample(policies, tasks, 1, rng, noisy_fractions=fractions)
         batch, returns, lengths = split_trials(batch, settings.episodes)
-        self.train_state.observe_rewards(batch)
+        train_state.observe_rewards(batch)
         # A task has one row, so advantages are standardised across tasks.
         groups = tf.nest.map_structure(
             lambda x: x.reshape(settings.groups, -1, *x.shape[2:]), batch
         )
-        data = self._processor.process(
-            groups, self.train_state.params, self.train_state.reward_scale
-        )
+        data = self._processor.process(groups, train_state.params, train_state.reward_scale)
         whole = batch.complete()
-        return OnPolicyBatch(
-            data, [batch], adaptation_samples(list(returns[:, whole]), lengths[-1, whole], batch)
-        )
+        samples = adaptation_samples(list(returns[:, whole]), lengths[-1, whole], batch)
+        return OnPolicyBatch(data, [batch], samples)
 
 
 class RL2Trainer(OnPolicyTrainer):

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from meta_mb.algos.algo import Update
-from meta_mb.algos.off_policy import ReplayAlgo, polyak_update
+from meta_mb.algos.off_policy import ReplayAlgo, Stepped, polyak_update
 from meta_mb.core import Params, Tree, UserError
 from meta_mb.core.arrays import Array, leading_size, take
 from meta_mb.dynamics.ensemble import DynamicsEnsemble
@@ -78,7 +78,7 @@ class SVG(ReplayAlgo):
         next_values = batch["discounts"] * self._value(params, masked(next_obs, sound))
         return masked(reward, sound) / params["reward_scale"] + next_values, sound
 
-    def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Any:
+    def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Stepped:
         settings, batch = self.settings, {name: tf.cast(x, tf.float32) for name, x in batch.items()}
         obs, ratios = batch["observations"], self.importance_weights(params, batch)
         weights = ratios / (tf.reduce_mean(ratios) + 1e-8)
