@@ -206,7 +206,7 @@ class Dreamer(SequenceAlgo):
 
     def _groups(self, params: Params) -> dict[str, Params]:
         policy = self.policy
-        groups = {"world": policy.world, "behaviour": [policy.actor, policy.critic]}
+        groups = {"world": policy.world, "behaviour": policy.behaviour}
         return {k: {n: params[n] for x in group for n in x.names} for k, group in groups.items()}
 
 

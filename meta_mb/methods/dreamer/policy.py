@@ -8,9 +8,10 @@ from meta_mb.core import EnvSpec, Params, Trajectories, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.methods.dreamer.config import DreamerNetworkSettings
 from meta_mb.methods.dreamer.rssm import RSSM, unimix
+from meta_mb.networks.cells import Cell
 from meta_mb.networks.encoders import Decoder, Encoder
 from meta_mb.networks.mlp import MLP, stop_gradient
-from meta_mb.networks.network import STOCK, Networks
+from meta_mb.networks.network import STOCK, Module, Networks
 from meta_mb.networks.transforms import TwoHot
 from meta_mb.policies import Policy
 from meta_mb.policies.heads import draw, gaussian, head_size
@@ -25,11 +26,14 @@ class DreamerPolicy(LatentPolicy):
     """A world model, an actor and a critic. Heads read *features*: `deter`, then `stoch`.
 
     Attributes:
-        world: The networks of the world model.
+        world: The networks of the world model: encoder, decoder, RSSM, reward and continue heads.
+        behaviour: The actor and the critic.
     """
 
     kind, roles = "dreamer", ("policy", "value", "encoder")
     settings: DreamerNetworkSettings
+    world: list[Module | Cell]
+    behaviour: list[Module | Cell]
 
     def __init__(
         self,
@@ -56,7 +60,8 @@ class DreamerPolicy(LatentPolicy):
         self.rewards = TwoHot.logarithmic(settings.bins, settings.reward_limit)
         self.values = TwoHot.logarithmic(settings.bins, settings.value_limit)
         self.world = [*self.decoder.modules, *self.rssm.networks, self.reward, self.continue_head]
-        self.modules = [*self.world, self.actor, self.critic]
+        self.behaviour = [self.actor, self.critic]
+        self.modules = self.world + self.behaviour
         self.silent = [self.reward, self.actor, self.critic]
 
     @classmethod
