@@ -23,7 +23,7 @@ def _measure(task: str) -> dict[str, float]:
         policy: Any = meta_mb.EfficientZeroTrainer(env).policy
     params, count = policy.init(rng), policy.tree.simulations
     # A new agent's values are all equal, which would keep its trees shallow.
-    params |= {k: x for network in policy.silent for k, x in network.init(rng).items()}
+    params |= {k: x for network in policy.zero_initialized for k, x in network.init(rng).items()}
     frames = rng.standard_normal((_BATCH, policy.spec.observation_size), np.float32)
     noise = policy.noise((_BATCH,), rng)
     draws = rng.standard_normal((_BATCH, policy.branches, policy.spec.action_width), np.float32)

@@ -46,7 +46,7 @@ class ReplayBuffer(RingBuffer):
         rows = {name: column.take(indices, axis=0) for name, column in self._columns.items()}
         return indices, rows | {"weights": weights.astype(np.float32)}
 
-    def note_errors(self, indices: np.ndarray, errors: np.ndarray) -> None:
+    def update_priorities(self, indices: np.ndarray, errors: np.ndarray) -> None:
         """Update the priorities of drawn transitions from their TD errors."""
 
     def _choose(
@@ -71,7 +71,7 @@ class PrioritizedReplayBuffer(ReplayBuffer):
         super().add(rows)
         self._tree.set(self.newest(len(next(iter(rows.values())))), self._max_priority)
 
-    def note_errors(self, indices: np.ndarray, errors: np.ndarray) -> None:
+    def update_priorities(self, indices: np.ndarray, errors: np.ndarray) -> None:
         priorities = (np.float64(errors.ravel()) + _MIN_ERROR) ** self._power
         self._tree.set(indices.ravel(), priorities)
         self._max_priority = max(self._max_priority, float(priorities.max()))

@@ -32,7 +32,7 @@ class SequenceReplay(PrioritizedReplayBuffer):
         is_start = numbers < block.starts
         self._tree.set(places[~is_start], 0.0)
         if errors is not None and is_start.any():
-            self.note_errors(places[is_start], errors[numbers[is_start]])
+            self.update_priorities(places[is_start], errors[numbers[is_start]])
 
     def draw(self, shape: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, Tree]:
         """The starts, and `[update, sequence, length + 1]` entries from each on.

@@ -27,7 +27,7 @@ def moments(x: Array, valid: Array) -> tuple[Array, Array]:
     return mean, tf.maximum(std, 1e-8 + 1e-5 * tf.abs(mean))
 
 
-def percentile_spread(x: Array, valid: Array) -> Array:
+def percentile_range(x: Array, valid: Array) -> Array:
     """From the 5th percentile of the valid entries to the 95th. There must be some."""
     valid = tf.broadcast_to(_aligned(valid, x), x.shape)
     ordered = tf.sort(tf.reshape(tf.where(valid, x, x.dtype.max), [-1]))

@@ -60,7 +60,7 @@ class LatentPolicy(SteppingPolicy):
         size = self.spec.observation_size
         params = scaling(np.zeros(size), np.ones(size))
         for module in self.modules:
-            silent = [x for x in self.silent if x is module]
+            silent = [x for x in self.zero_initialized if x is module]
             params |= silent[0].init(rng, 0) if silent else module.init(rng)
         counts = {name: np.zeros(1, np.int64) for name in ("steps", "updates")}
         return params | counts | {"reward_scale": np.zeros(1, np.float32)}

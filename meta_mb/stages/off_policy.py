@@ -84,7 +84,7 @@ class ReplayStage(LearnerStage):
         data["reward_scale"] = self.train_state.reward_scale
         update = self.train_state.update(self._for_algo(data), rng)
         if indices is not None and update.errors is not None:
-            self._replay.note_errors(indices, update.errors)
+            self._replay.update_priorities(indices, update.errors)
         self._updates += self._updates_per_call
         return update.metrics
 
@@ -114,7 +114,7 @@ class ReplayStage(LearnerStage):
         self._steps += (count := len(rows["rewards"]))
         if "errors" in batch.extras:
             places = self._replay.newest(count)
-            self._replay.note_errors(places, batch.extras["errors"][count - len(places) :])
+            self._replay.update_priorities(places, batch.extras["errors"][count - len(places) :])
 
 
 class ModelReplayStage(ReplayStage):

@@ -67,6 +67,6 @@ class SequenceStage(ReplayStage):
         update = self.train_state.update(batch, rng)
         self._replay.revise(batch["places"], update.notes or {})
         if update.errors is not None:
-            self._replay.note_errors(starts, update.errors)
+            self._replay.update_priorities(starts, update.errors)
         self._updates += self._updates_per_call
         return update.metrics

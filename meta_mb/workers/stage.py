@@ -51,7 +51,7 @@ class Report:
         real: What was gathered in the real environment for training.
         tickets: Of the steps that a worker recorded meanwhile. Its executor fills them in.
         demand: For asynchronous workers. An `idle` stage has nothing to do until it gets a
-            message. A run does not end while one is `owing` or `behind`, and in the latter case
+            message. A run does not end while one is `pending` or `behind`, and in the latter case
             the data workers wait.
     """
 

@@ -5,6 +5,7 @@ import json
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -97,8 +98,8 @@ def test_resuming_on_a_changed_function_is_noted():
 
 def test_a_robots_steps_are_no_repeats_for_sharing_their_states():
     Toll.fail_at = 130
+    settings = SMALL | {"final_episodes": 0, "env_instances": 1, "total_steps": 300}
     with pytest.raises(RunError, match="a bug"):
-        settings = SMALL | {"final_episodes": 0, "env_instances": 1, "total_steps": 300}
         meta_mb.train("ppo", "Toll20-v0", out="run", **settings)
     run = meta_mb.resume("run", quiet=True)
     stored = read_episodes(run / "episodes", meta_mb.load_policy(run).policy.spec)
@@ -179,7 +180,7 @@ def test_only_a_missing_device_is_a_lost_connection(path, is_lost):
     class Reading(Toll):
         def step(self, action):
             if Toll.steps == 1:
-                open(path).close()
+                Path(path).read_bytes()
             return super().step(action)
 
     with Environment(Reading, horizon=5) as env:

@@ -18,7 +18,8 @@ from support import ROOT
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(?s)(?:as\s`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```")
 # These pages are followed from top to bottom, with real runs.
-FOLLOWED = ("tutorial", "extending", "usage", "architecture", "meta-testing", "methods/rl2")
+FOLLOWED = ("tutorial", "extending", "usage", "architecture", "networks", "meta-testing")
+FOLLOWED += ("methods/rl2",)
 
 
 def page_named(name):

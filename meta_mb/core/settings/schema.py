@@ -1,7 +1,8 @@
 """Declaring settings, and checking values against the declaration.
 
 Flags, settings files and Python arguments all come through `Section.merged`, so that they accept
-the same values and give the same messages.
+the same values and give the same messages. A loaded policy reads its settings here too, and must
+need nothing but NumPy, which rules out a validation library.
 """
 
 import dataclasses

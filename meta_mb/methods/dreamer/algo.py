@@ -13,7 +13,7 @@ from meta_mb.methods.dreamer.bfloat16 import BFLOAT16
 from meta_mb.methods.dreamer.config import DreamerAlgoSettings
 from meta_mb.methods.dreamer.policy import DreamerPolicy
 from meta_mb.ops import distributions, masked_mean, xp
-from meta_mb.ops.masked import percentile_spread
+from meta_mb.ops.masked import percentile_range
 from meta_mb.ops.random import gumbel_noise, normal_noise
 from meta_mb.ops.returns import generalized_advantages
 from meta_mb.optimizers.adam import adam_init, gradient_step
@@ -143,7 +143,7 @@ class Dreamer(SequenceAlgo):
         returns = own + generalized_advantages(
             rewards, own, next_values, never, never, discounts, settings.gae_lambda
         )
-        change = percentile_spread(sg(returns), counts) - state["spread"]
+        change = percentile_range(sg(returns), counts) - state["spread"]
         return_scale = state["spread"] + _RETURN_SCALE_RATE * change
         advantages = (returns - values) / tf.maximum(return_scale, 1.0)
         distribution = policy.distribution(params, acting, xp)

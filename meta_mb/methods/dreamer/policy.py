@@ -62,7 +62,7 @@ class DreamerPolicy(LatentPolicy):
         self.world = [*self.decoder.modules, *self.rssm.networks, self.reward, self.continue_head]
         self.behaviour = [self.actor, self.critic]
         self.modules = self.world + self.behaviour
-        self.silent = [self.reward, self.actor, self.critic]
+        self.zero_initialized = [self.reward, self.actor, self.critic]
 
     @classmethod
     def from_sections(cls, spec: EnvSpec, sections: dict[str, Any], networks: Networks) -> Policy:

@@ -24,7 +24,7 @@ class EfficientZeroNetworkSettings(LatentSettings):
 
 
 @dataclass(frozen=True)
-class TreeSettings(Section):
+class MCTSSettings(Section):
     """Gumbel MCTS."""
 
     simulations: int = setting(
@@ -72,7 +72,7 @@ class EfficientZeroSettings(LatentRunSettings):
     policy: EfficientZeroNetworkSettings = section(
         EfficientZeroNetworkSettings, hidden_sizes=(128, 128)
     )
-    search: TreeSettings = section(TreeSettings)
+    search: MCTSSettings = section(MCTSSettings)
     replay: SequenceReplaySettings = section(
         SequenceReplaySettings,
         capacity=200_000,

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from meta_mb.core.arrays import Array
-from meta_mb.methods.efficientzero.config import TreeSettings
+from meta_mb.methods.efficientzero.config import MCTSSettings
 
 _MIN_RANGE = 0.01  # min-max normalisation does not blow up differences far below it
 
@@ -69,7 +69,7 @@ class GumbelMCTS:
         self,
         expand: Callable[[Array, Array], Node],
         branches: int,
-        settings: TreeSettings,
+        settings: MCTSSettings,
         discount: float,
     ) -> None:
         self._expand, self._branches = expand, branches

@@ -11,7 +11,7 @@ from meta_mb.core.arrays import Array, to_numpy
 from meta_mb.methods.efficientzero.config import (
     EfficientZeroNetworkSettings,
     EfficientZeroSettings,
-    TreeSettings,
+    MCTSSettings,
 )
 from meta_mb.methods.efficientzero.mcts import GumbelMCTS, Node
 from meta_mb.networks.mlp import MLP, rms_norm
@@ -43,12 +43,12 @@ class EfficientZeroPolicy(LatentPolicy):
         self,
         spec: EnvSpec,
         settings: EfficientZeroNetworkSettings | None = None,
-        search: TreeSettings | None = None,
+        search: MCTSSettings | None = None,
         discount: float = 0.99,
         networks: Networks = STOCK,
     ) -> None:
         super().__init__(spec, settings := settings or EfficientZeroNetworkSettings(), networks)
-        self.tree, self.discount = search or TreeSettings(), discount
+        self.tree, self.discount = search or MCTSSettings(), discount
         size, hidden, width = settings.latent_size, settings.hidden_sizes, spec.action_width
 
         def mlp(prefix: str, *sizes: int) -> MLP:
@@ -62,8 +62,8 @@ class EfficientZeroPolicy(LatentPolicy):
         self._prior = networks.build("policy", mlp("prior_", size, *hidden[:1], head_size(spec)))
         self.rewards = TwoHot.quadratic(settings.bins, settings.reward_limit)
         self.values = TwoHot.quadratic(settings.bins, settings.value_limit)
-        self.silent = [self.reward, self.value, self._prior]
-        self.modules = [self._represent, self._dynamics, *self.silent]
+        self.zero_initialized = [self.reward, self.value, self._prior]
+        self.modules = [self._represent, self._dynamics, *self.zero_initialized]
         self._candidates, self.branches = (
             (width, width) if spec.discrete else (self.tree.candidates, self.tree.branches)
         )

@@ -97,7 +97,7 @@ def test_uniform_replay_draws_only_the_newest_rows_and_all_alike(rng):
 def test_priorities_set_the_chances_and_the_weights_undo_them(rng):
     replay = PrioritizedReplayBuffer(5, power=0.5, correction=1)
     replay.add({"x": np.arange(3)})
-    replay.note_errors(np.arange(3), np.array([1.0, 4, 9]))
+    replay.update_priorities(np.arange(3), np.array([1.0, 4, 9]))
     replay.add({"x": np.array([3])})  # new, so it gets the highest priority
     restored = PrioritizedReplayBuffer(5, power=0.5, correction=1)
     restored.restore(replay.state())

@@ -7,7 +7,7 @@ from meta_mb.methods.efficientzero.algo import EfficientZero, value_targets
 from meta_mb.methods.efficientzero.config import (
     EfficientZeroAlgoSettings,
     EfficientZeroNetworkSettings,
-    TreeSettings,
+    MCTSSettings,
 )
 from meta_mb.methods.efficientzero.policy import EfficientZeroPolicy
 from support import make_spec
@@ -46,7 +46,7 @@ def test_continuous_search_looks_to_both_sides_of_the_mean(seed):
 
 
 def test_the_temperature_falls_linearly_and_stays():
-    search = TreeSettings(temperature=1, final_temperature=0.2, temperature_steps=100)
+    search = MCTSSettings(temperature=1, final_temperature=0.2, temperature_steps=100)
     assert [search.temperature_at(x) for x in (0, 50, 900)] == pytest.approx([1, 0.6, 0.2])
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from meta_mb.methods.efficientzero.config import TreeSettings
+from meta_mb.methods.efficientzero.config import MCTSSettings
 from meta_mb.methods.efficientzero.mcts import GumbelMCTS, Node, halving_schedule
 
 
@@ -25,7 +25,7 @@ class Table:
         return self.node(tf.gather_nd(self.following, pairs), tf.gather_nd(self.rewards, pairs))
 
     def search(self, starts, gumbel, discount=0.9, **settings):
-        search = GumbelMCTS(self.expand, self.logits.shape[1], TreeSettings(**settings), discount)
+        search = GumbelMCTS(self.expand, self.logits.shape[1], MCTSSettings(**settings), discount)
         run = tf.function(search.__call__, autograph=False)
         found = run(self.node(tf.constant(starts, tf.int32), 0.0), tf.constant(gumbel, tf.float32))
         return tf.nest.map_structure(np.asarray, found)

@@ -11,7 +11,7 @@ from meta_mb.baselines.linear import LinearBaseline
 from meta_mb.core.settings import AdvantageSettings
 from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.ops import discounted_sums, generalized_advantages
-from meta_mb.ops.masked import percentile_spread
+from meta_mb.ops.masked import percentile_range
 from support import make_spec, random_batch, with_padding
 
 
@@ -112,4 +112,4 @@ def test_constant_observations_and_equal_returns_give_no_advantage(batch, reward
 
 def test_the_spread_of_returns_ignores_padding():
     returns = tf.constant(np.float32([np.arange(100), np.full(100, 1e6), np.full(100, -1e6)]))
-    assert percentile_spread(returns, tf.constant([True, False, False])) == 94 - 5
+    assert percentile_range(returns, tf.constant([True, False, False])) == 94 - 5
