@@ -25,11 +25,11 @@ class LatentPolicy(SteppingPolicy):
 
     Attributes:
         modules: All networks that have weights.
-        silent: Those whose output layer is initialised to zero.
+        zero_initialized: Those whose output layer is initialised to zero.
     """
 
     modules: list[Module | Cell]
-    silent: list[Module]
+    zero_initialized: list[Module]
     settings: LatentSettings
 
     def __init__(self, spec: EnvSpec, settings: LatentSettings, networks: Networks) -> None:
@@ -60,8 +60,8 @@ class LatentPolicy(SteppingPolicy):
         size = self.spec.observation_size
         params = scaling(np.zeros(size), np.ones(size))
         for module in self.modules:
-            silent = [x for x in self.zero_initialized if x is module]
-            params |= silent[0].init(rng, 0) if silent else module.init(rng)
+            zeroed = [x for x in self.zero_initialized if x is module]
+            params |= zeroed[0].init(rng, 0) if zeroed else module.init(rng)
         counts = {name: np.zeros(1, np.int64) for name in ("steps", "updates")}
         return params | counts | {"reward_scale": np.zeros(1, np.float32)}
 
