@@ -27,6 +27,9 @@ from meta_mb.runs import read_progress, read_snapshot
 from toy_lessons import demos_file
 
 ROOT = Path(__file__).parent.parent
+# These pages of the manual are followed from top to bottom, with real runs.
+FOLLOWED_PAGES = ("tutorial", "extending", "usage", "architecture", "networks", "meta-testing")
+FOLLOWED_PAGES += ("methods/rl2",)
 TINY = {
     "final_episodes": 2,
     "policy": {"hidden_sizes": [8]},

@@ -33,3 +33,8 @@ def test_a_loaded_planner_asks_for_a_users_reward_and_imports_nothing(trained):
         meta_mb.load_policy(trained("rs")).predict([1, 7])
     assert len(meta_mb.evaluate(trained("rs"))["returns"]) == 20
     assert meta_mb.play(trained("rs"), video="a.gif")["returns"][0] > -15
+
+
+def test_pets_refuses_discrete_actions_and_names_random_shooting():
+    with pytest.raises(UserError, match=r"has discrete actions; for those use .*\brs\b"):
+        meta_mb.train("pets", "CartPole-v1")

@@ -13,13 +13,10 @@ import meta_mb
 from meta_mb.api import sweeps, training
 from meta_mb.api.requests import Request
 from meta_mb.cli import main
-from support import ROOT
+from support import FOLLOWED_PAGES, ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(?s)(?:as\s`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```")
-# These pages are followed from top to bottom, with real runs.
-FOLLOWED = ("tutorial", "extending", "usage", "architecture", "networks", "meta-testing")
-FOLLOWED += ("methods/rl2",)
 
 
 def page_named(name):
@@ -70,7 +67,7 @@ def _briefly(monkeypatch):
 
 
 @pytest.mark.usefixtures("_briefly")
-@pytest.mark.parametrize("name", [x for x in FOLLOWED if x != "extending"])
+@pytest.mark.parametrize("name", [x for x in FOLLOWED_PAGES if x != "extending"])
 def test_a_page_can_be_followed(name):
     follow(page_named(name))
     assert list(Path().rglob("final.json"))
@@ -95,7 +92,7 @@ def test_the_other_pages_commands_resolve_to_settings(monkeypatch):
         training, "_opened", lambda _, settings, rules: asked.append(settings) or 1 / 0
     )
     monkeypatch.setattr(sweeps, "_results", lambda runs, *_: asked.append(runs) or 1 / 0)
-    pages = set(PAGES) - set(map(page_named, FOLLOWED))
+    pages = set(PAGES) - set(map(page_named, FOLLOWED_PAGES))
     scripts = [x[2] for page in pages for x in BLOCK.findall(page.read_text()) if x[1] == "sh"]
     starts = ["meta-mb", "train"], ["meta-mb", "sweep"]
     commands = [

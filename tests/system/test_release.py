@@ -22,6 +22,7 @@ import pytest
 import meta_mb
 import toy_lessons  # noqa: F401  (a run names it)
 from meta_mb.core import METHODS
+from support import FOLLOWED_PAGES, ROOT
 
 RELEASE = Path(__file__).with_name("release")
 make = SimpleNamespace(**runpy.run_path(str(RELEASE / "make.py")))
@@ -87,6 +88,7 @@ def test_stored_steps_are_taken_in(data, env, steps):
 
 # The docs' programs. Their text is unchanged; only their budgets are cut, from outside.
 
+FOLLOWED = ("tutorial", "usage", "extending", "architecture", "meta-testing", "methods/rl2")
 BRIEF = {
     "train": "--total-steps 1",
     "sweep": "--total-steps 1 --final-episodes 1 --method ars --seed 0",
@@ -145,11 +147,12 @@ def _briefly(monkeypatch):
 
 
 @pytest.mark.usefixtures("_briefly")
-@pytest.mark.parametrize(
-    "page", ["tutorial", "usage", "extending", "architecture", "meta-testing", "rl2"]
-)
+@pytest.mark.parametrize("page", FOLLOWED)
 def test_a_page_can_be_followed(page):
-    for file, language, text in blocks(page):
+    released, today = blocks(Path(page).name), ROOT / "docs" / f"{page}.md"
+    if page in FOLLOWED_PAGES and released == make.BLOCK.findall(today.read_text()):
+        pytest.skip("test_docs.py runs the same programs")
+    for file, language, text in released:
         if file:
             Path(file).write_text(text)
         elif language == "python":

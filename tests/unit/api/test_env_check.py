@@ -99,4 +99,6 @@ def test_the_command_ends_with_the_methods_and_fails_without_a_time_limit(capsys
     assert main(["check-env", "Endless-v0"]) == 2
     assert "no time limit" in capsys.readouterr().err
     assert main(["check-env", "Endless-v0", "--horizon", "5"]) == 0
-    assert capsys.readouterr().out.splitlines()[-1].startswith("Methods that can run: mbmpo")
+    methods = meta_mb.check_env("Endless-v0", horizon=5)["methods"]
+    assert "mbmpo" in methods
+    assert capsys.readouterr().out.splitlines()[-1] == f"Methods that can run: {', '.join(methods)}"

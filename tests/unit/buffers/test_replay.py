@@ -65,6 +65,7 @@ def test_sac_finds_a_bandits_best_action_at_the_target_entropy(rng):
     batch |= {
         "rewards": np.where(counted, -5 * (actions[..., 0] - 0.4) ** 2, 9 * actions[..., 0]),
         "weights": counted,
+        "reward_scale": np.float32(1),
     }
     params = algo.first_params(rng)
     state = algo.init(params)

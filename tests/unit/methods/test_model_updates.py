@@ -21,6 +21,7 @@ SPEC = make_spec(
     2, 1, reward=lambda obs, action, next_obs, xp: next_obs[..., 0] - action[..., 0] ** 2
 )
 POLICY = GaussianMLPPolicy(SPEC, PolicySettings(hidden_sizes=(4,), squash=True, output_scale=1))
+UNSCALED = {"reward_scale": np.float32(1)}
 
 
 class Spy(SAC):
@@ -34,7 +35,7 @@ class Spy(SAC):
 def test_svg_replays_the_real_step_and_its_gradient_matches_finite_differences(rng):
     model = DynamicsEnsemble(SPEC, ModelSettings(members=1, hidden_sizes=(8,), state_margin=9))
     svg = SVG(POLICY, model)
-    params = svg.first_params(rng)
+    params = svg.first_params(rng) | UNSCALED
     obs, next_obs = rng.standard_normal((2, 50, 2), np.float32)
     action, extras = POLICY.act(params, obs, rng.standard_normal((50, 1), np.float32))
     data = {"observations": obs, "actions": action, "next_observations": next_obs}
@@ -71,7 +72,7 @@ def test_svg_leaves_out_a_step_whose_reward_is_nan(rng):
 
     model = DynamicsEnsemble(make_spec(2, 1, reward=root), ModelSettings(members=1))
     svg, obs = SVG(POLICY, model), np.float32([[1, 0], [-1, 0]])
-    params = tf.nest.map_structure(tf.constant, svg.first_params(rng))
+    params = tf.nest.map_structure(tf.constant, svg.first_params(rng) | UNSCALED)
     batch = {"observations": obs, "next_observations": obs, "samples": obs[:, :1], "discounts": 0.0}
     with tf.GradientTape() as tape:
         tape.watch(params)

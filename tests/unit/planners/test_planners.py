@@ -79,7 +79,7 @@ def test_random_shooting_takes_discrete_actions():
         [3],
         [5],
     ]
-    with pytest.raises(UserError, match="for discrete ones use rs"):
+    with pytest.raises(UserError, match="CEM and MPPI need continuous actions"):
         Planner(spec, Known(None), RefiningSettings())
 
 

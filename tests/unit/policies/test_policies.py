@@ -81,7 +81,7 @@ def test_cells_equal_those_of_keras(kind, rng):
     theirs.set_weights(weights)
     state = np.zeros((2, cell.state_size), np.float32)
     for time in range(6):
-        state = cell(params, steps[:, time], state)
+        state = cell.apply(params, steps[:, time], state)
     np.testing.assert_allclose(state[:, :5], theirs(steps), atol=1e-5)
 
 

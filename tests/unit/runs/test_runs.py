@@ -119,7 +119,7 @@ def test_a_kept_snapshot_has_no_buffers_but_can_be_scored(run):
 def test_numpy_alone_opens_a_snapshot(finished_run):
     with np.load(finished_run / "snapshots/latest.npz", allow_pickle=False) as archive:
         assert archive["policy/w0"].shape == (2, 8)
-        assert json.loads(archive["manifest.json"])["run"]["format_version"] == 1
+        assert json.loads(archive["manifest.json"])["run"]["format_version"] == 2
 
 
 @given(st.floats(0, 0.999))
