@@ -255,6 +255,34 @@ def filmed(simulated, monkeypatch):
     return horizons
 
 
+def assert_not_filmed(filmed):
+    assert "meta-mb play run --video run/policy.mp4" in meta_mb.report("run").read_text()
+    Path("run/policy.mp4").write_bytes(b"abc")
+    assert "data:video/mp4;base64,YWJj" in meta_mb.report("run").read_text()
+    assert not filmed
+    assert "stranger" not in sys.modules
+
+
+def edit_contents(run, changes):
+    snapshot = read_snapshot(run)
+    contents = dataclasses.replace(snapshot.contents, **changes)
+    write_snapshot(Path(run, LATEST), dataclasses.replace(snapshot, contents=contents))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"advice": {"teacher": "stranger:Teacher"}},
+        {"levels": {"levels": ["Slider-v0"]}},
+        {"levels": {"levels": ["stranger:Level-v0"]}},
+    ],
+    ids=str,
+)
+def test_a_report_checks_the_levels_and_the_teacher_that_would_be_played(filmed, changes):
+    edit_contents("run", changes)
+    assert_not_filmed(filmed)
+
+
 @pytest.mark.parametrize("place", ["params.json", "snapshot"])
 @pytest.mark.parametrize(
     "changes",
@@ -267,22 +295,18 @@ def filmed(simulated, monkeypatch):
         {"env_kwargs": {"task": "${TASK}"}},
         {"model": {"reward": "stranger:reward"}},
         {"advice": {"teacher": "stranger:Teacher"}},
-        {"curriculum": {"levels": ["Slider-v0"]}},
         {"curriculum": {"levels": ["stranger:Level-v0"]}},
     ],
     ids=str,
 )
 def test_a_report_films_no_robot_and_imports_nothing(filmed, changes, place):
     edit("run", changes, [place])
-    assert "meta-mb play run --video run/policy.mp4" in meta_mb.report("run").read_text()
-    Path("run/policy.mp4").write_bytes(b"abc")
-    assert "data:video/mp4;base64,YWJj" in meta_mb.report("run").read_text()
-    assert not filmed
-    assert "stranger" not in sys.modules
+    assert_not_filmed(filmed)
 
 
 def test_a_known_simulator_is_filmed_for_its_own_horizon(filmed):
     edit("run", {"horizon": None, "data": "C:/data", "curriculum": {"levels": ["GoToLocal"]}})
+    edit_contents("run", {"levels": {"levels": ["GoToLocal"]}})
     assert "<video" in meta_mb.report("run").read_text()
     assert filmed == [5]
 
