@@ -114,5 +114,5 @@ def test_continuous_actions_are_taught_and_a_worker_repeats_the_inline_run():
 
 
 def test_other_methods_have_no_student(finished_run):
-    with pytest.raises(UserError, match="for curriculum, not for metrpo"):
+    with pytest.raises(UserError, match="for a run on levels, not for metrpo"):
         meta_mb.evaluate(finished_run, student=True)
