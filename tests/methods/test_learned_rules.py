@@ -9,6 +9,7 @@ import pytest
 import meta_mb
 from meta_mb import UserError
 from meta_mb.cli import main
+from meta_mb.runs import read_progress
 from support import TINY, TINY_PLANNER
 
 
@@ -42,18 +43,17 @@ def test_a_named_reward_that_disagrees_stops_the_run():
 
 
 class Surprising(gym.Wrapper):
-    """From some step on, it pays for going right and ends far out. Its `reward` does not say so."""
+    """Left of 0, where only a trained policy gets, it pays for going on, and ends further out.
 
-    steps = 0
+    Its `reward` and `terminated` do not say so.
+    """
 
     def step(self, action):
-        obs, reward, _, truncated, info = self.env.step(action)
-        Surprising.steps += 1
-        is_late = Surprising.steps > 150
-        return obs, reward + 3 * obs[0] * is_late, bool(is_late and obs[0] > 3), truncated, info
+        obs, _, _, truncated, info = self.env.step(action)
+        return obs, -float(obs[0]), bool(obs[0] < -0.7), truncated, info
 
     def terminated(self, obs, action, next_obs, xp):
-        return next_obs[..., 0] > 99
+        return next_obs[..., 0] < -99
 
 
 @pytest.mark.parametrize("method", ["metrpo", "rs"])
@@ -61,18 +61,19 @@ def test_a_found_rule_is_learned_from_the_moment_that_it_disagrees(method):
     def make():
         return Surprising(gym.make("Slider-v0"))
 
-    Surprising.steps = 0
+    def count_warnings(progress):
+        warned.append(re.findall(r"function (\w+)", " ".join(str(x.message) for x in caught)))
+
     settings = TINY if method == "metrpo" else {k: x for k, x in TINY_PLANNER.items() if k != "env"}
     settings = settings | {"total_steps": 700, "evaluation": {"episodes": 0}, "quiet": True}
+    warned = []
     with pytest.warns(UserWarning, match="learns it instead") as caught:
-        run = meta_mb.train(method, make, **settings)
-    assert re.findall(r"function (\w+)", " ".join(str(x.message) for x in caught)) == [
-        "reward",
-        "terminated",
-    ]
+        run = meta_mb.train(method, make, callbacks=count_warnings, **settings)
+    assert (warned[0], warned[-1]) == ([], ["reward", "terminated"])
+    assert min(row["EpisodeLength"] for row in read_progress(run)) < 20
     meta_mb.resume(run, 800, env=make, quiet=True)
-    action, _ = meta_mb.load_policy(run).predict([1.5, 7], deterministic=True)
-    assert action > 4  # the stated reward would have it go left
+    action, _ = meta_mb.load_policy(run).predict([-0.15, 7], deterministic=True)
+    assert action < 3  # the stated reward would have it go right, with more than 3.5
 
 
 def test_a_passed_reward_is_needed_again():
