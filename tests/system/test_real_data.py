@@ -57,6 +57,7 @@ def test_resuming_takes_in_the_episodes_that_came_after_the_snapshot():
     shutil.copy(run / "snapshots/latest.npz", "early.npz")
     meta_mb.resume(run, 100, quiet=True)
     shutil.copy("early.npz", run / "snapshots/latest.npz")  # as if it had crashed since
+    (run / "final.json").unlink()
     meta_mb.resume(run, 140, quiet=True)
     assert [row["n_timesteps"] for row in read_progress(run)] == [20, 40, 120, 140]
     stored = read_snapshot(run).arrays["executor"]["stages"]["learn"]["buffer"]["columns"]

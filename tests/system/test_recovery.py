@@ -64,11 +64,15 @@ def test_a_simulator_that_aborts_goes_on_exactly_and_has_each_step_once():
     with pytest.raises(RunError, match="SIGABRT"):
         meta_mb.train("ars", executor="processes", **settings)
     shutil.copy("run/snapshots/latest.npz", "early.npz")
+    undisturbed = meta_mb.train("ars", **settings | {"out": None})
     for _ in range(2):
         meta_mb.resume("run", quiet=True)
         assert read_progress("run")[-1]["n_timesteps"] == on_disk() == 200
-        assert_same_run("run", meta_mb.train("ars", **settings | {"out": None}))
+        assert_same_run("run", undisturbed)
         shutil.copy("early.npz", "run/snapshots/latest.npz")
+        with pytest.raises(UserError, match=r"finished after 200 steps, but .* is from step"):
+            meta_mb.resume("run", quiet=True)
+        Path("run/final.json").unlink()  # as if it had been killed before its next snapshot
 
 
 def test_rl2_records_what_the_environment_itself_gave():

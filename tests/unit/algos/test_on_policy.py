@@ -81,14 +81,9 @@ def test_advantages_from_a_neural_value_worked_out_by_hand(rng):
     policy = GaussianMLPPolicy(make_spec(), PolicySettings(hidden_sizes=()))
     params, baseline = policy.init(rng), NeuralBaseline(policy, ValueSettings(kind="head"))
     batch = random_batch(policy, params, rng, rows=9)
-    params |= {
-        "value_w0": np.float32([[1], [0], [0]]),
-        "value_b0": np.float32([2]),
-        "reward_scale": np.float32([4]),
-    }
-    extras = (
-        SampleProcessor(AdvantageSettings(0.5, 0, False), baseline).process(batch, params).extras
-    )
+    params |= {"value_w0": np.float32([[1], [0], [0]]), "value_b0": np.float32([2])}
+    processor = SampleProcessor(AdvantageSettings(0.5, 0, False), baseline)
+    extras = processor.process(batch, params, reward_scale=np.float32([4])).extras
     wanted = batch.rewards / 4 + 0.5 * ~batch.terminated * (batch.next_observations[..., 0] + 2)
     np.testing.assert_allclose(extras["targets"][batch.valid], wanted[batch.valid], atol=1e-5)
     wanted -= batch.observations[..., 0] + 2

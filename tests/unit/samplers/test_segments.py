@@ -75,7 +75,7 @@ def test_an_environment_that_does_not_repeat_gets_new_episodes_and_no_blind_acti
     first.sample(params, rng)
     with pytest.warns(UserWarning, match="new episodes"):
         second.restore(first.state())
-    assert envs[1].first.steps == (drifts_after and drifts_after + 1)
+    assert envs[1].first.unwrapped.steps == (drifts_after and drifts_after + 1)
     assert [second.sample(params, rng).lengths.tolist() for _ in range(2)] == [[], [10]]
 
 
@@ -85,7 +85,7 @@ def test_one_copy_of_an_unknown_environment_is_not_moved_through_old_actions(rng
     (first, _, params), (second, _, _) = (start(env, copies=1) for env in envs)
     first.sample(params, rng)
     second.restore(first.state())
-    assert envs[1].first.steps == 0
+    assert envs[1].first.unwrapped.steps == 0
     assert [second.sample(params, rng).lengths.tolist() for _ in range(2)] == [[], [10]]
 
 
