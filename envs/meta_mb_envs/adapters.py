@@ -109,8 +109,14 @@ class TaskVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Restart all copies, or those that `options["reset_mask"]` marks."""
+        mask = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
+        if not isinstance(mask, np.ndarray) or mask.dtype != bool:
+            raise TypeError(f"reset_mask must be a NumPy array of booleans, not {mask!r}")
+        if mask.shape != (self.num_envs,) or not mask.any():
+            raise ValueError(f"reset_mask must have shape ({self.num_envs},), and mark some copy")
         super().reset(seed=seed)
-        self._restart(self._all)
+        self._restart(self._all[mask])
         return self.simulator.observe(self._all), {}
 
     def step(
@@ -129,7 +135,7 @@ class TaskVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self._steps += 1
         if not running.all():
             self._restart(self._all[~running])
-        truncated = self._steps >= self.max_episode_steps
+        truncated = (self._steps >= self.max_episode_steps) & (self.max_episode_steps != -1)
         self._finished = terminated | truncated
         return self.simulator.observe(self._all), rewards, terminated, truncated, info
 

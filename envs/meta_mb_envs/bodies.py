@@ -77,14 +77,34 @@ class ContactSensing(Body):
     """A robot that observes the external contact forces on its bodies."""
 
     senses_contact = True
+    outputs: ClassVar[tuple[str, ...]] = ("cfrc_ext",)  # the fields of MuJoCo's that it reads
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
-        self.forces = self.batch.bind("cfrc_ext").reshape(size, -1)
+        # Our own arrays, since a copy of the task could neither compute nor write the batch's.
+        self.sensed = {name: np.array(self.batch.bind(name)) for name in self.outputs}
+
+    def connect(self) -> None:
+        super().connect()
+        for name in self.outputs:  # only bound fields are filled in
+            self.batch.bind(name)
+
+    @property
+    def forces(self) -> np.ndarray:
+        return self.sensed["cfrc_ext"].reshape(self.size, -1)
 
     def reset(self, rng: np.random.Generator, rows: np.ndarray) -> None:
         super().reset(rng, rows)
         self.batch.forward(rows)
+        self._sense(rows)
+
+    def simulate(self, rows: np.ndarray) -> None:
+        super().simulate(rows)
+        self._sense(rows)
+
+    def _sense(self, rows: np.ndarray) -> None:
+        for name, values in self.sensed.items():
+            values[rows] = self.batch.bind(name)[rows]
 
 
 class Ant(ContactSensing, robots.Ant):
@@ -105,18 +125,14 @@ class Ant(ContactSensing, robots.Ant):
 
 class Humanoid(ContactSensing, robots.SlimHumanoid):
     observation_size, alive_bonus, ctrl_cost_weight = 376, 5.0, 0.1
-
-    def __init__(self, size: int) -> None:
-        super().__init__(size)
-        names = ("cinert", "cvel", "qfrc_actuator")
-        self._senses = [*(self.batch.bind(name).reshape(size, -1) for name in names), self.forces]
-        self._centres = self.batch.bind("subtree_com")
+    outputs = ("cinert", "cvel", "qfrc_actuator", "cfrc_ext", "subtree_com")
 
     def observe(self, rows: np.ndarray) -> np.ndarray:
-        return np.concatenate([super().observe(rows), *(x[rows] for x in self._senses)], axis=1)
+        senses = (self.sensed[name].reshape(self.size, -1)[rows] for name in self.outputs[:-1])
+        return np.concatenate([super().observe(rows), *senses], axis=1)
 
     def place(self, rows: np.ndarray) -> np.ndarray:
-        return self._centres[rows, 1, :2]
+        return self.sensed["subtree_com"][rows, 1, :2]
 
     def contact_cost(self, rows: np.ndarray) -> np.ndarray:
         return np.minimum(5e-7 * np.square(self.forces[rows]).sum(axis=1), 10)

@@ -20,7 +20,6 @@ class ClassicTask(Task):
     def __init__(self, size: int) -> None:
         super().__init__(size)
         self.state = np.zeros((size, len(self.start_low)))
-        self._painter: Any = None
 
     def reset(self, rng: np.random.Generator, rows: np.ndarray) -> None:
         self.state[rows] = rng.uniform(self.start_low, self.start_high, self.state[rows].shape)
@@ -29,16 +28,16 @@ class ClassicTask(Task):
         return self.state[rows]
 
     def render(self, mode: str) -> np.ndarray | None:
-        if self._painter is None:
-            self._painter = gym.make(self.drawn_by, render_mode=mode).unwrapped
-            self._painter.reset()
-        self._painter.state = self.state[0]
-        return self._painter.render()
+        if self._renderer is None:
+            self._renderer = gym.make(self.drawn_by, render_mode=mode).unwrapped
+            self._renderer.reset()
+        self._renderer.state = self.state[0]
+        return self._renderer.render()
 
     def close(self) -> None:
-        if self._painter is not None:
-            self._painter.close()
-            self._painter = None
+        if self._renderer is not None:
+            self._renderer.close()
+            self._renderer = None
 
 
 class Pendulum(ClassicTask):

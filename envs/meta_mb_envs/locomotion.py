@@ -42,6 +42,11 @@ class RandParams(Body):
         "dof_damping": 1.3,
     }
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for row, task in enumerate(self.tasks):
+            self.apply(task or {}, np.array([row]))
+
     def sample_tasks(self, count: int, rng: np.random.Generator) -> list[Any]:
         def factors(name: str) -> list[Any]:
             powers = rng.uniform(-3, 3, getattr(self.model, name).shape)

@@ -5,6 +5,7 @@ from importlib.resources import files
 from typing import Any, ClassVar
 from xml.etree import ElementTree
 
+import joblib
 import mujoco
 import numpy as np
 from mujoco.batch import Batch
@@ -34,12 +35,10 @@ def load_model(name: str, senses_contact: bool = False) -> mujoco.MjModel:
 
 
 def usable_cores() -> int:
-    """The number of cores that this process may run on, or OMP_NUM_THREADS if that is set."""
+    """The cores that affinity and a container's quota allow, or OMP_NUM_THREADS if that is set."""
     if (cap := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
         return max(1, int(cap))
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return joblib.cpu_count()
 
 
 class MujocoTask(Task):
@@ -60,11 +59,23 @@ class MujocoTask(Task):
         self.model = load_model(self.model_file, self.senses_contact)
         self.model.opt.timestep = self.timestep or self.model.opt.timestep
         self.frame_skip = round(self.dt / self.model.opt.timestep)
-        threads = max(1, min(usable_cores(), size // _COPIES_PER_THREAD))
-        self.batch = Batch(self.model, size, threads)
+        self.connect()
+
+    def connect(self) -> None:
+        """Build the batch of simulations, and the views of its arrays."""
+        threads = max(1, min(usable_cores(), self.size // _COPIES_PER_THREAD))
+        self.batch = Batch(self.model, self.size, threads)
         self.qpos, self.qvel = self.batch.bind("qpos"), self.batch.bind("qvel")
         self._controls = self.batch.bind("ctrl")
-        self._renderer: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A batch cannot be pickled, so its simulations' states stand in for it."""
+        return super().__getstate__() | {"batch": self.batch.state}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.connect()
+        self.batch.state[:] = state["batch"]
 
     def reset(self, rng: np.random.Generator, rows: np.ndarray) -> None:
         self.batch.reset(rows, stage=mujoco.mjtStage.mjSTAGE_NONE)
@@ -78,6 +89,9 @@ class MujocoTask(Task):
 
     def advance(self, actions: np.ndarray, rows: np.ndarray) -> None:
         self._controls[rows] = actions
+        self.simulate(rows)
+
+    def simulate(self, rows: np.ndarray) -> None:
         self.batch.step(rows, nstep=self.frame_skip)
 
     def pose(self) -> mujoco.MjData:

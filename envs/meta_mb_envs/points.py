@@ -19,7 +19,6 @@ class PointFamily(GoalFamily):
     def __init__(self, size: int) -> None:
         super().__init__(size)
         self.positions = np.zeros((size, 2))
-        self._window: Any = None
 
     def reset(self, rng: np.random.Generator, rows: np.ndarray) -> None:
         self.positions[rows] = self.start_noise * rng.uniform(-1, 1, (len(rows), 2))
@@ -43,18 +42,18 @@ class PointFamily(GoalFamily):
             return frame
         import pygame
 
-        self._window = self._window or pygame.display.set_mode((_PIXELS, _PIXELS))
-        pygame.surfarray.blit_array(self._window, frame.swapaxes(0, 1))
+        self._renderer = self._renderer or pygame.display.set_mode((_PIXELS, _PIXELS))
+        pygame.surfarray.blit_array(self._renderer, frame.swapaxes(0, 1))
         pygame.event.pump()
         pygame.display.flip()
         return None
 
     def close(self) -> None:
-        if self._window is not None:
+        if self._renderer is not None:
             import pygame
 
             pygame.display.quit()
-            self._window = None
+            self._renderer = None
 
 
 class Point2D(PointFamily):

@@ -1,6 +1,7 @@
 """Additions to Gymnasium's own tasks: reward functions for learned models, and a memory test."""
 
 from collections.abc import Callable
+from operator import itemgetter
 from types import MethodType
 from typing import Any
 
@@ -49,7 +50,7 @@ def cartpole_without_velocities(render_mode: str | None = None) -> gym.Env[Any, 
     """CartPole-v1 that shows only the cart's position and the pole's angle."""
     env: Any = gym.make("CartPole-v1", -1, True, render_mode=render_mode).unwrapped
     space = gym.spaces.Box(env.observation_space.low[::2], env.observation_space.high[::2])
-    return gym.wrappers.TransformObservation(env, lambda obs: obs[::2], space)
+    return gym.wrappers.TransformObservation(env, itemgetter(np.s_[::2]), space)
 
 
 def stock_reward(env: gym.Env[Any, Any]) -> RewardFunction | None:

@@ -37,6 +37,11 @@ class Task(ABC):
         self.observation_space = Box(-np.inf, np.inf, (self.observation_size,), np.float64)
         limit = self.action_limit
         self.action_space = Box(-limit, limit, (self.action_size,), np.float32)
+        self._renderer: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle goes on from the same state, and opens its own window."""
+        return vars(self) | {"_renderer": None}
 
     @classmethod
     @abstractmethod
