@@ -13,6 +13,7 @@ from meta_mb.core.lazy import lazy_exports
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or one process takes a GPU's memory
 
 if TYPE_CHECKING:
     from meta_mb.algos.ppo import PPO, VPG

@@ -81,8 +81,8 @@ def deferred_signals() -> Iterator[None]:
             release()
 
     if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) not in (None, signal.SIG_IGN):
+        for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", None)):  # Windows
+            if number and signal.getsignal(number) not in (None, signal.SIG_IGN):
                 handlers[number] = signal.signal(number, hold)
     try:
         yield

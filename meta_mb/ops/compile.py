@@ -1,10 +1,16 @@
 """Compiling with XLA."""
 
 import itertools
+import os
 from collections.abc import Callable
 from typing import Any
 
+import joblib
 import tensorflow as tf
+
+if joblib.cpu_count() < (os.cpu_count() or 1):  # TensorFlow does not see a container's CPU quota
+    for _pool in ("INTRAOP", "INTEROP"):
+        os.environ.setdefault(f"TF_NUM_{_pool}_THREADS", str(joblib.cpu_count()))
 
 _SERIAL = itertools.count()
 

@@ -14,7 +14,8 @@ from meta_mb.core import Interrupted, RunError
 
 def endings() -> list[signal.Signals]:
     """The signals that would end the process without tidying up. `nohup` ignores one."""
-    return [x for x in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(x) != signal.SIG_IGN]
+    known = [getattr(signal, x) for x in ("SIGTERM", "SIGHUP") if hasattr(signal, x)]  # Windows
+    return [x for x in known if signal.getsignal(x) != signal.SIG_IGN]
 
 
 @contextlib.contextmanager
