@@ -13,6 +13,7 @@ import mujoco
 import numpy as np
 
 from meta_mb.core import UserError
+from meta_mb.environments import control_suite
 from meta_mb.environments.factory import EnvFactory, make_env
 from meta_mb.environments.sketch import sketch
 
@@ -66,20 +67,34 @@ def make_shown(source: str | EnvFactory, kwargs: Mapping[str, Any], mode: str) -
     return env
 
 
+def frame_rate(env: gym.Env[Any, Any]) -> float:
+    """Steps a second. For DeepMind Control, Shimmy's `render_fps` is a step's milliseconds."""
+    if (suite := control_suite.inner_env(env)) is not None:
+        return 1 / suite.control_timestep()
+    return env.metadata.get("render_fps") or 30
+
+
 def frame_source(env: gym.Env[Any, Any]) -> Callable[[], np.ndarray]:
     """A function that draws the environment, which was built in render mode `rgb_array`."""
     render: Any = env.render
     core: Any = getattr(env.unwrapped, "simulator", env.unwrapped)
-    if not isinstance(getattr(core, "model", None), mujoco.MjModel):
+    if (suite := control_suite.inner_env(env)) is not None:
+        if suite.physics.model.ncam and hasattr(core, "render_kwargs"):
+            core.render_kwargs = {"camera_id": 0} | core.render_kwargs  # which follows the body
+    elif not isinstance(getattr(core, "model", None), mujoco.MjModel):
         return render
     chosen = os.environ.get("MUJOCO_GL")
     for backend in [chosen] if chosen else ["egl", "osmesa", "glfw"]:
         if _works(backend):
             os.environ["MUJOCO_GL"] = backend
+            if suite is not None:
+                control_suite.choose_backend()
             return render
     print(
         "OpenGL does not work here, so the video is a sketch. For a rendered one, install "
         "EGL or OSMesa (Debian: apt install libosmesa6).",
         file=sys.stderr,
     )
+    if suite is not None:
+        return lambda: sketch(suite.physics.model.ptr, suite.physics.data.ptr)
     return lambda: sketch(core.model, core.pose() if hasattr(core, "pose") else core.data)

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
+from meta_mb.environments.control_suite import ComposerClock, inner_env
+
 Env = gym.Env[Any, Any]
 _NEVER = 2**62
 _PLAIN_WRAPPERS = (gym.Wrapper, gym.ObservationWrapper, gym.RewardWrapper, gym.ActionWrapper)
@@ -100,10 +102,9 @@ def _limits(env: Env) -> Iterator[tuple[_Clock | None, TimeLimit]]:
             clock = _Clock(env, "_elapsed_steps", "_max_episode_steps")
             yield clock, TimeLimit(env._max_episode_steps, is_exact)
         is_exact, env = is_exact and _keeps_pace(type(env)), env.env
-    suite: Any = getattr(env, "_env", None)  # a DeepMind Control task keeps its limit inside
-    if type(suite).__module__.startswith("dm_control."):
-        limit = getattr(suite, "_step_limit", math.inf)
-        if limit < _NEVER:
+    if (suite := inner_env(env)) is not None:  # a DeepMind Control task keeps its limit inside
+        suite = ComposerClock(suite) if hasattr(suite, "_time_limit") else suite
+        if (limit := getattr(suite, "_step_limit", math.inf)) < _NEVER:
             yield _Clock(suite, "_step_count", "_step_limit"), TimeLimit(math.ceil(limit), is_exact)
 
 

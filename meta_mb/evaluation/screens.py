@@ -1,6 +1,7 @@
 """Where the steps of an episode are shown: a window in real time, or a video file."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -36,19 +37,17 @@ def pacer(rate: float) -> Screen:
 @contextlib.contextmanager
 def film(draw: Callable[[], np.ndarray], path: Path, rate: float) -> Iterator[Screen]:
     """Gives a function that adds the current frame. The file appears only once it is whole."""
-    stride, steps = int(np.ceil(rate / _MOST_FRAMES_A_SECOND)), 0
+    fps, steps, frames = rate / math.ceil(rate / _MOST_FRAMES_A_SECOND), 0, 0
     partial = path.with_name(f".{path.stem}.partial{path.suffix.lower()}")
-    options: dict[str, Any] = {
-        "fps": rate / stride,
-        "macro_block_size": 2,
-        "ffmpeg_log_level": "error",
-    }
+    options: dict[str, Any] = {"fps": fps, "macro_block_size": 2, "ffmpeg_log_level": "error"}
     if partial.suffix == ".gif":
-        options = {"duration": 1000 * stride / rate, "loop": 0}
+        hundredths = math.ceil(round(100 / fps, 6))  # a GIF knows no finer times
+        fps, options = 100 / hundredths, {"duration": 10 * hundredths, "loop": 0}
 
     def add_frame(caption: str) -> None:
-        nonlocal steps
-        if steps % stride == 0:
+        nonlocal steps, frames
+        if round(steps * fps / rate, 6) >= frames:
+            frames += 1
             try:
                 writer.append_data(_captioned(draw(), caption))
             except Exception as error:

@@ -13,7 +13,7 @@ from meta_mb.core.seeds import stream
 from meta_mb.core.trajectories import BatchStep
 from meta_mb.environments.batches import EnvBatch
 from meta_mb.environments.environment import Environment
-from meta_mb.environments.rendering import frame_source, has_display, make_shown
+from meta_mb.environments.rendering import frame_rate, frame_source, has_display, make_shown
 from meta_mb.evaluation.runner import PolicyRunner
 from meta_mb.evaluation.screens import VIDEO_FORMATS, film, pacer
 from meta_mb.runs.files import PathLike, check_output
@@ -47,7 +47,7 @@ class Viewer(contextlib.ExitStack):
             }
         env = self._env
         chosen = runner.tasks(env, tasks, 1)
-        screen = pacer(rate := env.first.metadata.get("render_fps") or 30)
+        screen = pacer(rate := frame_rate(env.first))
         if self._video is not None:
             painter = lru_cache(1)(frame_source)  # reconnecting brings another copy
             screen = self.enter_context(film(lambda: painter(env.first)(), Path(self._video), rate))
