@@ -1,5 +1,6 @@
 """Reading JSON and YAML as plain data. No file can run code or cost more than its limits."""
 
+import contextlib
 import json
 import re
 from collections.abc import Mapping
@@ -19,6 +20,9 @@ MOST_BYTES, MOST_DEPTH, MOST_VALUES = 1_000_000, 20, 100_000
 
 _WHOLE = re.compile(r"[-+]?(0|[1-9]\d*(_\d+)*)")
 _FRACTION = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_STANDARD = "tag:yaml.org,2002:"
+_TAGS: dict[type, tuple[str, ...]] = {yaml.SequenceNode: ("seq",), yaml.MappingNode: ("map",)}
+_SCALAR_TAGS = ("?", "str", "int", "float", "bool", "null")
 
 
 def read_json(path: Path) -> Any:
@@ -53,11 +57,18 @@ def _too_deep(path: Path) -> UserError:
     return UserError(f"{path} is nested more than {MOST_DEPTH} levels deep")
 
 
+class _Loader(yaml.BaseLoader):
+    def resolve(self, kind: type, value: Any, implicit: Any) -> str:
+        """The tag of a node that has none: `5` must differ from `!!str 5`."""
+        return "?" if kind is yaml.ScalarNode else super().resolve(kind, value, implicit)
+
+
 class _YAML:
     """Leaves values as text, for each setting to read as it reads its flag.
 
     YAML's own guesses would make `1e-3` text, `010` eight and `1:30` ninety. Only the
-    environment's arguments have no declared types, so theirs are told from their form.
+    environment's arguments have no declared types, so theirs are told from their form. A value
+    with a standard tag, as in `!!float 3e-4`, is of that type.
     """
 
     def __init__(self, path: Path) -> None:
@@ -65,7 +76,7 @@ class _YAML:
 
     def read(self) -> Any:
         try:
-            root = yaml.compose(read_text(self._path), yaml.BaseLoader)
+            root = yaml.compose(read_text(self._path), _Loader)
             return {} if root is None else self._value(root, typed=False)
         except RecursionError:
             raise _too_deep(self._path) from None
@@ -80,13 +91,15 @@ class _YAML:
         self._values += 1
         if self._values > MOST_VALUES:
             raise UserError(f"{self._path} unfolds to more than {MOST_VALUES:,} values")
-        if node.tag.removeprefix("tag:yaml.org,2002:") not in ("str", "seq", "map"):
+        if (tag := node.tag.removeprefix(_STANDARD)) not in _TAGS.get(type(node), _SCALAR_TAGS):
             raise UserError(f"{self._at(node)}: settings are plain values; remove {node.tag}")
         if isinstance(node, yaml.SequenceNode):
             self._check_commas(node.value)
             return [self._value(item, typed) for item in node.value]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, typed)
+        if tag != "?":
+            return self._tagged(node, tag)
         if getattr(node, "style", None):  # quoted
             return node.value
         if node.value.lower() in ("", "~", "null"):
@@ -95,6 +108,12 @@ class _YAML:
             return argument(node.value) if typed else node.value
         except UserError as error:
             raise UserError(f"{self._at(node)}: {error}") from None
+
+    def _tagged(self, node: yaml.Node, tag: str) -> Any:
+        with contextlib.suppress(ValueError, LookupError, yaml.YAMLError):
+            if tag == "str" or len(node.value) < 100:  # a long `1:1:1` takes minutes to add up
+                return yaml.SafeLoader("").construct_object(node)
+        raise UserError(f"{self._at(node)}: the value does not suit its tag !!{tag}")
 
     def _check_commas(self, items: list[yaml.Node]) -> None:
         """In `[1,5, 2,7]`, some commas belong to the numbers."""
