@@ -75,7 +75,7 @@ def report(parser: Parser, arguments: list[str]) -> None:
 
 def _add_runs(parser: Parser) -> None:
     parser.add_argument(
-        "runs", metavar="RUN", nargs="+", help="run folders, folders of them, or progress.csv files"
+        "runs", metavar="RUN", nargs="+", help="run folders, folders of them, or log files"
     )
     parser.add_argument(
         "--group-by",

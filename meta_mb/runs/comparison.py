@@ -45,7 +45,7 @@ def plot(
     """Draw columns of some runs' logs, with a line and a 95% interval for each group of runs.
 
     Args:
-        runs: Run folders, `progress.csv` files, or folders with runs below them.
+        runs: Run folders, logs of ours or of another library's, or folders with such below them.
         x: A column, or `steps` or `time`.
         y: Columns, which each get a panel.
         out: A `.png`, `.svg` or `.pdf` file.

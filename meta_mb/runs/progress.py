@@ -16,8 +16,8 @@ FIRST_COLUMNS = ("Itr", "n_timesteps", "Time", "ItrTime", "AverageReturn")
 # What the libraries in docs/studies.md call our columns, as patterns. Of
 # those that match, the first pattern's counts, and of its columns the last in order.
 _OTHER_NAMES = {
-    "Itr": ("Evaluation/Iteration", "Average/Iteration", "time/iterations"),
-    "n_timesteps": ("TotalEnvSteps", "time/total[_ ]timesteps"),
+    "Itr": ("Evaluation/Iteration", "Average/Iteration", "time/iterations", "Epoch"),
+    "n_timesteps": ("TotalEnvSteps", "time/total[_ ]timesteps", "TotalEnvInteracts"),
     "Time": ("time/time_elapsed",),
     "AverageReturn": (
         "(Data-)?EnvTrajs-AverageReturn",
@@ -26,10 +26,11 @@ _OTHER_NAMES = {
         "Average/TrainAverageReturn",
         "(Evaluation|Average)/AverageReturn",
         "rollout/ep_rew_mean",
+        "AverageEpRet",
     ),
-    "EvalReturn": ("eval/mean_reward", "Evaluator/Average/AverageReturn"),
+    "EvalReturn": ("eval/mean_reward", "Evaluator/Average/AverageReturn", "AverageTestEpRet"),
 }
-_HEADER_NAMES = (*FIRST_COLUMNS, "TotalEnvSteps", "time/total_timesteps")
+_HEADER_NAMES = (*FIRST_COLUMNS, "TotalEnvSteps", "time/total_timesteps", "TotalEnvInteracts")
 
 
 def read_progress(path: PathLike) -> list[dict[str, float]]:

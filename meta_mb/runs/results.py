@@ -14,6 +14,7 @@ from meta_mb.core.secrets import redacted, without_secrets
 from meta_mb.core.settings.schema import dotted
 from meta_mb.runs.config_files import read_settings
 from meta_mb.runs.files import PathLike
+from meta_mb.runs.monitors import first_line, monitors_in, read_monitors, start_time
 from meta_mb.runs.outcome import Outcome, read_outcome
 from meta_mb.runs.progress import read_log
 
@@ -41,7 +42,7 @@ def load_progress(*runs: PathLike | Iterable[PathLike]) -> pd.DataFrame:
     """The logged columns of some runs, with the `run`, `method`, `env` and `seed` of each row.
 
     Args:
-        runs: Run folders, `progress.csv` files, or folders with runs below them.
+        runs: Run folders, logs of ours or of another library's, or folders with such below them.
     """
     tables, names = [], ["run", "method", "env", "seed"]
     for run in read_runs(path for each in runs for path in _paths(each)):
@@ -66,7 +67,10 @@ def read_runs(
         if not path.exists():
             raise UserError(f"there is no file or folder {path}")
         if not (found := _logs_in(path) if path.is_dir() else [path]):
-            raise UserError(f"{path} holds no run: there is no progress.csv in it or below it")
+            raise UserError(
+                f"{path} holds no run: there is no progress.csv in it or below it, "
+                "nor a progress.txt or monitor.csv"
+            )
         logs = logs | {log.resolve(): log for log in found}
     if not logs:
         raise UserError("name at least one run")
@@ -81,20 +85,32 @@ def _paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
 
 
 def _logs_in(folder: Path) -> list[Path]:
-    """A run that has only just begun has its settings, but no log yet."""
-    logs = sorted(folder.rglob("progress.csv"))
-    return logs or [x.with_name("progress.csv") for x in sorted(folder.rglob("params.json"))]
+    """One for each folder that has any. A folder itself stands for its monitor files.
+
+    A run that has only just begun has its settings, but no log yet.
+    """
+    logs = {x.parent: x.parent for x in folder.rglob("*monitor.csv") if start_time(x) is not None}
+    logs |= {x.parent: x for x in folder.rglob("progress.txt") if b"\t" in first_line(x)}
+    logs |= {x.parent: x for x in folder.rglob("progress.csv")}
+    begun = (x.with_name("progress.csv") for x in folder.rglob("params.json"))
+    return sorted(logs.values() or begun)
+
+
+def _read_table(log: Path, columns: Sequence[str] | None) -> pd.DataFrame:
+    if log.is_dir() or start_time(log) is not None:
+        return read_monitors(monitors_in(log) if log.is_dir() else [log])
+    return read_log(log, columns) if log.exists() else pd.DataFrame()
 
 
 def _read_run(log: Path, columns: Sequence[str] | None) -> Run:
-    is_named, stored = log.name != "progress.csv", dict[str, Any]()
+    is_named, stored = log.name not in ("progress.csv", "progress.txt"), dict[str, Any]()
     for path in map(log.with_name, () if is_named else ("variant.json", "params.json")):
         try:
             stored = without_secrets(read_settings(path)) if path.exists() else stored
         except UserError as error:
             warnings.warn(f"{error}; the run is shown without its settings", stacklevel=1)
     settings = dotted({key: x for key, x in stored.items() if key not in _NOT_SETTINGS})
-    progress = read_log(log, columns) if log.exists() else pd.DataFrame()
+    progress = _read_table(log, columns)
     try:
         outcome = read_outcome(log.parent) if "method" in settings else None
     except UserError as error:
