@@ -1,6 +1,7 @@
 """The errors whose message is meant for the user. Each has its command-line exit code."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -39,5 +40,10 @@ def suggest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """Somebody else's exception, as part of one of our messages."""
-    return f"{type(error).__name__}: {error}"
+    """Somebody else's exception, for one of our messages. One without a text gives its place."""
+    if str(error).strip():
+        return f"{type(error).__name__}: {error}"
+    frames = traceback.extract_tb(error.__traceback__)[-1:]
+    place = "".join(f" at {x.filename}, line {x.lineno}, in {x.name}" for x in frames)
+    cause = f", from {describe(error.__cause__)}" if error.__cause__ else ""
+    return f"{type(error).__name__}{place}{cause}"

@@ -1,6 +1,7 @@
 """From a Gymnasium id or a factory to one environment."""
 
 import contextlib
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -14,6 +15,7 @@ from meta_mb.core.errors import describe, suggest
 from meta_mb.core.imports import import_module
 from meta_mb.core.secrets import expanded, shown_cause
 from meta_mb.environments import control_suite
+from meta_mb.environments.old_api import CURE
 from meta_mb.environments.time_limits import time_limit, with_horizon
 
 EnvFactory = Callable[..., gym.Env[Any, Any]]
@@ -28,8 +30,8 @@ def make_env(
     """Build one environment. A `horizon` replaces its time limit; the fallback fills a lack."""
     kwargs = expanded(kwargs)
     if isinstance(source, str):
-        env_id, options = registered_id(source), {"disable_env_checker": True, **kwargs}
-        source_name, build = source, lambda: gym.make(env_id, **options)
+        options = {"disable_env_checker": True, **kwargs}
+        source_name, build = source, lambda: gym.make(registered_id(source), **options)
     elif callable(source):
         source_name, build = "from the factory", lambda: source(**kwargs)
     else:
@@ -42,12 +44,22 @@ def make_env(
             env = build()
     except UserError:
         raise
-    except Exception as error:
+    except SystemExit as error:
+        if isinstance(error.code, int) and error.code > 128:  # a signal is ending the process
+            raise
         raise UserError(
-            f"cannot build the environment {source_name}: {describe(error)}"
+            f"cannot build the environment {source_name}: it called sys.exit({error.code!r})"
+        ) from None
+    except Exception as error:
+        cure = f" {CURE}" if "gymnasium.Env" in str(error) else ""
+        raise UserError(
+            f"cannot build the environment {source_name}: {describe(error)}{cure}"
         ) from shown_cause(error)
     if not isinstance(env, gym.Env):
-        raise UserError(f"the factory must return a gymnasium.Env, not a {type(env).__name__}")
+        cure = f". {CURE}" if hasattr(env, "step") and not isinstance(env, type) else ""
+        raise UserError(
+            f"the factory must return a gymnasium.Env, not a {type(env).__name__}{cure}"
+        )
     return with_horizon(env, horizon or (None if time_limit(env) else fallback_horizon))
 
 
@@ -59,6 +71,9 @@ def registered_id(name: str) -> str:
     if is_suite := env_id.startswith(control_suite.NAMESPACE):
         control_suite.register()
     if env_id not in gym.registry:
+        old = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
+        if env_id in getattr(old, "env_specs", old):
+            raise UserError(f"{env_id} is registered with gym; use gymnasium.register. {CURE}")
         ours = (*meta_mb_envs.ENV_IDS, *meta_mb_envs.OTHER_IDS, *meta_mb_envs.FAMILY_IDS)
         meant = f"MetaMB/{env_id}" if f"MetaMB/{env_id}" in ours else env_id
         hint = suggest(meant, ours if "/" in meant and not is_suite else gym.registry)

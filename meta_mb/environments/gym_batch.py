@@ -1,6 +1,6 @@
 """Copies of any Gymnasium environment."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from functools import cached_property, partial
 from typing import Any
@@ -15,6 +15,7 @@ from meta_mb.core.settings import RobotSettings
 from meta_mb.core.trajectories import BatchStep
 from meta_mb.environments.batches import SeededBatch
 from meta_mb.environments.family import TaskFamily
+from meta_mb.environments.old_api import CURE
 from meta_mb.environments.reconnecting import ConnectionLostError, Env, ReconnectingEnv
 
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
@@ -117,6 +118,9 @@ class GymBatch(SeededBatch):
 def parts_of(result: Any, method: str) -> Any:
     """What `reset` or `step` returned, if that has Gymnasium's form."""
     names = "obs, info" if method == "reset" else "obs, reward, terminated, truncated, info"
-    if not isinstance(result, tuple | list) or len(result) != names.count(",") + 1:
-        raise UserError(f"the environment's {method}() must return ({names}), as in Gymnasium")
+    fits = isinstance(result, tuple | list) and len(result) == names.count(",") + 1
+    if not fits or (method == "reset" and not isinstance(result[1], Mapping | None)):
+        raise UserError(
+            f"the environment's {method}() must return ({names}), as in Gymnasium. {CURE}"
+        )
     return result

@@ -18,6 +18,7 @@ from meta_mb.core import MetaMBError, RunError
 from meta_mb.core.errors import describe
 from meta_mb.core.secrets import redacted, shown_cause
 from meta_mb.core.settings import RobotSettings
+from meta_mb.environments.old_api import refuse_old_api
 from meta_mb.environments.timeouts import CallThread, alarm, can_alarm, deferred_signals
 
 Env = gym.Env[Any, Any]
@@ -130,6 +131,7 @@ class ReconnectingEnv:
         except Exception as error:
             if isinstance(error, MetaMBError) and what != "reconnecting":
                 raise
+            refuse_old_api(error)
             message = f"the environment's {what} failed: {describe(error)}"
             if what != "reconnecting" and not _is_lost_connection(error):
                 raise RunError(f"{message}\n{_users_traceback(error)}") from shown_cause(error)
