@@ -6,12 +6,13 @@ from typing import Any
 
 import gymnasium as gym
 
-from meta_mb.core import METHODS, Method, UserError
+from meta_mb.core import METHODS, EnvSpec, Method, UserError
 from meta_mb.core.registry import check_suits
 from meta_mb.core.settings import RunSettings
 from meta_mb.environments.checks import Finding, probe
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.factory import EnvFactory, make_env
+from meta_mb.environments.old_api import NamingOldAPI
 from meta_mb.environments.time_limits import time_limit
 
 _STAND_IN_HORIZON = 200
@@ -23,7 +24,8 @@ def check_env(
     """Build an environment once, take some hundred random steps in it, and say what was found.
 
     The result has `findings`, each with a `topic`, a `level` (`ok`, `warning` or `problem`) and a
-    `message`; the `methods` that can run; and those that are `refused`, each with its reason.
+    `message`; the `methods` that can run; what some of them further need, under `needs`; those
+    that are `refused`, each with its reason; and the `recommended` one's `method` and `reason`.
     """
     asked = RunSettings().merged({"env_kwargs": env_kwargs or {}, "horizon": horizon})
     built = make_env(env, asked.env_kwargs)
@@ -41,18 +43,32 @@ def check_env(
         findings = [
             _spaces(built),
             _time_limit(horizon, environment.spec.has_exact_horizon),
-            *probe(environment.first, environment.spec),
+            *probe(NamingOldAPI(environment.first), environment.spec),
         ]
         if any(x.topic == "steps" and x.level == "problem" for x in findings):
             return _result(findings, dict.fromkeys(METHODS, "see steps"))
         findings += _compiling(environment)
         refused = dict(_refusals(environment))
-    return _result(findings, refused)
+    return _result(findings, refused, environment.spec)
 
 
-def _result(findings: list[Finding], refused: dict[str, str]) -> dict[str, Any]:
-    methods = [name for name in METHODS if name not in refused]
-    return {"findings": [x._asdict() for x in findings], "methods": methods, "refused": refused}
+def _result(
+    findings: list[Finding], refused: dict[str, str], spec: EnvSpec | None = None
+) -> dict[str, Any]:
+    able = {name: x for name, x in METHODS.loadable() if name not in refused} if spec else {}
+    offers = [
+        (offer.priority, name, offer.reason)
+        for name, method in able.items()
+        if spec and (offer := method.recommendation) and offer.applies(spec)
+    ]
+    _, best, reason = max(offers, default=(0, None, None))
+    return {
+        "findings": [x._asdict() for x in findings],
+        "methods": [*able],
+        "refused": refused,
+        "needs": {name: method.needs for name, method in able.items() if method.needs},
+        "recommended": best and {"method": best, "reason": reason},
+    }
 
 
 def _spaces(env: gym.Env[Any, Any]) -> Finding:

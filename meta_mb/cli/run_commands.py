@@ -64,6 +64,9 @@ def check_env(parser: Parser, arguments: list[str]) -> None:
     for reason in dict.fromkeys(result["refused"].values()):
         names = [name for name, why in result["refused"].items() if why == reason]
         lines.append(f"Not {', '.join(names)}: {reason}")
+    lines += [f"{name} also needs {need}" for name, need in result["needs"].items()]
+    if best := result["recommended"]:
+        lines.append(f"Start with {best['method']}: {best['reason']}")
     lines.append(f"Methods that can run: {', '.join(result['methods']) or 'none'}")
     print(redacted(json.dumps(result) if as_json else "\n".join(lines)), flush=True)
     if problems := [x for x in result["findings"] if x["level"] == "problem"]:

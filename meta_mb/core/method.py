@@ -12,6 +12,15 @@ from meta_mb.core.spec import ActionKind, EnvSpec
 
 
 @dataclass(frozen=True)
+class Recommendation:
+    """Why to start with a method. Of those that can run and apply, the highest priority wins."""
+
+    priority: int
+    reason: str
+    applies: Callable[[EnvSpec], bool] = field(default=lambda spec: True)
+
+
+@dataclass(frozen=True)
 class Method:
     """A method that `train` can run. Shared code asks it, and knows no method by name.
 
@@ -26,6 +35,8 @@ class Method:
         actions: The kinds of action space that it takes.
         executors: Where its stages can run.
         policies: Its own `Policy` classes as `module:name`, by the `kind` that snapshots record.
+        needs: What a user must bring besides an environment, for `check-env` to say.
+        recommendation: When `check-env` should advise starting with it.
     """
 
     summary: str
@@ -37,6 +48,8 @@ class Method:
     actions: tuple[ActionKind, ...] = ("bounded", "unbounded", "discrete")
     executors: tuple[str, ...] = ("inline", "processes", "ray")
     policies: Mapping[str, str] = field(default_factory=dict)
+    needs: str = ""
+    recommendation: Recommendation | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "presets", {"default": {}, **self.presets})

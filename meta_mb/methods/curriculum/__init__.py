@@ -10,5 +10,7 @@ CURRICULUM_METHOD = Method(
     {"paper": config.PAPER},
     name="curriculum",
     policies={"advised": f"{__name__}.policy:AdvisedPolicy"},
+    needs="levels (--curriculum.levels) or a teacher (--advice.teacher), unless the environment "
+    "has its own; without either it is recurrent PPO",
 )
 METHODS = [CURRICULUM_METHOD]

@@ -1,6 +1,6 @@
 """DreamerV3."""
 
-from meta_mb.core import Method
+from meta_mb.core import Method, Recommendation
 from meta_mb.methods.dreamer import config
 
 DREAMER_METHOD = Method(
@@ -12,5 +12,6 @@ DREAMER_METHOD = Method(
     choose_preset=config.choose_preset,
     actions=("bounded", "discrete"),
     policies={"dreamer": f"{__name__}.policy:DreamerPolicy"},
+    recommendation=Recommendation(4, "it has networks for images", config.has_images),
 )
 METHODS = [DREAMER_METHOD]

@@ -133,5 +133,9 @@ PAPER: Changes = {
 }
 
 
+def has_images(spec: EnvSpec) -> bool:
+    return bool(image_of(spec.layout))
+
+
 def choose_preset(spec: EnvSpec, env_id: str | None) -> str:
-    return "images" if image_of(spec.layout) else preset_by_suite(spec, env_id)
+    return "images" if has_images(spec) else preset_by_suite(spec, env_id)

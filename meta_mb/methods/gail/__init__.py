@@ -9,5 +9,6 @@ GAIL_METHOD = Method(
     config.GAILSettings,
     {"paper": config.PAPER},
     name="gail",
+    needs="demonstrations: give --demos FILE, which `meta-mb collect` writes",
 )
 METHODS = [GAIL_METHOD]

@@ -1,6 +1,6 @@
 """Meta-learning by gradient steps: MAML, ProMP and their variants."""
 
-from meta_mb.core import Method
+from meta_mb.core import Method, Recommendation
 from meta_mb.methods.maml import config
 
 PROMP_METHOD = Method(
@@ -9,6 +9,7 @@ PROMP_METHOD = Method(
     config.ProMPRunSettings,
     config.PROMP_PRESETS | {"paper": config.PROMP_PAPER},
     name="promp",
+    recommendation=Recommendation(3, "this is a task family, and its policy adapts to each task"),
 )
 MAML_METHOD = Method(
     "learns a policy that gradient steps adapt to a task; TRPO outer step",

@@ -1,6 +1,6 @@
 """On-policy, model-free policy gradients."""
 
-from meta_mb.core import Method
+from meta_mb.core import Method, Recommendation
 from meta_mb.core.settings import PPORunSettings
 from meta_mb.methods.policy_gradient import config
 
@@ -24,6 +24,7 @@ PPO_METHOD = Method(
     PPORunSettings,
     {"paper": config.PPO_PAPER},
     name="ppo",
+    recommendation=Recommendation(1, "it takes the least time, and any action space"),
 )
 A2C_METHOD = Method(
     "actor-critic steps on short segments",
