@@ -7,12 +7,19 @@ from meta_mb.ops.distributions import Distribution
 from meta_mb.ops.gradients import Objective
 from meta_mb.ops.masked import masked, masked_mean
 from meta_mb.policies import Policy
+from meta_mb.policies.heads import restricted
 from meta_mb.policies.unrolled import network_input, unroll
 
 
 def action_distribution(policy: Policy, params: Params, batch: Trajectories) -> Distribution:
     """The policy's distribution at each step. A recurrent one goes through each row in order."""
-    return policy.distribution(params, unroll(policy, params, batch)[0], xp)
+    return allowed(policy.distribution(params, unroll(policy, params, batch)[0], xp), batch)
+
+
+def allowed(distribution: Distribution, batch: Trajectories) -> Distribution:
+    """The distribution under the action masks that the batch was drawn with, if it had any."""
+    forbidden = getattr(batch, "extras", {}).get("forbidden")
+    return distribution if forbidden is None else restricted(distribution, forbidden, xp)
 
 
 def log_likelihoods(distribution: Distribution, batch: Trajectories) -> Array:

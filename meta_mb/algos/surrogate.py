@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from meta_mb.algos.algo import Algo
-from meta_mb.algos.objectives import advantages, log_ratios, mean_kl, own_loss
+from meta_mb.algos.objectives import advantages, allowed, log_ratios, mean_kl, own_loss
 from meta_mb.core import Metrics, Params, Trajectories, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import SurrogateSettings
@@ -36,7 +36,7 @@ class SurrogateAlgo(Algo):
     def objective(self, batch: Any, params: Params) -> Objective:
         """One task's loss, −mean(gain + entropy bonus), and values for the log. Compiled."""
         features, _ = unroll(self.policy, params, batch)
-        distribution = self.policy.distribution(params, features, xp)
+        distribution = allowed(unmasked := self.policy.distribution(params, features, xp), batch)
         gains = self.gains(tf.exp(log_ratios(distribution, batch)), advantages(batch))
         loss, values = self.further_loss(features, batch, params)
         own, own_values = own_loss(self.policy, params, features, batch)
@@ -45,7 +45,7 @@ class SurrogateAlgo(Algo):
             loss -= weight * masked_mean(distributions.entropy(distribution), batch.valid)
         if (weight := self.settings.barrier_weight) and "logits" in distribution:
             # A log barrier. Unlike the entropy's, its gradient does not fade with the probability.
-            log_probs = tf.reduce_mean(tf.nn.log_softmax(distribution["logits"]), -1)
+            log_probs = tf.reduce_mean(tf.nn.log_softmax(unmasked["logits"]), -1)
             loss -= weight * masked_mean(log_probs, batch.valid)
         return loss, values | {
             "KL": mean_kl(distribution, batch),

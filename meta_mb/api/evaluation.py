@@ -39,7 +39,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Run a policy, and return `mean_return` and the list of `returns`.
 
-    If episodes end with `info["is_success"]`, as those on levels do, there is a `success_rate` too.
+    If steps report `info["is_success"]` or `info["success"]`, there is a `success_rate` too.
     A policy that was trained on a task family is first adapted to each of 40 new tasks. The
     result then also has `returns_by_step`, the mean after 0, 1, ... steps; the `tasks`; and
     `returns_by_task`, which is `returns_by_step` for each of them.

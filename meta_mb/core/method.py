@@ -45,7 +45,7 @@ class Method:
     presets: Presets = field(default_factory=dict)
     name: str = ""
     choose_preset: Callable[[EnvSpec, str | None], str] = preset_by_size
-    actions: tuple[ActionKind, ...] = ("bounded", "unbounded", "discrete")
+    actions: tuple[ActionKind, ...] = ("bounded", "unbounded", "discrete", "multi-discrete")
     executors: tuple[str, ...] = ("inline", "processes", "ray")
     policies: Mapping[str, str] = field(default_factory=dict)
     needs: str = ""

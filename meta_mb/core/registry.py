@@ -87,6 +87,7 @@ _ACTIONS = {
     "bounded": "continuous actions with finite bounds",
     "unbounded": "continuous actions without bounds",
     "discrete": "discrete actions",
+    "multi-discrete": "several discrete actions at once",
 }
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
+from meta_mb.core.actions import unflattened
 from meta_mb.core.arrays import Array
 from meta_mb.core.errors import UserError
 from meta_mb.core.layout import Layout, flattened
@@ -14,7 +16,7 @@ TransitionFunction = Callable[[Array, Array, Array, Any], Array]
 """`f(obs, action, next_obs, xp)`, for any leading axes, written against the namespace `xp`."""
 
 
-ActionKind = Literal["bounded", "unbounded", "discrete"]
+ActionKind = Literal["bounded", "unbounded", "discrete", "multi-discrete"]
 
 
 def passed_rules(reward: Any, terminated: Any) -> dict[str, Any]:
@@ -33,10 +35,11 @@ def passed_rules(reward: Any, terminated: Any) -> dict[str, Any]:
 class EnvSpec:
     """An environment's sizes, bounds and time limit, and its rules if it states them.
 
-    A `discrete` action is one whole number from `action_low` to `action_high`. Observations and
-    actions are vectors here; `layout` and `action_shape` give their form in an environment whose
-    own are not. Where wrappers may repeat or skip steps, the `horizon` is not exact, and real
-    episodes may be truncated earlier or later. One that is not imposed is the environment's own.
+    Each entry of a `discrete` action is a *factor*: a whole number from `action_low` to
+    `action_high`. Observations and actions are vectors here; `layout` and `action_layout` give
+    their form in an environment whose own are not. Where wrappers may repeat or skip steps, the
+    `horizon` is not exact, and real episodes may be truncated earlier or later. One that is not
+    imposed is the environment's own.
     """
 
     observation_size: int
@@ -47,7 +50,7 @@ class EnvSpec:
     terminated: TransitionFunction | None = None
     discrete: bool = False
     layout: Layout | None = None
-    action_shape: tuple[int, ...] | None = None
+    action_layout: Layout | None = None
     has_exact_horizon: bool = True
     is_horizon_imposed: bool = True
 
@@ -55,16 +58,65 @@ class EnvSpec:
     def action_size(self) -> int:
         return len(self.action_low)
 
+    @cached_property
+    def options(self) -> np.ndarray:
+        """`[factor, place]`: true for a discrete action's options. Shorter factors are padded."""
+        counts = self.action_high - self.action_low + 1
+        return np.arange(counts.max()) < counts[:, None]
+
     @property
     def action_width(self) -> int:
-        """The size of an action as networks see it: a discrete one has a place for each choice."""
-        return (
-            int(self.action_high[0] - self.action_low[0]) + 1 if self.discrete else self.action_size
-        )
+        """The size of an action as networks see it: a discrete one has a place for each option."""
+        return self.options.size if self.discrete else self.action_size
 
     @property
     def action_kind(self) -> ActionKind:
-        return "discrete" if self.discrete else "bounded" if self.bounded().all() else "unbounded"
+        if self.discrete:
+            return "discrete" if self.action_size == 1 else "multi-discrete"
+        return "bounded" if self.bounded().all() else "unbounded"
+
+    def by_factor(self, x: Array, xp: Any = np) -> Array:
+        """From `[..., action_width]` to `[..., factor, place]`."""
+        return xp.reshape(x, [*(-1 if n is None else n for n in x.shape[:-1]), *self.options.shape])
+
+    def one_hot(self, actions: Array, xp: Any = np) -> Array:
+        """Discrete actions as `[..., action_width]` truth values."""
+        places = np.arange(self.options.shape[1], dtype=np.float32)
+        hot = [actions[..., i : i + 1] == low + places for i, low in enumerate(self.action_low)]
+        return hot[0] if len(hot) == 1 else xp.concat(hot, axis=-1)
+
+    def forbidden_by(self, mask: Any) -> np.ndarray:
+        """The `[..., action_width]` options that an action mask, or a batch of them, rules out.
+
+        A mask has the factors' options in a row, or is a tuple of each factor's. One that leaves a
+        factor no option, as in a last state, rules out none. A wrong size raises a ValueError.
+        """
+        is_split = isinstance(mask, tuple | list) and len(mask) == self.action_size > 1
+        if is_split and [np.shape(x) for x in mask] == [(n,) for n in self.options.sum(axis=1)]:
+            mask = np.concatenate(mask)
+        allowed, count = np.asarray(mask), self.options.sum()
+        if allowed.dtype.kind not in "biuf" or allowed.shape[-1:] != (count,):
+            raise ValueError(f"an action mask must be {count} truth values, not {mask!r:.60}")
+        padded = np.zeros((*allowed.shape[:-1], *self.options.shape), bool)
+        padded[..., self.options] = allowed
+        return (~padded & padded.any(axis=-1, keepdims=True)).reshape(*allowed.shape[:-1], -1)
+
+    def random_actions(
+        self, leading: tuple[int, ...], rng: np.random.Generator, forbidden: np.ndarray | None
+    ) -> np.ndarray:
+        """Uniform among those that are allowed."""
+        shape = (*leading, self.action_size)
+        if forbidden is not None:
+            return self.decode(rng.random(forbidden.shape) - forbidden)
+        if self.discrete:
+            return self.action_low.astype(int) + rng.integers(self.options.sum(axis=1), size=shape)
+        return self.decode(rng.uniform(-1, 1, shape).astype(np.float32))
+
+    def unflatten(self, actions: np.ndarray) -> Any:
+        """An action, or a batch of them, in the environment's own form and type."""
+        if self.action_layout:
+            return unflattened(self.action_layout, actions, self.discrete)
+        return actions[..., 0].astype(np.int64)[()] if self.discrete else actions.astype(np.float32)
 
     def flatten(self, obs: Any) -> np.ndarray:
         """The environment's own observation, or a batch of them, as new vectors."""
@@ -73,14 +125,15 @@ class EnvSpec:
     def encode(self, actions: np.ndarray) -> np.ndarray:
         """Actions as networks see them: one-hot, or with each bounded one spanning [−1, 1]."""
         if self.discrete:
-            return np.arange(self.action_width) == actions - self.action_low
+            return self.one_hot(actions)
         center, radius = self.action_frame()
         return (actions - center) / np.where(radius > 0, radius, 1)
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
         """The inverse of `encode`, within the bounds."""
         if self.discrete:
-            return encoded.argmax(axis=-1, keepdims=True) + int(self.action_low[0])
+            scores = np.where(self.options, self.by_factor(encoded), -np.inf)
+            return scores.argmax(axis=-1) + self.action_low.astype(int)
         center, radius = self.action_frame()
         return np.clip(center + radius * encoded, self.action_low, self.action_high)
 
@@ -104,6 +157,9 @@ class EnvSpec:
         )
         if ours != theirs:
             raise UserError(f"the snapshot is for {ours}, but the environment has {theirs}")
+        if self.discrete and not np.array_equal(self.options, other.options):
+            ours, theirs = (str(spec.options.sum(axis=1)) for spec in (self, other))
+            raise UserError(f"the snapshot is for actions of {ours} options, not of {theirs}")
         if self.layout != other.layout:
             raise UserError(
                 f"the snapshot is for observations laid out as {self.layout or 'a vector'}, but "
@@ -120,13 +176,12 @@ class EnvSpec:
             "is_horizon_imposed": self.is_horizon_imposed,
             "discrete": self.discrete,
             "layout": self.layout,
-            "action_shape": self.action_shape,
+            "action_layout": self.action_layout,
         }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "EnvSpec":
         low, high = (np.array(data[key], np.float32) for key in ("action_low", "action_high"))
-        shape = data["action_shape"]
         return cls(
             data["observation_size"],
             low,
@@ -134,6 +189,6 @@ class EnvSpec:
             data["horizon"],
             discrete=data["discrete"],
             layout=data["layout"],
-            action_shape=None if shape is None else tuple(shape),
-            is_horizon_imposed=data.get("is_horizon_imposed", True),
+            action_layout=data["action_layout"],
+            is_horizon_imposed=data["is_horizon_imposed"],
         )

@@ -15,6 +15,9 @@ STEP_COLUMNS = (
     "truncated",
 )
 
+EPISODE_SUCCESS = "episode_success"
+"""In the `info` of an episode's last step: whether any of its steps reported success."""
+
 Steps = dict[str, np.ndarray]
 """The `STEP_COLUMNS`, with one row for each step. An episode's steps follow each other."""
 
@@ -53,7 +56,8 @@ class Trajectories(NamedTuple):
         truncated: The episode was cut off here, so its future still has a value.
         valid: False on the padding after an episode's end, whose other entries mean nothing.
         extras: `sample`, the policy's draw before clipping and scaling; the parameters of the
-            distribution that it came from; `info.<name>`; and what `SampleProcessor` adds.
+            distribution that it came from; the options that an action mask had `forbidden`;
+            `info.<name>`; and what `SampleProcessor` adds.
             A recurrent policy's segments have their `first_state`, which has no time axis.
             Nor has `cut`, which marks episodes that a fault of the environment cut short.
     """

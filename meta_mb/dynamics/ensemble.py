@@ -181,8 +181,7 @@ class DynamicsEnsemble(DynamicsModel):
     def _encoded(self, actions: Array, xp: Any) -> Array:
         if not self.spec.discrete:
             return actions
-        choices = self.spec.action_low + np.arange(self.spec.action_width, dtype=np.float32)
-        return xp.astype(actions == choices, actions.dtype)
+        return xp.astype(self.spec.one_hot(actions, xp), actions.dtype)
 
     def _before(self, params: Params, obs: Array, xp: Any) -> Array:
         """What the change is added to: the observation, and 0 for a learned reward."""

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from meta_mb.core import RunError
-from meta_mb.core.trajectories import BatchStep
+from meta_mb.core.trajectories import EPISODE_SUCCESS, BatchStep
 from meta_mb.environments.step_recorder import StepRecorder
 from meta_mb_envs import Family, Task
 
 _MOST_LAG = 0.2  # seconds
+_SUCCESS_NAMES = ("is_success", "success")
 
 
 class EnvBatch(ABC):
@@ -29,6 +30,7 @@ class EnvBatch(ABC):
     recorder: StepRecorder | None = None
     pace = 0.0  # the least seconds from one step, or reset, to the next step
     _due = 0.0
+    _succeeded: set[int] | None = None  # the rows whose episode has; None until any step says
     resets = 0  # lets a sampler see that another has used the copies
 
     def reset(
@@ -36,6 +38,8 @@ class EnvBatch(ABC):
     ) -> np.ndarray:
         """Start episodes. In a task family, `tasks` gives each of the rows its task."""
         self.resets += 1
+        if self._succeeded:
+            self._succeeded.difference_update(rows.tolist())
         if tasks is None and self.draw_tasks:
             tasks = self.draw_tasks(len(rows), rng)
         obs = _finite(self._reset(rng, rows, tasks), "an observation from reset()")
@@ -43,6 +47,10 @@ class EnvBatch(ABC):
         if self.recorder:
             self.recorder.reset(rows, obs)
         return obs
+
+    def forbidden(self, rows: np.ndarray) -> np.ndarray | None:
+        """The options that each copy's action mask rules out now. None if there are no masks."""
+        return None
 
     def step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
         step = self._step(actions, rows)
@@ -60,7 +68,18 @@ class EnvBatch(ABC):
         if self.pace:  # a late step is made up for, as far as a busy machine explains it
             self._due = max(self._due, time.monotonic() - _MOST_LAG) + self.pace
             time.sleep(max(0.0, self._due - time.monotonic()))
-        return step
+        return self._with_success(step, rows)
+
+    def _with_success(self, step: BatchStep, rows: np.ndarray) -> BatchStep:
+        """Where an episode ends, say whether any of its steps reported success."""
+        said = [step.info[name] > 0 for name in _SUCCESS_NAMES if name in step.info]
+        if EPISODE_SUCCESS in step.info or (not said and self._succeeded is None):
+            return step
+        self._succeeded = (self._succeeded or set()) | {i for x in said for i in rows[x].tolist()}
+        ended = step.terminated | step.truncated
+        ended = ended if step.failed is None else ended & ~step.failed
+        outcomes = np.where(ended, [row in self._succeeded for row in rows.tolist()], np.nan)
+        return step._replace(info=step.info | {EPISODE_SUCCESS: outcomes})
 
     @abstractmethod
     def _reset(

@@ -12,7 +12,7 @@ from meta_mb.core.arrays import as_json
 from meta_mb.core.errors import describe
 from meta_mb.core.rules import disagreement
 from meta_mb.environments.family import TaskFamily
-from meta_mb.environments.gym_batch import parts_of
+from meta_mb.environments.gym_batch import as_given, forbidden_options, parts_of
 
 _STEPS, _REPEATED_STEPS, _TASKS = 600, 30, 5
 
@@ -62,8 +62,7 @@ def probe(env: gym.Env[Any, Any], spec: EnvSpec) -> Iterator[Finding]:
 
 
 def _run(env: gym.Env[Any, Any], spec: EnvSpec, seed: int, steps: int) -> _Episode:
-    space, given, vectors, strays = copy.deepcopy(env.action_space), [], [], []
-    space.seed(seed)
+    rng, given, vectors, strays = np.random.default_rng(seed), [], [], []
 
     def see(obs: Any) -> None:
         given.append(obs)
@@ -71,13 +70,15 @@ def _run(env: gym.Env[Any, Any], spec: EnvSpec, seed: int, steps: int) -> _Episo
         if not _contains(env.observation_space, obs):
             strays.append(copy.deepcopy(obs))
 
-    see(parts_of(env.reset(seed=seed), "reset")[0])
+    obs, info = parts_of(env.reset(seed=seed), "reset")
+    see(obs)
     taken = []
     for _ in range(steps):
-        action = space.sample()
-        obs, reward, terminated, truncated, _ = parts_of(env.step(copy.copy(action)), "step")
+        action = spec.random_actions((), rng, forbidden_options(env, info, spec))
+        [given_action] = as_given(action[None], env.action_space, spec)
+        obs, reward, terminated, truncated, info = parts_of(env.step(given_action), "step")
         see(obs)
-        taken.append((np.ravel(action), np.asarray(reward, float).item(), bool(terminated)))
+        taken.append((action, np.asarray(reward, float).item(), bool(terminated)))
         if terminated or truncated:
             break
     actions, rewards, ends = map(np.array, zip(*taken, strict=True))

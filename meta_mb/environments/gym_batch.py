@@ -22,13 +22,18 @@ _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
 class GymBatch(SeededBatch):
-    """Steps its copies one after the other. Those that are `built` already come first."""
+    """Steps its copies one after the other. Those that are `built` already come first.
+
+    Attributes:
+        masks: By row, the options that the copy's latest action mask forbids.
+    """
 
     def __init__(
         self, build: Callable[[], Env], spec: EnvSpec, robot: RobotSettings, *built: ReconnectingEnv
     ) -> None:
         self._build, self.spec, self.robot = build, spec, robot
         self.size, self.copies = len(built), list(built)
+        self.masks: dict[int, np.ndarray] = {}
 
     def grow(self, size: int) -> None:
         while self.size < size:
@@ -45,7 +50,9 @@ class GymBatch(SeededBatch):
     ) -> np.ndarray:
         def reset(number: int, env: Env) -> Any:
             with nullcontext() if tasks is None else TaskFamily(env).holding(tasks[number]):
-                return parts_of(env.reset(seed=seeds[number]), "reset")[0]
+                obs, info = parts_of(env.reset(seed=seeds[number]), "reset")
+            self._note_mask(rows[number], env, info)
+            return obs
 
         observations = [
             self._observation(self.copies[row].reset(partial(reset, number)), "reset")
@@ -53,8 +60,22 @@ class GymBatch(SeededBatch):
         ]
         return self._stacked(observations)
 
+    def forbidden(self, rows: np.ndarray) -> np.ndarray | None:
+        return self.masked_rows(rows) if self.masks else None
+
+    def masked_rows(self, rows: np.ndarray) -> np.ndarray:
+        nothing = np.zeros(self.spec.action_width, bool)
+        return np.array([self.masks.get(row, nothing) for row in rows.tolist()])
+
+    def _note_mask(self, row: int, env: Env, info: Any) -> None:
+        if (forbidden := forbidden_options(env, info, self.spec)) is None:
+            self.masks.pop(row, None)
+        else:
+            self.masks[int(row)] = forbidden
+
     def _step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
-        steps = [self._step_one(*each) for each in zip(rows, self._given(actions), strict=True)]
+        given = as_given(actions, self.copies[0].env.action_space, self.spec)
+        steps = [self._step_one(*each) for each in zip(rows, given, strict=True)]
         obs, rewards, terminated, truncated, infos, failed = zip(*steps, strict=True)
         return BatchStep(
             self._stacked(obs),
@@ -81,6 +102,7 @@ class GymBatch(SeededBatch):
             raise RunError(
                 f"the environment's step() gave an unusable result: {describe(error)}"
             ) from error
+        self._note_mask(row, self.copies[row].env, info)
         if any(ends):
             self.copies[row].note_episode()
         return self._observation(obs, "step"), *rest, False
@@ -98,13 +120,6 @@ class GymBatch(SeededBatch):
             self._dtype = np.promote_types(values.dtype, np.float32)
         return values.astype(self._dtype, copy=False)
 
-    def _given(self, actions: np.ndarray) -> Any:
-        """The actions in the form and type of the environment's own space."""
-        if self.spec.discrete:
-            return actions[:, 0].astype(int).tolist()
-        space: Any = self.copies[0].env.action_space
-        return np.clip(actions.astype(space.dtype).reshape(-1, *space.shape), space.low, space.high)
-
     def _observation(self, obs: Any, method: str) -> np.ndarray:
         """A copy, since an environment may write into the same array again."""
         try:
@@ -113,6 +128,28 @@ class GymBatch(SeededBatch):
         except ValueError as error:
             raise RunError(f"after the environment's {method}(), {error}") from error
         return flat
+
+
+def as_given(actions: np.ndarray, space: gym.Space[Any], spec: EnvSpec) -> Any:
+    """Rows of actions in the form and type of the environment's own space."""
+    if isinstance(space, gym.spaces.Discrete):
+        return actions[:, 0].astype(int).tolist()
+    if isinstance(space, gym.spaces.Box):  # float32 may round a bound outwards
+        return np.clip(spec.unflatten(actions), space.low, space.high)
+    return [spec.unflatten(action) for action in actions]
+
+
+def forbidden_options(env: Env, info: Any, spec: EnvSpec) -> np.ndarray | None:
+    """Gymnasium's tasks put an action mask into `info`, and Stable-Baselines3's have a method."""
+    if not spec.discrete:
+        return None
+    mask = info.get("action_mask") if isinstance(info, dict) else None
+    if mask is None and env.has_wrapper_attr("action_masks"):
+        mask = found() if callable(found := env.get_wrapper_attr("action_masks")) else found
+    try:
+        return None if mask is None else spec.forbidden_by(mask).reshape(spec.action_width)
+    except ValueError as error:
+        raise RunError(f"the environment's action mask is unusable: {error}") from error
 
 
 def parts_of(result: Any, method: str) -> Any:

@@ -51,6 +51,12 @@ class ProcessBatch(SeededBatch):
         parts, order = self._call("reset_seeded", rows, arguments)
         return np.concatenate(parts)[order]
 
+    def forbidden(self, rows: np.ndarray) -> np.ndarray | None:
+        if not self._local.masks:
+            return None
+        parts, order = self._call("masked_rows", rows, lambda own, rows: (rows,))
+        return np.concatenate(parts)[order]
+
     def _step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
         parts, order = self._call("step", rows, lambda own, rows: (actions[own], rows))
         *columns, infos, failures = zip(*parts, strict=True)

@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from meta_mb.core import EnvSpec, UserError
+from meta_mb.core.actions import leaves
 from meta_mb.core.layout import Layout, flat_size
 from meta_mb.core.spec import TransitionFunction
 from meta_mb.environments.portable import FoundRule
@@ -18,31 +19,27 @@ from meta_mb_envs import stock_reward
 
 def describe_env(env: gym.Env[Any, Any], horizon: int, is_exact: bool = True) -> EnvSpec:
     """The spec of an environment. Spaces that cannot be handled are refused."""
-    layout, actions = (
-        _layout(getattr(env, "observation_space", None)),
-        getattr(env, "action_space", None),
+    layout = _layout(getattr(env, "observation_space", None))
+    action_layout = _action_layout(actions := getattr(env, "action_space", None))
+    discrete = all("choices" in x for x in leaves(action_layout))
+    low, high = _bounds(actions, discrete)
+    is_plain = action_layout in (
+        {"box": [low.size], "dtype": "float32"},
+        {"choices": float(high[0] - low[0] + 1), "start": float(low[0]), "dtype": "int64"},
     )
-    if isinstance(actions, spaces.Discrete):
-        low, high = np.array([[actions.start], [actions.start + actions.n - 1]])
-    elif isinstance(actions, spaces.Box) and actions.dtype.kind == "f":
-        low, high = actions.low, actions.high
-    else:
-        raise UserError(
-            f"the action space must be Discrete or a Box of floats, but it is {actions}"
-        )
     sizes = flat_size(layout), low.size
     rules = _rule(env, "reward") or stock_reward(env), _rule(env, "terminated")
     reward, terminated = (rule and FoundRule(rule, sizes) for rule in rules)
     return EnvSpec(
         observation_size=flat_size(layout),
-        action_low=low.astype(np.float32).ravel(),
-        action_high=high.astype(np.float32).ravel(),
+        action_low=low.astype(np.float32),
+        action_high=high.astype(np.float32),
         horizon=horizon,
         reward=reward,
         terminated=terminated,
-        discrete=isinstance(actions, spaces.Discrete),
+        discrete=discrete,
         layout=None if len(layout.get("box", [])) == 1 else layout,
-        action_shape=None if low.ndim == 1 else low.shape,
+        action_layout=None if is_plain else action_layout,
         has_exact_horizon=is_exact,
     )
 
@@ -71,6 +68,36 @@ def _layout(space: Any) -> Layout:
     raise UserError(
         "the observation space must be made of Box, Discrete, MultiDiscrete, MultiBinary, Dict "
         f"and Tuple, but it has {space}. Wrap the environment to drop or encode that part."
+    )
+
+
+def _action_layout(space: Any) -> Layout:
+    if isinstance(space, spaces.Dict | spaces.Tuple) and len(space):
+        parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+        inner = [[key, _action_layout(part)] for key, part in parts]
+        return {"parts": inner, "is_tuple": isinstance(space, spaces.Tuple)}
+    if isinstance(space, spaces.MultiBinary):
+        return _action_layout(spaces.MultiDiscrete(np.full(space.shape, 2), np.int8))
+    if isinstance(space, spaces.Box):
+        return {"box": [int(size) for size in space.shape], "dtype": str(space.dtype)}
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return _layout(space) | {"dtype": str(space.dtype)}
+    raise UserError(
+        "the action space must be made of Box, Discrete, MultiDiscrete, MultiBinary, Dict and "
+        f"Tuple, but it has {space}"
+    )
+
+
+def _bounds(space: Any, discrete: bool) -> np.ndarray:
+    """The lowest and the highest vector, as `core.actions` lays them out."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = space.values() if isinstance(space, spaces.Dict) else space
+        return np.concatenate([_bounds(part, discrete) for part in parts], axis=1)
+    if isinstance(space, spaces.Box):
+        return np.array([space.low.ravel(), space.high.ravel()], float)
+    counts, first = (np.ravel(_action_layout(space)[key]) for key in ("choices", "start"))
+    return np.array(
+        [first, first + counts - 1] if discrete else np.outer([0, 1], [1] * sum(counts))
     )
 
 

@@ -82,6 +82,9 @@ class _TrialBatch(EnvBatch):
         self._episode[rows] = 0
         return trial_inputs(self._spec, self._copies.reset(rng, rows, tasks), None, begins=1)
 
+    def forbidden(self, rows: np.ndarray) -> np.ndarray | None:
+        return self._copies.forbidden(rows)
+
     def _step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
         step = self._copies.step(actions, rows)
         info = {**step.info, _EPISODE: self._episode[rows].astype(float)}

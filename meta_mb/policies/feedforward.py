@@ -10,7 +10,7 @@ from meta_mb.core.settings import PolicySettings
 from meta_mb.networks.mlp import MLP, per_row
 from meta_mb.networks.network import STOCK, Networks
 from meta_mb.networks.scaling import scaled, scaling
-from meta_mb.policies.heads import draw, gaussian, head_size
+from meta_mb.policies.heads import categorical, draw, gaussian, head_size
 from meta_mb.policies.policy import Policy
 
 _MAX_LOG_STD_GROWTH = 2.0
@@ -130,19 +130,20 @@ class GaussianMLPPolicy(MLPPolicy):
 
 
 class CategoricalMLPPolicy(MLPPolicy):
-    """A softmax over an MLP's outputs. Samples are one-hot."""
+    """A softmax over an MLP's outputs, for each factor of the action. Samples are one-hot."""
 
     kind, discrete = "categorical", True
 
     def distribution(self, params: Params, obs: Array, xp: Any = np) -> dict[str, Array]:
-        return {"logits": self._network.apply(params, self.scaled(params, obs, xp), xp)}
+        output = self._network.apply(params, self.scaled(params, obs, xp), xp)
+        return categorical(output, self.spec, xp)
 
     def act(
         self, params: Params, obs: Array, noise: Array, xp: Any = np
     ) -> tuple[Array, dict[str, Array]]:
         sample = draw(distribution := self.distribution(params, obs, xp), noise, xp)
-        choice = xp.argmax(sample, axis=-1)[..., None]
-        return choice + int(self.spec.action_low[0]), {**distribution, "sample": sample}
+        choice = xp.argmax(self.spec.by_factor(sample, xp), axis=-1)
+        return choice + self.spec.action_low.astype(int), {**distribution, "sample": sample}
 
 
 def mlp_policy(spec: EnvSpec, settings: PolicySettings, networks: Networks) -> MLPPolicy:

@@ -191,5 +191,6 @@ def check_weights(params: Params) -> None:
 
 
 def check_actions(actions: np.ndarray, extras: dict[str, np.ndarray]) -> None:
-    if not np.isfinite(actions).all() or np.isnan(extras.get("logits", 0)).any():
+    logits = extras.get("logits", extras.get("factors", 0))
+    if not np.isfinite(actions).all() or np.isnan(logits).any():
         raise RunError("the policy chose a NaN or infinite action")

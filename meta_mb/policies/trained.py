@@ -9,6 +9,7 @@ import numpy as np
 from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import as_json
 from meta_mb.networks.network import STOCK, Networks
+from meta_mb.policies.masks import masked_step
 from meta_mb.policies.policy import Policy, check_actions, check_weights
 from meta_mb.runs.files import PathLike, check_output
 from meta_mb.runs.snapshots import Snapshot, read_snapshot, write_snapshot
@@ -50,15 +51,22 @@ class TrainedPolicy:
         self._snapshot, self._seed, self._rng = snapshot, seed, np.random.default_rng(seed)
 
     def predict(
-        self, obs: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
-    ) -> tuple[np.ndarray, Any]:
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+        *,
+        action_masks: Any = None,
+    ) -> tuple[Any, Any]:
         """The action for one observation or a batch, in the environment's own units.
 
         The signature is that of Stable-Baselines3. The second result is a recurrent policy's
         next `state`, and None for any other. `episode_start` clears the state where it is true;
-        for a policy that adapts by remembering, that is where a new task begins.
+        for a policy that adapts by remembering, that is where a new task begins. No option
+        is chosen that is false in `action_masks`.
         """
-        obs = self._checked(obs)
+        obs = self._checked(observation)
         rows = np.atleast_2d(obs)
         memory = self.policy.first_state(self.params, rows)
         if memory is not None and state is not None:
@@ -70,12 +78,12 @@ class TrainedPolicy:
         if not self._has_checked_weights:
             check_weights(self.params)
             self._has_checked_weights = True
-        actions, extras, next_state = self.policy.step(self.params, rows, memory, noise)
+        forbidden = None if action_masks is None else self._forbidden(action_masks, len(rows))
+        actions, extras, state = masked_step(
+            self.policy, self.params, rows, memory, noise, forbidden
+        )
         check_actions(actions, extras)
-        spec = self.policy.spec
-        if spec.discrete or spec.action_shape is not None:
-            actions = actions.reshape(len(rows), *spec.action_shape or ())
-        return actions if obs.ndim == 2 else actions[0], next_state
+        return self.policy.spec.unflatten(actions if obs.ndim == 2 else actions[0]), state
 
     def save(self, path: PathLike) -> Path:
         """Write the policy alone to a `.npz` snapshot, which `load_policy` opens."""
@@ -103,6 +111,14 @@ class TrainedPolicy:
         if (policy := self.policy.within(spec)) is self.policy:
             return self
         return TrainedPolicy(policy, self._snapshot, self.parts, self._seed)
+
+    def _forbidden(self, masks: Any, rows: int) -> np.ndarray:
+        if not (spec := self.policy.spec).discrete:
+            raise UserError("action_masks are for discrete actions")
+        try:
+            return np.broadcast_to(spec.forbidden_by(masks), (rows, spec.action_width))
+        except ValueError as error:
+            raise UserError(f"action_masks do not fit the observations: {error}") from None
 
     def _checked(self, obs: Any) -> np.ndarray:
         try:

@@ -127,6 +127,8 @@ def _checked(arrays: Steps, spec: EnvSpec) -> Steps:
         outside := (actions < spec.action_low - slack) | (actions > spec.action_high + slack)
     ).any():
         raise ValueError(f"the action in row {np.argwhere(outside)[0][0]} is outside the bounds")
+    if spec.discrete and (fractional := actions % 1 != 0).any():
+        raise ValueError(f"the action in row {np.argwhere(fractional)[0][0]} is no whole number")
     terminated, truncated = steps["terminated"] != 0, steps["truncated"] != 0
     # No return may run on across a gap in the data, or from one file into the next.
     jumps = (steps["next_observations"][:-1] != steps["observations"][1:]).any(axis=1)

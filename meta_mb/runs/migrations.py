@@ -48,8 +48,11 @@ def migrated_snapshot(
     if "executor/stages/improve/restarts" in arrays:
         arrays.setdefault("executor/stages/improve/time_limit", np.array(0))
     contents = _contents(manifest["run"], manifest["spec"]).to_json()
-    added = {"contents": contents, "array_count": len(manifest["arrays"])}
-    return {"is_student": False, "progress": ""} | added | manifest, arrays
+    added: dict[str, Any] = {"contents": contents, "array_count": len(manifest["arrays"])}
+    shape = manifest["spec"]["action_shape"]
+    layout = None if shape is None else {"box": shape, "dtype": "float32"}
+    added["spec"] = manifest["spec"] | {"action_layout": layout, "is_horizon_imposed": True}
+    return {"is_student": False, "progress": ""} | manifest | added, arrays
 
 
 def _contents(run: dict[str, Any], spec: dict[str, Any]) -> Contents:

@@ -10,10 +10,11 @@ from threadpoolctl import ThreadpoolController
 
 from meta_mb.core import EnvSpec, Params
 from meta_mb.policies import Policy
+from meta_mb.policies.masks import masked_step
 from meta_mb.policies.policy import Acted, check_actions, check_weights
 
-Actor = Callable[[np.ndarray, np.ndarray | None], Acted]
-"""It takes observations and the recurrent state."""
+Actor = Callable[[np.ndarray, np.ndarray | None, np.ndarray | None], Acted]
+"""It takes observations, the recurrent state, and the options that action masks forbid."""
 
 _thread_pools = functools.cache(ThreadpoolController)
 
@@ -32,12 +33,13 @@ def policy_actor(
     """Acts deterministically without an `rng`. `Sampler.sample` explains `noisy_fractions`."""
     check_weights(params)
 
-    def act(obs: np.ndarray, state: np.ndarray | None) -> Acted:
+    def act(obs: np.ndarray, state: np.ndarray | None, forbidden: np.ndarray | None) -> Acted:
         noise, marks = policy.noise(obs.shape[:-1], rng), {}
         if noisy_fractions is not None and rng is not None:
             marks["explored"] = rng.random(obs.shape[:-1]) < noisy_fractions[:, None]
             noise *= marks["explored"][..., None]
-        actions, extras, state = policy.step(params, obs.astype(np.float32), state, noise)
+        obs = obs.astype(np.float32)
+        actions, extras, state = masked_step(policy, params, obs, state, noise, forbidden)
         check_actions(actions, extras)
         return actions, extras | marks, state
 
@@ -46,13 +48,8 @@ def policy_actor(
 
 def random_actor(spec: EnvSpec, rng: np.random.Generator) -> Actor:
     """Acts uniformly at random."""
-    center, radius = spec.action_frame()
 
-    def act(obs: np.ndarray, state: np.ndarray | None) -> Acted:
-        shape = (*obs.shape[:-1], spec.action_size)
-        if spec.discrete:
-            return int(spec.action_low[0]) + rng.integers(spec.action_width, size=shape), {}, state
-        draw = rng.uniform(-1, 1, shape).astype(np.float32)
-        return np.clip(center + radius * draw, spec.action_low, spec.action_high), {}, state
+    def act(obs: np.ndarray, state: np.ndarray | None, forbidden: np.ndarray | None) -> Acted:
+        return spec.random_actions(obs.shape[:-1], rng, forbidden), {}, state
 
     return act

@@ -47,6 +47,10 @@ class RunningEpisodes:
             self._reset(row, rng.integers(2**62))
         return rows
 
+    def forbidden(self) -> np.ndarray | None:
+        """The options that the copies' action masks rule out now."""
+        return self._copies.forbidden(self._rows) if self._copies else None
+
     def step(self, actions: np.ndarray) -> BatchStep:
         """Step every copy."""
         step = self._advance(actions, self._rows)

@@ -101,12 +101,14 @@ class Sampler:
     ) -> bool:
         """Returns False if the block has to be run again."""
         size, state = numbers.size, None
-        live = np.arange(size)
+        live = every = np.arange(size)
         # While every episode runs, slices spare the copies that indices would make.
         alive: Any = np.s_[:]
         rows: Any = np.s_[numbers.min() : numbers.max() + 1]
         for time in itertools.count():
-            actions, extras, state = act(obs.reshape(*numbers.shape, -1), state)
+            if (forbidden := copies.forbidden(every)) is not None:
+                forbidden = forbidden.reshape(*numbers.shape, -1)
+            actions, extras, state = act(obs.reshape(*numbers.shape, -1), state, forbidden)
             actions = actions.reshape(size, -1)[alive]
             step = copies.step(actions, live)
             if step.failed is not None and (self._scores or (time == 0 and step.failed.all())):

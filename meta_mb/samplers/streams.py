@@ -109,7 +109,7 @@ class SegmentStream(Stream):
                 if not time and self._hidden is not None:
                     first_states.append(self._hidden)
                 obs = episodes.obs.copy()
-                actions, extras, self._hidden = act(obs, self._hidden)
+                actions, extras, self._hidden = act(obs, self._hidden, episodes.forbidden())
                 step = episodes.step(actions)
                 rows = np.s_[turn * self.lanes : (turn + 1) * self.lanes]
                 record.write(rows, time, obs, actions, step, extras)

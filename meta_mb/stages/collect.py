@@ -163,7 +163,8 @@ class SequenceCollectStage(SegmentCollectStage):
             self._held = inbox[POLICY]
         experience = self._stream.sample(self._held, rng)
         extras = experience.batch.extras
-        notes = {k: x for k, x in extras.items() if not k.startswith(("info.", "first_state"))}
+        others = "info.", "first_state", "forbidden"
+        notes = {k: x for k, x in extras.items() if not k.startswith(others)}
         lanes = np.arange(experience.batch.valid.shape[1])[None] % self._stream.lanes
         return Collected(experience, notes | {"lane": lanes * self._workers + self._number}, {})
 

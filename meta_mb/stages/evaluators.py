@@ -10,6 +10,7 @@ import numpy as np
 from meta_mb.core import Params
 from meta_mb.core.arrays import repeat
 from meta_mb.core.contents import AdaptationKind
+from meta_mb.core.trajectories import EPISODE_SUCCESS
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.trials import Trials, split_trials
 from meta_mb.policies import Policy
@@ -27,7 +28,7 @@ class Scores(NamedTuple):
     """Returns as `[step, task, episode]`, and the adapted parameters with a leading task axis.
 
     Attributes:
-        success_rate: Of a policy that does not adapt, if episodes end with `info["is_success"]`.
+        success_rate: Of a policy that does not adapt, if the environment reports success.
     """
 
     returns: np.ndarray
@@ -119,7 +120,7 @@ class PlainEvaluator(Evaluator):
             count = min(_EPISODES_AT_ONCE, left)
             batch = self._sampler.sample(params, *test._replace(episodes=count))
             returns.append(batch.episode_returns())
-            if (said := batch.extras.get("info.is_success")) is not None:
+            if (said := batch.extras.get(f"info.{EPISODE_SUCCESS}")) is not None:
                 successes += (said[batch.valid & (batch.terminated | batch.truncated)] > 0).tolist()
         rate = sum(successes) / sum(x.size for x in returns) if successes else None
         return Scores(np.concatenate(returns, axis=1)[None], params, rate)

@@ -3,8 +3,11 @@
 import numpy as np
 
 from meta_mb.core import Metrics, Trajectories
+from meta_mb.core.trajectories import EPISODE_SUCCESS
 from meta_mb.networks.transforms import log_softmax
 from meta_mb.samplers.streams import Experience
+
+_COLUMNS = {f"info.{EPISODE_SUCCESS}": "SuccessRate"}
 
 
 def episode_samples(experience: Experience) -> dict[str, np.ndarray]:
@@ -19,7 +22,7 @@ def episode_samples(experience: Experience) -> dict[str, np.ndarray]:
 def info_samples(batch: Trajectories) -> dict[str, np.ndarray]:
     """The numbers that the environment gave in `info`, by column."""
     return {
-        f"Info-{name.removeprefix('info.')}": values[~np.isnan(values)]
+        _COLUMNS.get(name, f"Info-{name.removeprefix('info.')}"): values[~np.isnan(values)]
         for name, values in batch.extras.items()
         if name.startswith("info.")
     }
@@ -29,9 +32,10 @@ def exploration(batch: Trajectories) -> Metrics:
     """The mean entropy of the policy that drew the batch, and a Gaussian's standard deviation."""
     if not (valid := np.asarray(batch.valid)).any():
         return {}
-    if "logits" in batch.extras:
-        log_probs = log_softmax(np.asarray(batch.extras["logits"])[valid])
-        entropy, more = -np.sum(np.exp(log_probs) * log_probs, axis=-1).mean(), {}
+    if (logits := batch.extras.get("logits", batch.extras.get("factors"))) is not None:
+        log_probs = log_softmax(np.asarray(logits)[valid])
+        terms = np.reshape(np.exp(log_probs) * log_probs, (len(log_probs), -1))
+        entropy, more = -terms.sum(axis=-1).mean(), {}
     elif "log_std" in batch.extras:
         log_std = np.asarray(batch.extras["log_std"])[valid]
         entropy = log_std.shape[-1] * (log_std.mean() + np.log(2 * np.pi * np.e) / 2)

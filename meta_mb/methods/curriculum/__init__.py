@@ -9,6 +9,7 @@ CURRICULUM_METHOD = Method(
     config.CurriculumSettings,
     {"paper": config.PAPER},
     name="curriculum",
+    actions=("bounded", "unbounded", "discrete"),
     policies={"advised": f"{__name__}.policy:AdvisedPolicy"},
     needs="levels (--curriculum.levels) or a teacher (--advice.teacher), unless the environment "
     "has its own; without either it is recurrent PPO",

@@ -118,7 +118,7 @@ class CurriculumStage(PolicyGradientStage):
         disagrees = batch.extras.get("info.agreement", np.nan) == 0
         rewards = batch.rewards - self._settings.advice.disagreement_cost * disagrees
         samples = episode_samples(experience).items()
-        logged = {name: x for name, x in samples if not name.startswith(_OWN_COLUMNS)}
+        logged = {name: x for name, x in samples if not name.startswith((*_OWN_COLUMNS, "Success"))}
         return batch._replace(rewards=rewards), logged
 
     def state(self) -> Tree:
