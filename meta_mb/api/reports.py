@@ -157,7 +157,8 @@ def _film(run: Run, path: Path) -> None:
     snapshot = read_snapshot(run.log.parent, only="policy/")
     stored = {"method": snapshot.record.method, **snapshot.record.settings}  # `play` goes by these
     levels = (snapshot.contents.levels or {}).get("levels", ())  # ids, or values of an argument
-    _check_harmless(dotted(without_secrets(stored | snapshot.contents.to_json())), levels)
+    for told in (stored, snapshot.contents.to_json()):
+        _check_harmless(dotted(without_secrets(told | {"env": stored.get("env")})), levels)
     play(run.log.parent, video=path, horizon=min(snapshot.spec.horizon, _FILMED_STEPS))
 
 
