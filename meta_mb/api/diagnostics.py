@@ -49,6 +49,8 @@ def diagnose(
 
     The other arguments are those of `evaluate`.
     """
+    if isinstance(snapshot, TrainedPolicy):
+        raise UserError("the model is in the run, so name that too: diagnose(run, policy=...)")
     options = Options(episodes, seed, stochastic, steps=steps)
     runner = PolicyRunner(
         policy or snapshot, options, env, env_kwargs, horizon, env_instances, trust
@@ -76,17 +78,17 @@ def _ensembles_open_loop(stored: Snapshot, runner: PolicyRunner) -> OpenLoop:
     from meta_mb.dynamics.open_loop import open_loop  # this loads TensorFlow
 
     networks, components = runner.trained.parts.networks, stored.record.components
-    for role in ("model", "model_network", "encoder_network"):
+    for role in ("model_network", "encoder_network"):
         if role in components and role not in networks.by_role():
             raise UserError(
-                f"the snapshot holds the weights of a {components[role]}, whose code is not stored"
+                f"the snapshot holds the weights of a {components[role]}, whose code is not "
+                "stored. Pass it as policy=load_policy(snapshot, networks=...)"
             )
     params = stored.arrays["executor"]["slots"][MODEL.name]["message"]
-    rules = dict.fromkeys(given_rules(stored.spec, params), _unused)
-    model, batch = (
-        stored_model(stored.spec, stored.record.settings["model"], networks, rules),
-        _episodes(runner),
-    )
+    if (model := runner.own_part("model", stored, reward=_unused, terminated=_unused)) is None:
+        rules = dict.fromkeys(given_rules(stored.spec, params), _unused)
+        model = stored_model(stored.spec, stored.record.settings["model"], networks, rules)
+    batch = _episodes(runner)
     ahead = min(runner.options.steps, int(batch.valid.sum(axis=-1).max()))
     inputs = model.elites(params), batch.observations[0], batch.actions[0]
     return OpenLoop(batch, open_loop(model, *inputs, ahead), ahead)

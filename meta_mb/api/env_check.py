@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 
 from meta_mb.core import METHODS, EnvSpec, Method, UserError
+from meta_mb.core.errors import describe
 from meta_mb.core.registry import check_suits
 from meta_mb.core.settings import RunSettings
 from meta_mb.environments.checks import Finding, probe
@@ -111,9 +112,14 @@ def _refusals(env: Environment) -> Iterator[tuple[str, str]]:
         try:
             check_suits(name, env.spec)
             with warnings.catch_warnings(action="ignore"):
-                method.trainer_class()(_as_for(method, env)).stages()
+                wrapped = _as_for(method, env)
+                method.trainer_class()(wrapped, method.defaults(wrapped.spec)).stages()
         except UserError as error:
             yield name, str(error)
+        except Exception as error:  # another package's fault must not hide the other answers
+            if name in METHODS.own:
+                raise
+            yield name, f"building its trainer raised {describe(error)}"
 
 
 def _as_for(method: Method, env: Environment) -> Environment:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,9 +19,9 @@ from meta_mb.environments.arguments import merged_arguments, parsed_arguments
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.factory import EnvFactory
 from meta_mb.evaluation.runner import environment_of
-from meta_mb.networks.network import ROLES, STOCK, Networks
+from meta_mb.networks.network import ROLES, STOCK, Networks, checked_networks
 from meta_mb.runs.files import PathLike
-from meta_mb.runs.fingerprints import fingerprints
+from meta_mb.runs.fingerprints import fingerprints, warn_of_changes
 from meta_mb.runs.folder import RunFolder
 from meta_mb.runs.record import RunRecord, component_names
 from meta_mb.runs.signals import StopRequest
@@ -69,7 +68,8 @@ def train(
         settings: Laid over both, nested as in `params.json`: `policy={"hidden_sizes": [32]}`.
     """
     rules, listeners = passed_rules(reward, terminated), _checked(callbacks)
-    request = Request.of(method, env, preset, config, settings, rules | networks.by_role(), trust)
+    functions = rules | checked_networks(networks).by_role()
+    request = Request.of(method, env, preset, config, settings, functions, trust)
     asked = request.asked()  # mistakes show here, before the environment is built
     if (source := asked.env if env is None else env) is None:
         raise UserError("name an environment with --env; `meta-mb list` shows ours")
@@ -80,11 +80,11 @@ def train(
         raise UserError(f"{method} has no model, so it takes no {' or '.join(rules)} function")
     if not trust:
         request.check_inherited()
-    hashes = fingerprints(env=None if isinstance(source, str) else source, **rules)
+    hashes = fingerprints(env=None if isinstance(source, str) else source, **functions)
     with _opened(source, asked, rules) as (environment, pool):
         check_suits(method, environment.spec)
         preset, resolved = request.resolved(environment)
-        components = component_names(env=environment.factory, **rules, **networks.by_role())
+        components = component_names(env=environment.factory, **functions)
         record = RunRecord(method, resolved.to_json(), components, preset, hashes)
         remember_named(record.settings)
         with RunFolder.create(out, record) as folder:
@@ -118,8 +118,9 @@ def resume(
     listeners, given = _checked(callbacks), parsed_arguments(env_kwargs)
     with RunFolder.open(run) as folder:
         record, rules = folder.record, passed_rules(reward, terminated)
+        functions = rules | checked_networks(networks).by_role()
         for role, form in _PASSED_AGAIN.items():
-            is_passed = role in rules or role in networks.by_role()
+            is_passed = role in functions
             if role in record.components and not is_passed:
                 raise UserError(
                     f"the run was given the function {record.components[role]}, which is not "
@@ -132,13 +133,7 @@ def resume(
                 f"the run was built by hand, with {', '.join(f'{r}={n}' for r, n in own.items())}. "
                 "Build its trainer again and call trainer.resume(folder)."
             )
-        for role, found in fingerprints(env=env, **rules).items():
-            if record.fingerprints.get(role, found) != found:  # a mended one must be able to go on
-                warnings.warn(
-                    f"the {role} function, or a value that it reads, has changed since the run "
-                    "began. Rows before and after this point may not be comparable",
-                    stacklevel=1,
-                )
+        warn_of_changes(record.fingerprints, env=env, **functions)
         stored = parsed_arguments(record.settings.get("env_kwargs"))
         changes: dict[str, Any] = {"env_kwargs": merged_arguments(stored, given)}
         if differences := differing_arguments(changes["env_kwargs"], stored):

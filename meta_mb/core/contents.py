@@ -1,6 +1,6 @@
 """What a snapshot says of its policy, so that loading never has to guess."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -36,6 +36,7 @@ class Contents:
         levels, advice: The `LevelSettings` and `AdviceSettings` of an environment that has levels.
         wrapper: What a user must wrap their environment in, to give the policy its inputs.
         env_spec: The environment's own spec, where the policy sees it through such a wrapper.
+        own_parts: Those of `model`, `processor` and `adaptation` that the settings cannot rebuild.
     """
 
     policy: PolicyDescription | None
@@ -45,6 +46,7 @@ class Contents:
     advice: dict[str, Any] | None = None
     wrapper: str | None = None
     env_spec: dict[str, Any] | None = None
+    own_parts: Sequence[str] = ()
 
     def to_json(self) -> dict[str, Any]:
         policy = self.policy and {key: getattr(self.policy, key) for key in _POLICY_KEYS}
@@ -57,4 +59,4 @@ class Contents:
 
 
 _POLICY_KEYS = ("kind", "settings", "networks")
-_KEYS = ("adaptation", "adapt_steps", "levels", "advice", "wrapper", "env_spec")
+_KEYS = ("adaptation", "adapt_steps", "levels", "advice", "wrapper", "env_spec", "own_parts")

@@ -63,6 +63,8 @@ METHODS = _Registry()
 
 def find_method(name: str) -> Method:
     """One of `METHODS`, or a user's own `Method` named as `module:name`."""
+    if not isinstance(name, str):
+        raise UserError("name the method as text; your own is module:name, so that it can resume")
     if name in METHODS:
         return METHODS[name]
     if ":" not in name:

@@ -11,13 +11,14 @@ from meta_mb.core.contents import PLANNER
 from meta_mb.core.imports import import_object
 from meta_mb.core.registry import find_method
 from meta_mb.core.spec import TransitionFunction, passed_rules
-from meta_mb.networks.network import STOCK, Networks
+from meta_mb.networks.network import STOCK, Networks, checked_networks
 from meta_mb.policies import Policy
 from meta_mb.policies.feedforward import CategoricalMLPPolicy, GaussianMLPPolicy
 from meta_mb.policies.recurrent import RecurrentPolicy
 from meta_mb.policies.trained import OwnParts, TrainedPolicy
 from meta_mb.runs import read_snapshot
 from meta_mb.runs.files import PathLike
+from meta_mb.runs.fingerprints import warn_of_changes
 from meta_mb.runs.snapshots import Snapshot
 
 _STANDARD = {x.kind: x for x in (GaussianMLPPolicy, CategoricalMLPPolicy, RecurrentPolicy)}
@@ -54,8 +55,17 @@ def load_policy(
         seed: Of the exploration noise.
     """
     loaded = read_snapshot(snapshot, only="policy/")
-    policy = policy or _described(loaded, networks, passed_rules(reward, terminated))
-    policy = policy or _built_by_its_method(loaded, method, networks)
+    _check_networks(loaded, checked_networks(networks))
+    rules = passed_rules(reward, terminated)
+    parts = OwnParts(processor, adaptation, networks, method)
+
+    def rebuilt(spec: EnvSpec) -> Policy:
+        found = {"reward": spec.reward, "terminated": spec.terminated}
+        return rebuilt_trainer(loaded, method, networks, "policy", found | rules).policy
+
+    if (policy := policy or _described(loaded, networks, rules)) is None:
+        policy = rebuilt(loaded.spec)
+        parts = parts._replace(planner=rebuilt if policy.plans else None)
     if not policy.plans:  # whose model may have come to learn more than it began with
         stored = loaded.arrays.get("policy", {})
         for name, x in policy.init(np.random.default_rng(0)).items():
@@ -64,46 +74,65 @@ def load_policy(
                     f"{snapshot} has no {name} of shape {np.shape(x)}, which this policy needs. It "
                     "is damaged, or holds another policy: pass that as policy=..."
                 )
-    return TrainedPolicy(policy, loaded, OwnParts(processor, adaptation, networks), seed)
+    return TrainedPolicy(policy, loaded, parts, seed)
+
+
+def _check_networks(snapshot: Snapshot, networks: Networks) -> None:
+    record, described = snapshot.record, snapshot.contents.policy
+    for role in networks.given():
+        if described and not (role in described.networks or f"{role}_network" in record.components):
+            raise UserError(f"the run had no {role} network of your own; leave it out")
+    warn_of_changes(record.fingerprints, **networks.by_role())
 
 
 def _described(snapshot: Snapshot, networks: Networks, rules: dict[str, Any]) -> Policy | None:
     """The policy, if it is of a kind that is known here and all its networks are at hand."""
-    if (told := snapshot.contents.policy) is None:
+    if (described := snapshot.contents.policy) is None:
         return None
-    if missing := [role for role in told.networks if role not in networks.given()]:
+    if missing := [role for role in described.networks if role not in networks.given()]:
         if own := snapshot.record.components.get(f"{missing[0]}_network"):
             raise UserError(
                 f"the snapshot holds the weights of a network from {own}, whose code is not "
                 f"stored. Pass it again: load_policy(snapshot, networks=Networks({missing[0]}=...))"
             )
         return None
-    if told.kind == PLANNER:
+    if described.kind == PLANNER:
         from meta_mb.evaluation.stored_model import StoredPlanner  # this loads Gymnasium
 
-        return StoredPlanner(snapshot, told.settings, networks, rules)
-    if (kind := _STANDARD.get(told.kind)) is None:
-        paths = (x.policies[told.kind] for _, x in METHODS.loadable() if told.kind in x.policies)
+        return StoredPlanner(snapshot, described.settings, networks, rules)
+    if (kind := _STANDARD.get(described.kind)) is None:
+        paths = (
+            x.policies[described.kind]
+            for _, x in METHODS.loadable()
+            if described.kind in x.policies
+        )
         kind = import_object(path) if (path := next(paths, None)) else None
-    return kind.from_sections(snapshot.spec, told.settings, networks) if kind else None
+    return kind.from_sections(snapshot.spec, described.settings, networks) if kind else None
 
 
-def _built_by_its_method(
-    snapshot: Snapshot, method: Method | str | None, networks: Networks
-) -> Policy:
+def not_stored(role: str, source: str) -> UserError:
+    cure = f". Pass one from Python: load_policy(snapshot, {role}=...)" * (role != "model")
+    return UserError(f"the snapshot needs a {role} from {source}, whose code is not stored{cure}")
+
+
+def rebuilt_trainer(
+    snapshot: Snapshot,
+    method: Method | str | None,
+    networks: Networks,
+    role: str,
+    rules: dict[str, Any],
+) -> Any:
+    """The run's trainer, for the sake of one of its parts. It opens no environment."""
     record, contents = snapshot.record, snapshot.contents
     by_hand = [
         record.components[x] for x in ("policy", "model", "trainer") if x in record.components
     ]
     if method is None and by_hand:
-        raise UserError(
-            f"the snapshot holds the weights of a policy from {by_hand[0]}, whose code is not "
-            "stored. Pass one from Python: load_policy(snapshot, policy=...)"
-        )
+        raise not_stored(role, by_hand[0])
     module, is_named, _ = record.method.partition(":")
     if method is None and not (module in sys.modules if is_named else module in METHODS):
         error = MissingMethodError(
-            f"only the method {record.method} can build this snapshot's policy, and its code is "
+            f"only the method {record.method} can build this snapshot's {role}, and its code is "
             "not stored. Install it, or pass it from Python: load_policy(snapshot, method=...)"
         )
         error.method = record.method
@@ -114,6 +143,8 @@ def _built_by_its_method(
     settings = method.settings().merged(record.settings)
     env = HostedEnvironment(settings.env or record.components["env"], settings)
     env.spec = EnvSpec.from_json(contents.env_spec) if contents.env_spec else snapshot.spec
-    env.spec = dataclasses.replace(env.spec, has_exact_horizon=settings.horizon is not None)
+    env.spec = dataclasses.replace(
+        env.spec, has_exact_horizon=settings.horizon is not None, **rules
+    )
     own = {"networks": networks} if networks.given() else {}  # a subclass may take none
-    return method.trainer_class()(env, settings, **own).policy
+    return method.trainer_class()(env, settings, **own)

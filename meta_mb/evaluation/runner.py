@@ -29,12 +29,13 @@ from meta_mb.environments.family import is_family
 from meta_mb.environments.levels import LevelFactory
 from meta_mb.environments.simulators import is_known_simulator
 from meta_mb.environments.trials import Trials
-from meta_mb.evaluation.loading import MissingMethodError, load_policy
+from meta_mb.evaluation.loading import MissingMethodError, load_policy, not_stored, rebuilt_trainer
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs.config_files import read_json
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.fingerprints import fingerprints
 from meta_mb.runs.record import RunRecord, component_names
+from meta_mb.runs.snapshots import Snapshot
 from meta_mb.stages.evaluators import (
     EvaluationProtocol,
     Evaluator,
@@ -77,6 +78,7 @@ class PolicyRunner:
     ) -> None:
         self.trained = snapshot if isinstance(snapshot, TrainedPolicy) else _loaded(snapshot, trust)
         self.options, self.rng = options, stream(options.seed, "evaluate")
+        self._trust = trust
         stored = self._stored = self.trained.record.settings
         contents = self.contents = self.trained.contents
         given, is_same = parsed_arguments(env_kwargs), env is None or _is_same(env, stored["env"])
@@ -208,18 +210,32 @@ class PolicyRunner:
         from meta_mb.meta_algos import Adaptation  # these load TensorFlow
         from meta_mb.samplers.processor import SampleProcessor
 
-        given, stored = self.trained.parts, self._stored
-        for role in ("processor", "adaptation"):
-            if getattr(given, role) is None and (own := self.trained.record.components.get(role)):
-                raise UserError(
-                    f"the run adapted with its own {own}, whose code is not stored. "
-                    f"Pass one from Python: load_policy(snapshot, {role}=...)"
-                )
-        inner = AdaptationSettings().merged(stored["adaptation"])
-        return (
-            given.adaptation or Adaptation(self.trained.policy, inner),
-            given.processor or SampleProcessor(AdvantageSettings().merged(stored["advantages"])),
-        )
+        adaptation, processor = self.own_part("adaptation"), self.own_part("processor")
+        if adaptation is None:
+            inner = AdaptationSettings().merged(self._stored["adaptation"])
+            adaptation = Adaptation(self.trained.policy, inner)
+        if processor is None:
+            processor = SampleProcessor(AdvantageSettings().merged(self._stored["advantages"]))
+        return adaptation, processor
+
+    def own_part(self, role: str, snapshot: Snapshot | None = None, **rules: Any) -> Any:
+        """The `model`, `processor` or `adaptation`, as passed or as the run's method builds it.
+
+        None if it is the stock one, which the stored settings describe.
+        """
+        given, snapshot = self.trained.parts, snapshot or self.trained.snapshot
+        if part := getattr(given, role, None):
+            return part
+        if source := snapshot.record.components.get(role):
+            raise not_stored(role, source)
+        if role not in snapshot.contents.own_parts:
+            return None
+        if not (method := given.method) and "trainer" not in snapshot.record.components:
+            method = snapshot.record.method
+            if not self._trust:
+                check_trusted({"method": method}, "the policy's run")
+        trainer = rebuilt_trainer(snapshot, method, given.networks, role, rules)
+        return getattr(trainer if role == "model" else trainer.evaluation(), role, None)
 
 
 def _loaded(snapshot: PathLike, trust: bool) -> TrainedPolicy:

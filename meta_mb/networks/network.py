@@ -61,6 +61,12 @@ class Networks:
     encoder: Callable[[EnvSpec], Network] | None = None
     used: set[str] = field(default_factory=set, compare=False, repr=False)
 
+    def __post_init__(self) -> None:
+        for role in self.given():
+            if not callable(getattr(self, role)):
+                takes = "the environment's spec" if role == "encoder" else "(inputs, outputs)"
+                raise UserError(f"{role} must be a function from {takes} to a new network")
+
     def build(self, role: str | None, default: MLP, spec: EnvSpec | None = None) -> Module:
         """The network for a role, with the default's inputs and outputs.
 
@@ -95,6 +101,12 @@ class Networks:
 
 
 STOCK = Networks()
+
+
+def checked_networks(networks: object) -> Networks:
+    if not isinstance(networks, Networks):
+        raise UserError(f"networks must be a meta_mb.Networks, not a {type(networks).__name__}")
+    return networks
 
 
 class OwnNetwork:

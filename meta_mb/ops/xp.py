@@ -9,6 +9,7 @@ And `argmax`, `argmin` and, once compiled, the minima and maxima may pass over a
 """
 
 import builtins
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -226,8 +227,9 @@ def reshape(a: Any, /, shape: Any) -> Array:
     return tf.reshape(*_common(a), [shape] if isinstance(shape, int | np.integer) else shape)
 
 
-def expand_dims(a: Any, axis: int) -> Array:
-    return tf.expand_dims(*_common(a), axis)
+def expand_dims(a: Any, axis: Any) -> Array:
+    [a], axes = _common(a), np.ravel(axis)
+    return functools.reduce(tf.expand_dims, sorted((axes % (len(a.shape) + len(axes))).tolist()), a)
 
 
 def squeeze(a: Any, axis: Any = None) -> Array:

@@ -1,12 +1,13 @@
 """A policy together with its parameters, as users hold it."""
 
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from meta_mb.core import EnvSpec, Params, UserError
+from meta_mb.core import EnvSpec, Method, Params, UserError
 from meta_mb.core.arrays import as_json
 from meta_mb.networks.network import STOCK, Networks
 from meta_mb.policies.masks import masked_step
@@ -19,11 +20,17 @@ STUDENT = "student_"
 
 
 class OwnParts(NamedTuple):
-    """What adapting and diagnosing need again, if the run was given its own."""
+    """What adapting and diagnosing need again, if the run was given its own.
+
+    Attributes:
+        planner: Builds a method's own planner again, with the rules of an environment.
+    """
 
     processor: Any = None
     adaptation: Any = None
     networks: Networks = STOCK
+    method: Method | str | None = None
+    planner: Callable[[EnvSpec], Policy] | None = None
 
 
 class TrainedPolicy:
@@ -48,7 +55,7 @@ class TrainedPolicy:
         self.contents = snapshot.contents
         self.parts = parts or OwnParts()
         self.is_student, self._has_checked_weights = snapshot.is_student, False
-        self._snapshot, self._seed, self._rng = snapshot, seed, np.random.default_rng(seed)
+        self.snapshot, self._seed, self._rng = snapshot, seed, np.random.default_rng(seed)
 
     def predict(
         self,
@@ -88,13 +95,13 @@ class TrainedPolicy:
     def save(self, path: PathLike) -> Path:
         """Write the policy alone to a `.npz` snapshot, which `load_policy` opens."""
         check_policy_file(Path(path))
-        write_snapshot(Path(path), dataclasses.replace(self._snapshot, resumable=False))
+        write_snapshot(Path(path), dataclasses.replace(self.snapshot, resumable=False))
         return Path(path)
 
     def adapted_to(self, task: Any, steps: int, params: Params) -> "TrainedPolicy":
         """The same policy with the parameters that adapting gave it."""
         adapted = {"task": as_json(task), "steps": steps}
-        snapshot = dataclasses.replace(self._snapshot, arrays={"policy": params}, adapted=adapted)
+        snapshot = dataclasses.replace(self.snapshot, arrays={"policy": params}, adapted=adapted)
         return TrainedPolicy(self.policy, snapshot, self.parts, self._seed)
 
     def student(self) -> "TrainedPolicy":
@@ -103,14 +110,14 @@ class TrainedPolicy:
             return self
         if not (params := student_of(self.params)):
             raise UserError("only a run on levels with a teacher has a student")
-        snapshot = dataclasses.replace(self._snapshot, arrays={"policy": params}, is_student=True)
+        snapshot = dataclasses.replace(self.snapshot, arrays={"policy": params}, is_student=True)
         return TrainedPolicy(self.policy, snapshot, self.parts, self._seed)
 
     def within(self, spec: EnvSpec) -> "TrainedPolicy":
         """The same policy. A planner then plans with the rules of this environment."""
-        if (policy := self.policy.within(spec)) is self.policy:
+        if (policy := (self.parts.planner or self.policy.within)(spec)) is self.policy:
             return self
-        return TrainedPolicy(policy, self._snapshot, self.parts, self._seed)
+        return TrainedPolicy(policy, self.snapshot, self.parts, self._seed)
 
     def _forbidden(self, masks: Any, rows: int) -> np.ndarray:
         if not (spec := self.policy.spec).discrete:

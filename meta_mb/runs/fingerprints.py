@@ -6,6 +6,7 @@ import hashlib
 import inspect
 import sys
 import sysconfig
+import warnings
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -33,6 +34,14 @@ def fingerprints(**functions: object) -> dict[str, str]:
                 text = repr(_plain(function, names, {}))
                 found[role] = hashlib.sha256(text.encode()).hexdigest()[:8]
     return found
+
+
+def warn_of_changes(stored: Mapping[str, str], **functions: object) -> None:
+    """This refuses nothing, since a function that was mended must be able to go on."""
+    for role, found in fingerprints(**functions).items():
+        if stored.get(role, found) != found:
+            message = f"the {role} function, or a value that it reads, has changed since training"
+            warnings.warn(f"{message} began, so results may differ from the run's", stacklevel=1)
 
 
 def _plain(value: Any, names: set[str], seen: dict[int, Any]) -> Any:

@@ -48,6 +48,8 @@ def migrated_snapshot(
     if "executor/stages/improve/restarts" in arrays:
         arrays.setdefault("executor/stages/improve/time_limit", np.array(0))
     contents = _contents(manifest["run"], manifest["spec"]).to_json()
+    if ":" in manifest["run"]["method"]:  # a user's trainer may have built any part in its own way
+        contents |= {"policy": None, "own_parts": ["model", "processor", "adaptation"]}
     added: dict[str, Any] = {"contents": contents, "array_count": len(manifest["arrays"])}
     shape = manifest["spec"]["action_shape"]
     layout = None if shape is None else {"box": shape, "dtype": "float32"}

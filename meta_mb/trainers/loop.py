@@ -242,8 +242,8 @@ class Loop:
 
     def _close_row(self, origin: float, start: float) -> Metrics:
         """Count the iteration that began at `start`, and give its row of the log."""
-        counters, tally, now = self._counters, self._metrics, time.monotonic()
-        counters.n_timesteps += tally.real_steps
+        counters, metrics, now = self._counters, self._metrics, time.monotonic()
+        counters.n_timesteps += metrics.real_steps
         counters.time = now - origin
         counters.recorded_files = self._recorder.count if self._recorder else 0
         row = {
@@ -252,7 +252,7 @@ class Loop:
             "Time": counters.time,
             "ItrTime": now - start,
             "AverageReturn": math.nan,
-            **tally.row(),
+            **metrics.row(),
             **({"PreloadedSteps": counters.preloaded_steps} if self._settings.data else {}),
             "MemoryMB": resident_memory() / 1e6,
         }

@@ -6,13 +6,14 @@ This loads no TensorFlow, so that mistakes show at once.
 from collections.abc import Mapping
 from typing import Any
 
-from meta_mb.core import EnvSpec, UserError
+from meta_mb.core import UserError
 from meta_mb.core.contents import PLANNER
 from meta_mb.core.secrets import without_secrets
 from meta_mb.core.settings import RunSettings, Section, ValueSettings
 from meta_mb.core.settings.memory import check_memory
 from meta_mb.core.settings.schema import dotted, leaves, nested
 from meta_mb.environments.environment import Environment
+from meta_mb.policies import Policy
 from meta_mb.runs import read_snapshot
 from meta_mb.stages.channels import MODEL
 from meta_mb.workers.stage import InitialState
@@ -78,15 +79,16 @@ def inherited_architecture(settings: RunSettings) -> dict[str, Any]:
     return {name: stored[name] for name in open_ if name in stored}
 
 
-def read_initial_state(path: str, spec: EnvSpec) -> InitialState:
+def read_initial_state(path: str, policy: Policy) -> InitialState:
     """What a new run can take over from another's snapshot."""
     snapshot = read_snapshot(path)
-    snapshot.spec.check_matches(spec)
+    snapshot.spec.check_matches(policy.spec)
+    theirs, ours = snapshot.contents.policy, policy.description()
+    if theirs and ours and ("encoder" in theirs.networks) != ("encoder" in ours.networks):
+        raise UserError(f"of this run and {path}, only one has an encoder; give both the same")
     params, executor = snapshot.arrays["policy"], snapshot.arrays.get("executor", {})
     slot = executor.get("slots", {}).get(MODEL.name)  # a policy that was saved alone has none
-    if (
-        told := snapshot.contents.policy
-    ) and told.kind == PLANNER:  # its parameters are its model's
+    if theirs and theirs.kind == PLANNER:  # its parameters are its model's
         return InitialState(model=slot["message"] if slot else params)
     states = [x["train_state"] for x in executor.get("stages", {}).values() if "train_state" in x]
     return InitialState(params, slot and slot["message"], states[0]["moments"] if states else None)

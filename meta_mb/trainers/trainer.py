@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from meta_mb.algos import Algo
+from meta_mb.baselines.linear import LinearBaseline
 from meta_mb.core import EnvSpec, Method, UserError
 from meta_mb.core.contents import Contents
 from meta_mb.core.settings import PolicyRunSettings, RunSettings
 from meta_mb.core.trust import remember_named
 from meta_mb.dynamics import DynamicsModel
+from meta_mb.dynamics.ensemble import DynamicsEnsemble
+from meta_mb.dynamics.recurrent import RecurrentEnsemble
 from meta_mb.environments.environment import Environment
 from meta_mb.meta_algos import Adaptation
-from meta_mb.networks.network import Networks
+from meta_mb.networks.network import Networks, checked_networks
 from meta_mb.policies import Policy
 from meta_mb.policies.recurrent import build_policy
 from meta_mb.runs.files import PathLike
@@ -96,7 +99,7 @@ class Trainer(ABC):
                 "this method learns only from its current policy's steps, so it takes neither "
                 "--data nor several data workers"
             )
-        self.networks = dataclasses.replace(networks or Networks(), used=set())
+        self.networks = dataclasses.replace(checked_networks(networks or Networks()), used=set())
         for role in self.components:
             setattr(self, role, self._passed.get(role) or getattr(self, f"build_{role}")())
         self.networks.check_used()
@@ -129,7 +132,7 @@ class Trainer(ABC):
     def initial_state(self) -> InitialState:
         """What the stages of a new run begin from."""
         path = self.settings.init_from
-        return read_initial_state(path, self.policy.spec) if path else InitialState()
+        return read_initial_state(path, self.policy) if path else InitialState()
 
     @property
     def sources(self) -> list[str]:
@@ -188,9 +191,19 @@ class Trainer(ABC):
         levels, advice = [x.to_json() for x in self.settings.levels() or ()] or (None, None)
         own_spec = None if spec == self.policy.spec.to_json() else spec
         adapting = protocol.kind, protocol.steps
-        return Contents(
-            self.policy.description(), *adapting, levels, advice, self.wrapper, own_spec
-        )
+        policy, own = self.policy.description(), self._own_parts(protocol)
+        return Contents(policy, *adapting, levels, advice, self.wrapper, own_spec, own)
+
+    def _own_parts(self, protocol: EvaluationProtocol) -> list[str]:
+        stock = {
+            "model": (getattr(self, "model", None), (DynamicsEnsemble, RecurrentEnsemble)),
+            "processor": (protocol.processor, (SampleProcessor,)),
+            "adaptation": (protocol.adaptation, (Adaptation,)),
+        }
+        own = [role for role, (part, kinds) in stock.items() if part and type(part) not in kinds]
+        if protocol.processor and type(protocol.processor.baseline) is not LinearBaseline:
+            own.append("processor")
+        return own
 
     def _executor(self, pool: WorkerPool | None) -> InlineExecutor:
         settings, stages = self.settings, dict(self.stages())
@@ -220,13 +233,14 @@ class Trainer(ABC):
         method, settings, factory = self.method, self.settings.to_json(), self.env.factory
         own = {role: x for role, x in self._passed.items() if not _follows_from(x, settings)}
         trainer = None if method and method.trainer_class() is type(self) else type(self)
-        names = component_names(trainer=trainer, env=factory, **own, **self.networks.by_role())
+        networks = self.networks.by_role()
+        names = component_names(trainer=trainer, env=factory, **own, **networks)
         name = method.name if method else type(self).__name__
-        return RunRecord(name, settings, names, None, fingerprints(env=factory))
+        return RunRecord(name, settings, names, None, fingerprints(env=factory, **networks))
 
 
 def _follows_from(part: object, settings: Mapping[str, Any]) -> bool:
     """Whether a trainer would build this very component from the settings."""
-    if isinstance(part, Policy) and (told := part.description()) and not told.networks:
-        return all(settings.get(name) == section for name, section in told.settings.items())
+    if isinstance(part, Policy) and (described := part.description()) and not described.networks:
+        return all(settings.get(name) == section for name, section in described.settings.items())
     return type(part) is Adaptation

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from gymnasium import spaces
+
 import meta_mb
 from meta_mb.core import UserError
 from meta_mb.environments.environment import Environment

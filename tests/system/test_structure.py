@@ -59,6 +59,7 @@ def test_with_the_other_folders_deleted_a_method_still_trains_and_is_listed():
         shutil.rmtree(Path("meta_mb/methods", folder))
     code = """
 import os, meta_mb, toy_lessons
+from meta_mb import *
 from meta_mb.cli import main
 assert meta_mb.__file__.startswith(os.getcwd())
 few = {"env": "toy_envs:Slider-v0", "total_steps": 1, "final_episodes": 1, "quiet": True}
