@@ -125,7 +125,7 @@ def test_an_mbmpo_policy_adapts_to_the_real_environment_on_request(trained):
         ("metrpo", {"adapt_steps": 1}, "does not adapt"),
         ("mbmpo", {"tasks": [1]}, "needs a family of tasks"),
         ("rl2", {"adapt_episodes": 5}, "takes no gradient steps"),
-        ("promp", {"clear_state": True}, "is for rl2"),
+        ("promp", {"clear_state": True}, "adapts by remembering, not for promp"),
         ("promp", {"tasks": [{"door": 7}]}, "there are three doors"),
         ("promp", {"tasks": {"door": 1}}, "must be a JSON list"),
         ("promp", {"tasks": "absent.json"}, "cannot read absent.json"),
