@@ -71,3 +71,18 @@ def trained(once):
     """Gives a method's run on its toy environment."""
     train = functools.partial(apart, meta_mb.train)
     return lambda method: once(method, train, method, snapshots={"mode": "all"}, **trial(method)[0])
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """Gives the lines that `plot` would draw, by the heading of their panel."""
+
+    def draw(*arguments, **options):
+        panels = []
+        monkeypatch.setattr(
+            "meta_mb.runs.comparison.draw_curves", lambda *given, **_: panels.extend(given[2])
+        )
+        meta_mb.plot(*arguments, **options)
+        return {panel.heading: panel.lines for panel in panels}
+
+    return draw

@@ -1,5 +1,6 @@
 """What several test files share."""
 
+import json
 import multiprocessing
 import os
 import subprocess
@@ -30,6 +31,7 @@ ROOT = Path(__file__).parent.parent
 # These pages of the manual are followed from top to bottom, with real runs.
 FOLLOWED_PAGES = ("tutorial", "extending", "usage", "architecture", "networks", "meta-testing")
 FOLLOWED_PAGES += ("methods/rl2",)
+HOSTILE = "_$x^$ <script>document.title='run'</script>"
 TINY = {
     "final_episodes": 2,
     "policy": {"hidden_sizes": [8]},
@@ -277,3 +279,11 @@ def slope(function, params, direction, step=1e-6):
 
 def dot(first, second):
     return sum(float(np.vdot(first[name], second[name])) for name in first)
+
+
+def write_run(name, points, **settings):
+    Path(name).mkdir(parents=True)
+    params = {"format_version": 1, "method": "ppo", "env": "A-v0", "seed": 0} | settings
+    Path(name, "params.json").write_text(json.dumps(params))
+    lines = [f"{x},{y},{x / 10}\n" for x, y in points]
+    Path(name, "progress.csv").write_text("".join(["n_timesteps,AverageReturn,Time\n", *lines]))
