@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -287,3 +288,23 @@ def write_run(name, points, **settings):
     Path(name, "params.json").write_text(json.dumps(params))
     lines = [f"{x},{y},{x / 10}\n" for x, y in points]
     Path(name, "progress.csv").write_text("".join(["n_timesteps,AverageReturn,Time\n", *lines]))
+
+
+def commands(script):
+    return [shlex.split(line, comments=True) for line in script.replace("\\\n", " ").splitlines()]
+
+
+def run_blocks(blocks, command):
+    """Do what a page's code blocks say. `command` gets the words after each `meta-mb`."""
+    for file, language, text in blocks:
+        if file:
+            Path(file).write_text(text)
+        elif language == "python":
+            exec(text, {"__name__": "example"})
+        else:
+            for program, *words in commands(text):
+                if program == "echo":
+                    Path(words[-1]).write_text(words[0])
+                else:
+                    assert program == "meta-mb"
+                    command(words)

@@ -187,6 +187,5 @@ def _run(
     with StopRequest(folder.path) as stop:
         if pool:
             pool.end_after(lambda: stop.pending)
-        own = {"networks": networks} if networks.given() else {}  # a subclass may take none
-        trainer = find_method(folder.record.method).trainer_class()(env, settings, **own)
+        trainer = find_method(folder.record.method).build_trainer(env, settings, networks)
         return trainer.run(folder, stop, quiet, pool, callbacks)

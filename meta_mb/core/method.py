@@ -57,6 +57,11 @@ class Method:
     def trainer_class(self) -> Any:
         return import_object(self.trainer) if isinstance(self.trainer, str) else self.trainer
 
+    def build_trainer(self, env: Any, settings: RunSettings, networks: Any) -> Any:
+        """A trainer that brings its own networks may take none, so only given ones are passed."""
+        own = {"networks": networks} if networks.given() else {}
+        return self.trainer_class()(env, settings, **own)
+
     def defaults(
         self, spec: EnvSpec, preset: str | None = None, env_id: str | None = None
     ) -> RunSettings:

@@ -146,5 +146,4 @@ def rebuilt_trainer(
     env.spec = dataclasses.replace(
         env.spec, has_exact_horizon=settings.horizon is not None, **rules
     )
-    own = {"networks": networks} if networks.given() else {}  # a subclass may take none
-    return method.trainer_class()(env, settings, **own)
+    return method.build_trainer(env, settings, networks)

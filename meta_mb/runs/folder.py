@@ -16,7 +16,7 @@ from meta_mb.runs.config_files import read_settings
 from meta_mb.runs.episodes import EPISODES_FOLDER
 from meta_mb.runs.files import PathLike, replacing
 from meta_mb.runs.history import logged_iterations
-from meta_mb.runs.outcome import OUTCOME, read_outcome
+from meta_mb.runs.outcome import OUTCOME, Outcome, read_outcome
 from meta_mb.runs.record import RunRecord
 from meta_mb.runs.snapshots import LATEST
 from meta_mb.runs.text_log import log_warnings_to
@@ -87,12 +87,16 @@ class RunFolder:
             )
         return folder
 
+    def readable_outcome(self) -> Outcome | None:
+        """None if `final.json` is missing or damaged."""
+        try:
+            return read_outcome(self.path)
+        except UserError:
+            return None
+
     def refuse_older(self, steps: int) -> None:
         """Refuse a snapshot of so many steps if the run has finished with more."""
-        outcome = None
-        with contextlib.suppress(UserError):
-            outcome = read_outcome(self.path)
-        if outcome and outcome.n_timesteps > steps:
+        if (outcome := self.readable_outcome()) and outcome.n_timesteps > steps:
             raise UserError(
                 f"the run in {self.path} finished after {outcome.n_timesteps} steps, but "
                 f"{self.latest} is from step {steps}, and going on from it would wipe the later "

@@ -1,14 +1,12 @@
 """The end of a run: scoring its final policy."""
 
-import contextlib
 from collections.abc import Callable
 
 import numpy as np
 
-from meta_mb.core import UserError
 from meta_mb.runs.folder import RunFolder
 from meta_mb.runs.logger import TabularLogger
-from meta_mb.runs.outcome import Outcome, read_outcome
+from meta_mb.runs.outcome import Outcome
 from meta_mb.trainers.metrics import Counters
 
 
@@ -24,9 +22,7 @@ def score_once(
     Args:
         play: Gives the `episodes` returns, as `[adaptation step, episode]`.
     """
-    outcome = None
-    with contextlib.suppress(UserError):
-        outcome = read_outcome(folder.path)
+    outcome = folder.readable_outcome()
     if outcome and len(outcome.returns) >= episodes:
         if outcome.returns:
             logger.say(f"Final return: {outcome.score:.1f}, as in {folder.outcome}")

@@ -2,7 +2,6 @@
 
 import re
 import runpy
-import shlex
 import sys
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import meta_mb
 from meta_mb.api import sweeps, training
 from meta_mb.api.requests import Request
 from meta_mb.cli import main
-from support import FOLLOWED_PAGES, ROOT
+from support import FOLLOWED_PAGES, ROOT, commands, run_blocks
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(?s)(?:as\s`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```")
@@ -23,23 +22,12 @@ def page_named(name):
     return ROOT / "docs" / f"{name}.md"
 
 
-def lines_of(script):
-    return [shlex.split(line, comments=True) for line in script.replace("\\\n", " ").splitlines()]
-
-
 def follow(page):
-    for file, language, text in BLOCK.findall(page.read_text()):
-        if file:
-            Path(file).write_text(text)
-        elif language == "python":
-            exec(text, {"__name__": "example"})
-        else:
-            for program, *words in lines_of(text):
-                if program == "echo":
-                    Path(words[-1]).write_text(words[0])
-                else:
-                    assert program == "meta-mb"
-                    assert main(words) == 0
+    run_blocks(BLOCK.findall(page.read_text()), succeed)
+
+
+def succeed(words):
+    assert main(words) == 0
 
 
 @pytest.fixture(autouse=True)
@@ -95,13 +83,11 @@ def test_the_other_pages_commands_resolve_to_settings(monkeypatch):
     pages = set(PAGES) - set(map(page_named, FOLLOWED_PAGES))
     scripts = [x[2] for page in pages for x in BLOCK.findall(page.read_text()) if x[1] == "sh"]
     starts = ["meta-mb", "train"], ["meta-mb", "sweep"]
-    commands = [
-        words[1:] for script in scripts for words in lines_of(script) if words[:2] in starts
-    ]
-    for words in commands:
+    shown = [words[1:] for script in scripts for words in commands(script) if words[:2] in starts]
+    for words in shown:
         with pytest.raises(ZeroDivisionError):
             main(words)
-    assert len(asked) == len(commands) > 5
+    assert len(asked) == len(shown) > 5
 
 
 def test_the_settings_reference_is_up_to_date():

@@ -9,7 +9,6 @@ import json
 import pkgutil
 import re
 import runpy
-import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -22,7 +21,7 @@ import pytest
 import meta_mb
 import toy_lessons  # noqa: F401  (a run names it)
 from meta_mb.core import METHODS
-from support import FOLLOWED_PAGES, ROOT
+from support import FOLLOWED_PAGES, ROOT, commands, run_blocks
 
 RELEASE = Path(__file__).with_name("release")
 make = SimpleNamespace(**runpy.run_path(str(RELEASE / "make.py")))
@@ -119,10 +118,6 @@ def blocks(page):
     return make.BLOCK.findall((RELEASE / "examples" / f"{page}.txt").read_text())
 
 
-def commands(script):
-    return [shlex.split(line, comments=True) for line in script.replace("\\\n", " ").splitlines()]
-
-
 @pytest.fixture
 def _briefly(monkeypatch):
     train, resume, defaults = meta_mb.train, meta_mb.resume, meta_mb.Method.defaults
@@ -152,18 +147,12 @@ def test_a_page_can_be_followed(page):
     released, today = blocks(Path(page).name), ROOT / "docs" / f"{page}.md"
     if page in FOLLOWED_PAGES and released == make.BLOCK.findall(today.read_text()):
         pytest.skip("test_docs.py runs the same programs")
-    for file, language, text in released:
-        if file:
-            Path(file).write_text(text)
-        elif language == "python":
-            exec(text, {"__name__": "example"})
-        else:
-            for program, *words in commands(text):
-                if program == "echo":
-                    Path(words[-1]).write_text(words[0])
-                else:
-                    small = SMALL.get(words[1], FEW) if words[0] == "train" else {}
-                    make.command(*words, *BRIEF.get(words[0], "").split(), *as_flags(small))
+
+    def briefly(words):
+        small = SMALL.get(words[1], FEW) if words[0] == "train" else {}
+        make.command(*words, *BRIEF.get(words[0], "").split(), *as_flags(small))
+
+    run_blocks(released, briefly)
     assert list(Path().rglob("final.json"))
 
 
