@@ -95,11 +95,13 @@ class TRPO(SurrogateAlgo):
         return action_distribution(self.policy, params, batch), batch.valid
 
     def _fisher_batch(self, batch: Any) -> Any:
-        """Evenly spaced valid steps of each task, as one row: enough to shape the step."""
+        """Evenly spaced valid steps of each task, as one row, or the batch if that is no more."""
         if self.policy.recurrent:  # a step means nothing without those before it
             return batch
         valid = np.asarray(batch.valid).reshape(len(batch.valid), -1)
         count = -(-self.settings.fisher_samples // len(valid))
+        if count >= valid.shape[1]:
+            return _States(batch.observations, batch.valid)
         indices = [np.flatnonzero(row) if row.any() else np.zeros(1, int) for row in valid]
         indices = [steps[np.linspace(0, len(steps) - 1, count).astype(int)] for steps in indices]
         obs = tf.reshape(batch.observations, [*valid.shape, -1])

@@ -71,14 +71,25 @@ DM_CONTROL = {
 }
 
 
-# What the presets `paper` share. docs/presets.md names the sources.
+# What the presets `paper` share. docs/presets.md names the sources. These presets state whether
+# observations and rewards are normalised even where the default agrees, as defaults get tuned.
 UNIT_NOISE = {"init_log_std": 0, "min_log_std": -13.8, "observation_scaling": "none"}
+GLOROT_POLICY = UNIT_NOISE | {"output_scale": 1}
+RAW_REWARDS = {"reward_scaling": False}
 WHOLE_RETURNS = {"discount": 0.99, "gae_lambda": 1}
-TRUST_REGION = {"max_kl": 0.01, "damping": 1e-5, "max_backtracks": 15, "fisher_samples": 10**6}
+TRUST_REGION = {"max_kl": 0.01, "damping": 1e-5, "max_backtracks": 15, "fisher_samples": 10**9}
 CONSTANT_RATE = {"schedule": "constant", "max_gradient_norm": None}
-ADAM_FIT = {"recent_share": 0, "learning_rate": 1e-3, "final_learning_rate": 1e-3}
-PLAIN_MODEL = ADAM_FIT | {"activation": "relu", "probabilistic": False, "noise": 0}
-GAUSSIAN_MODEL = ADAM_FIT | {"hidden_sizes": (200,) * 4, "activation": "silu"}
+PLAIN_FIT = {
+    "recent_share": 0,
+    "learning_rate": 1e-3,
+    "final_learning_rate": 1e-3,
+    "state_margin": 100,  # so wide that it only keeps a runaway rollout finite
+}
+PLAIN_MODEL = PLAIN_FIT | {"activation": "relu", "probabilistic": False, "noise": 0}
+GAUSSIAN_MODEL = PLAIN_FIT | {"hidden_sizes": (200,) * 4, "activation": "silu"}
+FROM_RESETS = {"horizon": None, "recent_start_share": 0, "rivals": 0}
+SAC_POLICY = GLOROT_POLICY | {"hidden_sizes": (256, 256), "min_log_std": -20}
+SAC_UPDATE = {"hidden_sizes": (256, 256), "learning_rate": 3e-4, "temperature": 1}
 
 
 def amended(base: Changes, **sections: Any) -> Changes:

@@ -55,7 +55,9 @@ class TRPOSettings(SurrogateSettings):
     max_kl: float = setting(0.02, "largest mean KL divergence of a step", above=0, aka="target_kl")
     cg_steps: int = setting(10, "conjugate-gradient steps", least=1, aka="cg_iters")
     damping: float = setting(0.01, "added to the Fisher matrix's diagonal", least=0)
-    fisher_samples: int = setting(4000, "about how many states estimate that matrix", least=1)
+    fisher_samples: int = setting(
+        4000, "about how many states estimate that matrix, at most", least=1
+    )
     max_backtracks: int = setting(10, "shorter steps that the line search tries", least=0)
 
 

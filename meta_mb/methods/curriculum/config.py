@@ -20,7 +20,13 @@ from meta_mb.core.settings import (
     setting,
     step_budget,
 )
-from meta_mb.core.settings.presets import WHOLE_RETURNS, Changes
+from meta_mb.core.settings.presets import (
+    CONSTANT_RATE,
+    RAW_REWARDS,
+    UNIT_NOISE,
+    WHOLE_RETURNS,
+    Changes,
+)
 
 
 @dataclass(frozen=True)
@@ -98,9 +104,10 @@ class CurriculumSettings(PPORunSettings):
 
 PAPER: Changes = {
     "total_steps": 100_000_000,
-    "policy": {"cell": "lstm"},
-    "sampling": {"copies": 200, "segment": None, "reward_scaling": False},
+    "policy": UNIT_NOISE | {"cell": "lstm"},
+    "sampling": RAW_REWARDS | {"copies": 200, "segment": None},
     "advantages": WHOLE_RETURNS,
+    "algo": CONSTANT_RATE | {"barrier_weight": 0},
     "curriculum": {"earlier_share": 0.1, "success": 0.9, "agreement": 0, "student_success": 0.9},
     "advice": {"dropout": 0, "disagreement_cost": 0.001},
     "distillation": {"target": "policy"},

@@ -122,6 +122,7 @@ PAPER: Changes = {
     "algo": CONSTANT_RATE
     | {
         "learning_rate": 1e-4,
+        "max_gradient_norm": 1000,
         "actor_rate_share": 0.3,
         "discount": 0.997,
         "reward_scaling": False,

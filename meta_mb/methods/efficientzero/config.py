@@ -98,6 +98,7 @@ PAPER: Changes = {
         "latent_size": 128,
         "bins": 51,
         "reward_limit": 2,
+        "observation_scaling": "running",
     },
     "search": {"candidates": 16, "wide_share": 0.75, "temperature_steps": 200_000},
     "replay": {
@@ -111,6 +112,8 @@ PAPER: Changes = {
     "algo": CONSTANT_RATE
     | {
         "learning_rate": 3e-4,
+        "max_gradient_norm": 5,
+        "policy_target": "best",
         "discount": 0.994,
         "reward_scaling": False,
         "target_every": 200,

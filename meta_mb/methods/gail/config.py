@@ -6,7 +6,7 @@ from typing import Literal
 from meta_mb.core import UserError
 from meta_mb.core.settings import PassSettings, PPORunSettings, section, setting
 from meta_mb.core.settings.networks import Activation
-from meta_mb.core.settings.presets import UNIT_NOISE, Changes
+from meta_mb.core.settings.presets import RAW_REWARDS, UNIT_NOISE, Changes
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class GAILSettings(PPORunSettings):
 PAPER: Changes = {
     "total_steps": 25_000_000,
     "policy": UNIT_NOISE | {"hidden_sizes": (100, 100)},
-    "sampling": {"copies": 50, "segment": 1000, "reward_scaling": False},
+    "sampling": RAW_REWARDS | {"copies": 50, "segment": 1000},
     "advantages": {"discount": 0.995, "gae_lambda": 0.97},
     "value": {"hidden_sizes": (100, 100)},
-    "discriminator": {"hidden_sizes": (100, 100), "penalty_weight": 0},
+    "discriminator": {"hidden_sizes": (100, 100), "penalty_weight": 0, "minibatch_size": 50_000},
 }

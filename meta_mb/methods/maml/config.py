@@ -18,7 +18,13 @@ from meta_mb.core.settings import (
     setting,
     step_budget,
 )
-from meta_mb.core.settings.presets import TRUST_REGION, UNIT_NOISE, WHOLE_RETURNS, Changes, amended
+from meta_mb.core.settings.presets import (
+    GLOROT_POLICY,
+    TRUST_REGION,
+    WHOLE_RETURNS,
+    Changes,
+    amended,
+)
 
 
 @dataclass(frozen=True)
@@ -132,13 +138,13 @@ DICE_PRESETS: Changes = {
 
 _META: Changes = {
     "total_steps": 160_000_000,
-    "policy": UNIT_NOISE | {"hidden_sizes": (64, 64)},
+    "policy": GLOROT_POLICY | {"hidden_sizes": (64, 64)},
     "tasks": {"count": 40, "episodes": 20},
     "adaptation": {"step_size": 0.1},
     "advantages": WHOLE_RETURNS,
 }
 
-MAML_PAPER = amended(_META, algo=TRUST_REGION)
+MAML_PAPER = amended(_META, algo=TRUST_REGION | {"damping": 0})
 
 PROMP_PAPER = amended(_META, algo={"learning_rate": 1e-3, "epochs": 5, "clip": 0.3})
 

@@ -12,7 +12,7 @@ from meta_mb.core.settings import (
     setting,
     step_budget,
 )
-from meta_mb.core.settings.presets import PLAIN_MODEL, SMALL_MODEL_BASED, Changes
+from meta_mb.core.settings.presets import FROM_RESETS, PLAIN_MODEL, SMALL_MODEL_BASED, Changes
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,6 @@ PAPER: Changes = {
     "policy": {"hidden_sizes": (64, 64), "output_scale": 0, "observation_scaling": "none"},
     "collect": {"episodes": 5},
     "model": PLAIN_MODEL | {"hidden_sizes": (500,) * 3},
-    "improve": {"steps": 20},
+    "improve": {"steps": 20} | FROM_RESETS,
     "algo": {"directions": 4, "top_share": 1, "episodes": 1, "step_size": 0.001, "noise": 0.03},
 }

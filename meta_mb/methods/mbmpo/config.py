@@ -11,9 +11,10 @@ from meta_mb.core.settings import (
     setting,
 )
 from meta_mb.core.settings.presets import (
+    FROM_RESETS,
+    GLOROT_POLICY,
     PLAIN_MODEL,
     TRUST_REGION,
-    UNIT_NOISE,
     WHOLE_RETURNS,
     Changes,
 )
@@ -39,11 +40,12 @@ class MBMPOSettings(ModelGradientSettings):
 
 PAPER: Changes = {
     "total_steps": 200_000,
-    "policy": UNIT_NOISE | {"hidden_sizes": (32, 32)},
+    "policy": GLOROT_POLICY | {"hidden_sizes": (32, 32)},
     "collect": {"episodes": 20, "unadapted_share": 0},
     "model": PLAIN_MODEL
-    | {"hidden_sizes": (512, 512), "holdout_share": 0.2, "batch_size": 256, "max_epochs": 50},
-    "improve": {"steps": 30, "tasks": 20, "rollouts": 50, "rivals": 0},
+    | {"hidden_sizes": (512, 512), "holdout_share": 0.2, "batch_size": 256, "max_epochs": 50}
+    | {"buffer_size": 200_000},
+    "improve": {"steps": 30, "tasks": 20, "rollouts": 50} | FROM_RESETS,
     "adaptation": {"step_size": 0.001, "rollouts": 50},
     "advantages": WHOLE_RETURNS,
     "algo": TRUST_REGION | {"exact_fisher": True},

@@ -15,7 +15,14 @@ from meta_mb.core.settings import (
     step_budget,
 )
 from meta_mb.core.settings.imagination import ramp
-from meta_mb.core.settings.presets import GAUSSIAN_MODEL, SMALL_MODEL, Changes
+from meta_mb.core.settings.presets import (
+    GAUSSIAN_MODEL,
+    RAW_REWARDS,
+    SAC_POLICY,
+    SAC_UPDATE,
+    SMALL_MODEL,
+    Changes,
+)
 
 
 @dataclass(frozen=True)
@@ -56,12 +63,13 @@ PRESETS: Changes = {
 
 PAPER: Changes = {
     "total_steps": 400_000,
-    "policy": {"hidden_sizes": (256, 256)},
-    "sampling": {"segment": 250},
+    "policy": SAC_POLICY,
+    "sampling": RAW_REWARDS | {"segment": 250},
     "replay": {"warm_up": 5000, "updates_per_step": 40},
     "model": GAUSSIAN_MODEL
     | {"reward": "learned", "batch_size": 256, "holdout_share": 0.2, "buffer_size": 400_000}
     | {"max_epochs": 50, "patience": 5},
-    "branching": {"rollouts": 10, "final_length": None, "capacity": 400_000},
-    "algo": {"hidden_sizes": (256, 256), "learning_rate": 3e-4, "target_entropy": -0.5},
+    "branching": {"rollouts": 10, "length": 1, "final_length": None}
+    | {"capacity": 400_000, "real_share": 0.05},
+    "algo": SAC_UPDATE | {"target_entropy": -0.5},
 }

@@ -34,7 +34,9 @@ class PETSSettings(RSSettings):
 
 PETS_PAPER: Changes = {
     "total_steps": 300_000,
-    "model": GAUSSIAN_MODEL | {"batch_size": 32, "epoch_steps": 1000, "buffer_size": 300_000},
+    "model": GAUSSIAN_MODEL
+    | {"batch_size": 32, "epoch_steps": 1000, "buffer_size": 300_000}
+    | {"max_epochs": 5, "patience": 5},
     "planner": {"horizon": 30, "samples": 500, "particles": 20, "rounds": 5}
     | {"spread": 0.5, "smoothness": 0},
 }
@@ -42,6 +44,8 @@ PETS_PAPER: Changes = {
 RS_PAPER: Changes = {
     "total_steps": 200_000,
     "collect": {"episodes": 9},
-    "model": PLAIN_MODEL | {"members": 1, "hidden_sizes": (500, 500), "batch_size": 512},
+    "model": PLAIN_MODEL
+    | {"members": 1, "hidden_sizes": (500, 500), "batch_size": 512}
+    | {"buffer_size": 200_000, "max_epochs": 5, "patience": 5},
     "planner": {"horizon": 20, "samples": 1000, "particles": 1},
 }

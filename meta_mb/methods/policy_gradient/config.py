@@ -11,7 +11,14 @@ from meta_mb.core.settings import (
     VPGSettings,
     section,
 )
-from meta_mb.core.settings.presets import CONSTANT_RATE, UNIT_NOISE, WHOLE_RETURNS, Changes
+from meta_mb.core.settings.presets import (
+    CONSTANT_RATE,
+    GLOROT_POLICY,
+    RAW_REWARDS,
+    UNIT_NOISE,
+    WHOLE_RETURNS,
+    Changes,
+)
 
 
 @dataclass(frozen=True)
@@ -38,8 +45,8 @@ class TRPORunSettings(PolicyGradientSettings):
 
 VPG_PAPER: Changes = {
     "total_steps": 25_000_000,
-    "policy": UNIT_NOISE | {"hidden_sizes": (100, 50, 25)},
-    "sampling": {"copies": 100, "segment": None, "reward_scaling": False},
+    "policy": GLOROT_POLICY | {"hidden_sizes": (100, 50, 25)},
+    "sampling": RAW_REWARDS | {"copies": 100, "segment": None},
     "advantages": WHOLE_RETURNS,
     "value": {"kind": "linear"},
     "algo": {"learning_rate": 5e-3},
@@ -48,20 +55,21 @@ VPG_PAPER: Changes = {
 TRPO_PAPER: Changes = {
     "total_steps": 10_000_000,
     "policy": UNIT_NOISE | {"hidden_sizes": (30,)},
-    "sampling": {"copies": 50, "segment": 1000, "reward_scaling": False},
+    "sampling": RAW_REWARDS | {"copies": 50, "segment": 1000},
     "advantages": WHOLE_RETURNS,
     "algo": {"max_kl": 0.01, "fisher_samples": 5000},
 }
 
 PPO_PAPER: Changes = {
-    "policy": {"init_log_std": 0, "min_log_std": -13.8},
-    "sampling": {"copies": 1, "segment": 2048},
+    "policy": UNIT_NOISE | {"observation_scaling": "running"},
+    "sampling": RAW_REWARDS | {"copies": 1, "segment": 2048},
     "value": {"learning_rate": 3e-4, "minibatch_size": 64},
     "algo": CONSTANT_RATE | {"learning_rate": 3e-4, "minibatch_size": 64},
 }
 
 A2C_PAPER: Changes = {
-    "sampling": {"segment": 5},
+    "policy": UNIT_NOISE,
+    "sampling": RAW_REWARDS | {"segment": 5},
     "value": {"kind": "head"},
-    "algo": {"entropy_weight": 0.01},
+    "algo": {"entropy_weight": 0.01, "final_rate_share": 0, "max_gradient_norm": None},
 }

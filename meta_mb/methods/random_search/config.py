@@ -65,11 +65,12 @@ ES_PRESETS: Changes = {"small": _SMALL_SEARCH | {"algo": {"directions": 4, "nois
 
 ARS_PAPER: Changes = {
     "total_steps": 12_000_000,
+    "policy": {"hidden_sizes": (), "observation_scaling": "running"},
     "algo": {"step_size": 0.02, "noise": 0.03, "directions": 32, "top_share": 0.125},
 }
 
 ES_PAPER: Changes = {
     "total_steps": 100_000_000,
-    "policy": {"hidden_sizes": (64, 64)},
+    "policy": {"hidden_sizes": (64, 64), "observation_scaling": "running"},
     "algo": {"directions": 500, "noise": 0.02, "step_size": 0.01},
 }

@@ -15,7 +15,13 @@ from meta_mb.core.settings import (
     setting,
     step_budget,
 )
-from meta_mb.core.settings.presets import CONSTANT_RATE, UNIT_NOISE, WHOLE_RETURNS, Changes
+from meta_mb.core.settings.presets import (
+    CONSTANT_RATE,
+    GLOROT_POLICY,
+    RAW_REWARDS,
+    WHOLE_RETURNS,
+    Changes,
+)
 
 
 @dataclass(frozen=True)
@@ -79,8 +85,8 @@ PRESETS: Changes = {
 
 PAPER: Changes = {
     "total_steps": 40_000_000,
-    "policy": UNIT_NOISE | {"cell": "lstm", "cell_size": 64, "hidden_sizes": ()},
-    "trials": {"count": 100, "groups": 1, "reward_scaling": False},
+    "policy": GLOROT_POLICY | {"cell": "lstm", "cell_size": 64, "hidden_sizes": ()},
+    "trials": RAW_REWARDS | {"count": 100, "groups": 1},
     "advantages": WHOLE_RETURNS,
     "value": {"kind": "linear"},
     "algo": CONSTANT_RATE | {"learning_rate": 1e-3, "epochs": 5, "minibatch_size": None},

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from meta_mb.core.settings import ReplayRunSettings, SACSettings, section
-from meta_mb.core.settings.presets import Changes
+from meta_mb.core.settings.presets import RAW_REWARDS, SAC_POLICY, SAC_UPDATE, Changes
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class SACRunSettings(ReplayRunSettings):
 
 PAPER: Changes = {
     "total_steps": 1_000_000,
-    "policy": {"hidden_sizes": (256, 256)},
-    "sampling": {"segment": 1, "rounds": 1000},
-    "algo": {"hidden_sizes": (256, 256), "learning_rate": 3e-4},
+    "policy": SAC_POLICY,
+    "sampling": RAW_REWARDS | {"segment": 1, "rounds": 1000},
+    "algo": SAC_UPDATE,
 }

@@ -13,7 +13,7 @@ from meta_mb.core.settings import (
     setting,
     step_budget,
 )
-from meta_mb.core.settings.presets import ADAM_FIT, Changes
+from meta_mb.core.settings.presets import PLAIN_FIT, RAW_REWARDS, UNIT_NOISE, Changes
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,10 @@ class SVGRunSettings(ModelReplaySettings):
 
 PAPER: Changes = {
     "total_steps": 200_000,
-    "policy": {"hidden_sizes": (100, 100), "init_log_std": 0},
-    "sampling": {"segment": 4000, "reward_scaling": False},
+    "policy": UNIT_NOISE | {"hidden_sizes": (100, 100)},
+    "sampling": RAW_REWARDS | {"segment": 4000},
     "replay": {"capacity": 25_000, "minibatch_size": 64, "updates_per_step": 62 / 4000},
-    "model": ADAM_FIT | {"hidden_sizes": (500, 500)},
+    "model": PLAIN_FIT | {"hidden_sizes": (500, 500)},
     "algo": {"hidden_sizes": (400, 200), "learning_rate": 1e-4, "value_rate": 5e-4}
     | {"discount": 0.99, "kl_weight": 1e-3},
 }

@@ -52,6 +52,13 @@ def test_the_fisher_product_is_the_curvature_of_the_kl(params, direction, rng):
     )
 
 
+@pytest.mark.parametrize("asked", [6, 10**9])
+def test_the_fisher_matrix_takes_no_more_states_than_the_batch_has(asked, params, rng):
+    [batch] = batches(params, rng, 1, tasks=2)
+    states = TRPO(POLICY, TRPOSettings(fisher_samples=asked))._fisher_batch(batch)
+    assert np.sum(states.valid) == min(asked, batch.valid.sum())
+
+
 def test_the_exact_fisher_product_is_the_curvature_of_the_adapted_kl(params, direction, rng):
     adaptation = Adaptation(POLICY, AdaptationSettings(step_size=0.1))
     algo = TRPOMAML(adaptation, TRPOMAMLSettings(exact_fisher=True))
