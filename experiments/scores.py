@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -95,14 +96,19 @@ def run_seed(benchmark: Benchmark, seed: int, folder: Path) -> dict[str, Any]:
     }
 
 
-def keep(row: dict[str, Any], path: Path, lock: Path) -> None:
+def keep(row: dict[str, Any], path: Path, lock: Path, by: Sequence[str] = ()) -> None:
+    """Add a row. It replaces any with the same seed and the same values in the columns `by`."""
+
+    def key(row: dict[str, Any]) -> tuple[Any, ...]:
+        return *(row[name] for name in by), int(row["seed"])
+
     with filelock.FileLock(lock):
         old = csv.DictReader(path.read_text().splitlines() if path.exists() else [])
-        rows = {int(other["seed"]): other for other in old} | {row["seed"]: row}
+        rows = {key(other): other for other in [*old, row]}
         with path.open("w") as file:
             writer = csv.DictWriter(file, row, extrasaction="ignore", lineterminator="\n")
             writer.writeheader()
-            writer.writerows(rows[seed] for seed in sorted(rows))
+            writer.writerows(rows[name] for name in sorted(rows))
 
 
 def main() -> None:

@@ -43,6 +43,9 @@ _OTHERS = {
     "MetaMB/CartPoleNoVelocity-v0": ("stock:cartpole_without_velocities", 500),
     "MetaMB/BabyAI-v0": ("babyai:BabyAI", 576),
     "MetaMB/PixelPoint-v0": ("pixels:PixelPoint", 25),
+    "MetaMB/WaterBath-v0": ("plants:WaterBath", 50),
+    "MetaMB/GasHeader-v0": ("plants:GasHeader", 40),
+    "MetaMB/DosingTank-v0": ("plants:DosingTank", 60),
 }
 for _id, (_entry_point, _limit) in _OTHERS.items():
     gym.register(_id, f"meta_mb_envs.{_entry_point}", max_episode_steps=_limit)
