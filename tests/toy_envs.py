@@ -127,6 +127,29 @@ class Recall(gym.Env):
         return 2, float(self.steps == 3 and action == self.bit), self.steps == 3, False, {}
 
 
+class Conveyor(gym.Env):
+    """Bring a level to 0, by actions that arrive two steps late. The best policy scores −2.5."""
+
+    observation_space = Box(-np.inf, np.inf, (1,), np.float32)
+    action_space = Box(-1, 1, (1,), np.float32)
+    steps = 0  # of all copies
+
+    def reward(self, obs, action, next_obs, xp):
+        return -xp.abs(next_obs[..., -1])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.level = self.np_random.choice([-1, 1]) * self.np_random.uniform(0.6, 1.4)
+        self.belt = [0, 0]
+        return np.float32([self.level]), {}
+
+    def step(self, action):
+        Conveyor.steps += 1
+        self.belt.append(float(action[0]))
+        self.level += 0.5 * self.belt.pop(0)
+        return np.float32([self.level]), -abs(self.level), False, False, {}
+
+
 class Repeat(gym.Wrapper):
     def step(self, action):
         total = 0.0
@@ -144,3 +167,4 @@ gym.register("OneDoor-v0", OneDoor, max_episode_steps=3)
 gym.register("Slider-v0", Slider, max_episode_steps=20)
 gym.register("Endless-v0", Slider)
 gym.register("Counter-v0", Counter, max_episode_steps=6)
+gym.register("Conveyor-v0", Conveyor, max_episode_steps=20)

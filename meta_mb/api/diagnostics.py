@@ -91,7 +91,11 @@ def _ensembles_open_loop(stored: Snapshot, runner: PolicyRunner) -> OpenLoop:
     batch = _episodes(runner)
     ahead = min(runner.options.steps, int(batch.valid.sum(axis=-1).max()))
     inputs = model.elites(params), batch.observations[0], batch.actions[0]
-    return OpenLoop(batch, open_loop(model, *inputs, ahead), ahead)
+    own = np.s_[..., : stored.spec.plain.observation_size]  # a history is not predicted
+    batch = batch._replace(
+        observations=batch.observations[own], next_observations=batch.next_observations[own]
+    )
+    return OpenLoop(batch, open_loop(model, *inputs, ahead)[own], ahead)
 
 
 def _episodes(runner: PolicyRunner) -> Trajectories:

@@ -25,8 +25,9 @@ def check_env(
     """Build an environment once, take some hundred random steps in it, and say what was found.
 
     The result has `findings`, each with a `topic`, a `level` (`ok`, `warning` or `problem`) and a
-    `message`; the `methods` that can run; what some of them further need, under `needs`; those
-    that are `refused`, each with its reason; and the `recommended` one's `method` and `reason`.
+    `message`; the `history` that a run would choose; the `methods` that can run; what some of them
+    further need, under `needs`; those that are `refused`, each with its reason; and the
+    `recommended` one's `method` and `reason`.
     """
     asked = RunSettings().merged({"env_kwargs": env_kwargs or {}, "horizon": horizon})
     built = make_env(env, asked.env_kwargs)
@@ -64,7 +65,8 @@ def _result(
     ]
     _, best, reason = max(offers, default=(0, None, None))
     return {
-        "findings": [x._asdict() for x in findings],
+        "findings": [{"topic": x.topic, "level": x.level, "message": x.message} for x in findings],
+        "history": next((x.length for x in findings if x.topic == "history"), None),
         "methods": [*able],
         "refused": refused,
         "needs": {name: method.needs for name, method in able.items() if method.needs},

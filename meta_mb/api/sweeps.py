@@ -125,7 +125,8 @@ def _check_trusted(request: Request, folder: Path) -> None:
 def _finished(request: Request, folder: Path, dropped: set[str]) -> Outcome | None:
     """How an earlier sweep's run ended, if nothing is left to do. Other settings are refused."""
     record = RunRecord.from_json(read_settings(folder / "params.json"), folder)
-    stored = find_method(request.method).settings().merged(record.settings)
+    left_open = {"history": None} if record.history_reason else {}
+    stored = find_method(request.method).settings().merged(record.settings | left_open)
     asked = stored.merged(request.changes)
     old = dotted(stored.to_json()) | {"preset": record.preset}
     new = dotted(asked.to_json()) | {"preset": request.preset or record.preset}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -187,5 +188,5 @@ def _run(
     with StopRequest(folder.path) as stop:
         if pool:
             pool.end_after(lambda: stop.pending)
-        trainer = find_method(folder.record.method).build_trainer(env, settings, networks)
-        return trainer.run(folder, stop, quiet, pool, callbacks)
+        build = partial(find_method(folder.record.method).build_trainer, env, networks=networks)
+        return build(settings).run(folder, stop, quiet, pool, callbacks, build)

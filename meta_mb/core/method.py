@@ -74,4 +74,5 @@ class Method:
     def preset(self, name: str) -> RunSettings:
         if not isinstance(name, str) or name not in self.presets:
             raise UserError(f"there is no preset {name}; choose from {', '.join(self.presets)}")
-        return self.settings().merged(self.presets[name]).as_defaults()
+        plain = {"history": 0} if name == "paper" else {}  # finding one is our addition
+        return self.settings().merged({**plain, **self.presets[name]}).as_defaults()

@@ -1,7 +1,7 @@
 """What components need to know of an environment."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -39,7 +39,8 @@ class EnvSpec:
     `action_high`. Observations and actions are vectors here; `layout` and `action_layout` give
     their form in an environment whose own are not. Where wrappers may repeat or skip steps, the
     `horizon` is not exact, and real episodes may be truncated earlier or later. One that is not
-    imposed is the environment's own.
+    imposed is the environment's own. With a `history`, the vectors go on as `core.history` says;
+    `layout` and the rules are still those of the `plain` observations.
     """
 
     observation_size: int
@@ -53,6 +54,20 @@ class EnvSpec:
     action_layout: Layout | None = None
     has_exact_horizon: bool = True
     is_horizon_imposed: bool = True
+    history: int = 0
+
+    @cached_property
+    def plain(self) -> "EnvSpec":
+        """The same without history."""
+        if not (steps := self.history):
+            return self
+        size = (self.observation_size - 1 - steps * self.action_width) // (1 + steps)
+        return replace(self, observation_size=size, history=0)
+
+    def with_history(self, steps: int) -> "EnvSpec":
+        size = self.plain.observation_size
+        size += steps * (size + self.action_width) + (steps > 0)
+        return replace(self, observation_size=size, history=steps)
 
     @property
     def action_size(self) -> int:
@@ -120,7 +135,7 @@ class EnvSpec:
 
     def flatten(self, obs: Any) -> np.ndarray:
         """The environment's own observation, or a batch of them, as new vectors."""
-        return flattened(self.layout or {"box": [self.observation_size]}, obs)
+        return flattened(self.layout or {"box": [self.plain.observation_size]}, obs)
 
     def encode(self, actions: np.ndarray) -> np.ndarray:
         """Actions as networks see them: one-hot, or with each bounded one spanning [−1, 1]."""
@@ -151,12 +166,14 @@ class EnvSpec:
     def check_matches(self, other: "EnvSpec") -> None:
         """Refuse an environment that what was learned on this one cannot run in."""
         ours, theirs = (
-            f"{spec.observation_size} observations and {spec.action_width} "
+            f"{spec.plain.observation_size} observations and {spec.action_width} "
             + ("discrete actions" if spec.discrete else "actions")
             for spec in (self, other)
         )
         if ours != theirs:
             raise UserError(f"the snapshot is for {ours}, but the environment has {theirs}")
+        if self.history != other.history:
+            raise UserError(f"the snapshot has history {self.history}, not {other.history}")
         if self.discrete and not np.array_equal(self.options, other.options):
             ours, theirs = (str(spec.options.sum(axis=1)) for spec in (self, other))
             raise UserError(f"the snapshot is for actions of {ours} options, not of {theirs}")
@@ -177,6 +194,7 @@ class EnvSpec:
             "discrete": self.discrete,
             "layout": self.layout,
             "action_layout": self.action_layout,
+            "history": self.history,
         }
 
     @classmethod
@@ -191,4 +209,5 @@ class EnvSpec:
             layout=data["layout"],
             action_layout=data["action_layout"],
             is_horizon_imposed=data["is_horizon_imposed"],
+            history=data["history"],
         )

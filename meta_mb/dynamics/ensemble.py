@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import Array, inherited, repeat, take
+from meta_mb.core.history import advanced
 from meta_mb.core.settings import ModelSettings
 from meta_mb.core.spec import TransitionFunction
 from meta_mb.dynamics.model import DynamicsModel, Transitions
@@ -30,7 +31,10 @@ class DynamicsEnsemble(DynamicsModel):
     Rewards and termination come from the functions of `spec`, where it has them. Otherwise the
     reward is one more entry of the change, and a classifier predicts termination.
     The parameters say which is learned, so a run can give a function up without a new model.
+    A history is an input only: it is shifted along, not predicted.
     """
+
+    plain_size: int
 
     def __init__(
         self,
@@ -41,11 +45,11 @@ class DynamicsEnsemble(DynamicsModel):
     ) -> None:
         self.settings = settings or ModelSettings()
         self.spec, self._rules = chosen_rules(spec, self.settings)
-        self.members = self.settings.members
+        self.members, self.plain_size = self.settings.members, spec.plain.observation_size
         self._termination = TerminationClassifier(spec.observation_size)
         self.networks, inputs = networks, spec.observation_size + spec.action_width + further_inputs
         self._by_outcomes = {}  # with and without the reward among them
-        for count in (spec.observation_size, spec.observation_size + 1):
+        for count in (self.plain_size, self.plain_size + 1):
             sizes = inputs, *self.settings.hidden_sizes, count * (1 + self.settings.probabilistic)
             default = MLP(sizes, self.settings.activation)
             self._by_outcomes[count] = networks.build("model", default, spec)
@@ -70,7 +74,9 @@ class DynamicsEnsemble(DynamicsModel):
         before, after = self._before(params, obs, np), self._after(params, data, np)
         inputs = RunningMeanStd.of(np.concatenate([obs, actions], 1))
         deltas = RunningMeanStd.of(after - before)
-        seen = np.concatenate([after, np.concatenate([obs, after[:, obs.shape[1] :]], 1)])
+        seen = np.concatenate(
+            [after, np.concatenate([before[:, : self.plain_size], after[:, self.plain_size :]], 1)]
+        )
         low, high = seen.min(0), seen.max(0)
         margin = self.settings.state_margin * (high - low)
         statistics = {
@@ -124,9 +130,9 @@ class DynamicsEnsemble(DynamicsModel):
         # What no step has changed, such as a goal, may have a new value in a new episode.
         is_constant = (per_row(params["delta_scale"]) == 0) & (per_row(params["delta_mean"]) == 0)
         outcome = xp.where(is_constant, drawn, xp.clip(drawn, low, high))
-        next_obs = outcome[..., :size]
+        next_obs = advanced(self.spec, obs, action, outcome[..., : self.plain_size], xp)
         given = {name: self._rule(name)(obs, action, next_obs) for name in self.rules(params)}
-        reward = given["reward"] if "reward" in given else outcome[..., size]
+        reward = given["reward"] if "reward" in given else outcome[..., self.plain_size]
         terminated = given.get("terminated")
         if terminated is None:
             terminated = self._termination(params, next_obs)
@@ -136,13 +142,13 @@ class DynamicsEnsemble(DynamicsModel):
 
     def noise_of(self, params: Params, obs: Array, action: Array, next_obs: Array) -> Array:
         """The noise with which `step` gives this very transition. Compiled."""
-        size = self.spec.observation_size
+        size = self.plain_size
         mean, std = self._outcome(params, obs, self._inputs(params, obs, action))
-        return tf.math.divide_no_nan(next_obs - mean[..., :size], std[..., :size])
+        return tf.math.divide_no_nan(next_obs[..., :size] - mean[..., :size], std[..., :size])
 
     def _init(self, given: Collection[str], rng: np.random.Generator) -> Params:
         """New parameters, which learn the rules that are not `given`."""
-        outcomes = self.spec.observation_size + ("reward" not in given)
+        outcomes = self.plain_size + ("reward" not in given)
         shape = {"residual": np.zeros(outcomes, np.float32)}
         shape |= {} if "terminated" in given else {"end_weight": np.zeros(1, np.float32)}
         members = [self._first_weights(shape, rng) | shape for _ in range(self.members)]
@@ -161,7 +167,7 @@ class DynamicsEnsemble(DynamicsModel):
         return self._by_outcomes[params["residual"].shape[-1]]
 
     def _learns_reward(self, params: Params) -> bool:
-        return params["residual"].shape[-1] > self.spec.observation_size
+        return params["residual"].shape[-1] > self.plain_size
 
     def _rule(self, name: str) -> Rule:
         if name not in self._rules:
@@ -185,12 +191,13 @@ class DynamicsEnsemble(DynamicsModel):
 
     def _before(self, params: Params, obs: Array, xp: Any) -> Array:
         """What the change is added to: the observation, and 0 for a learned reward."""
+        obs = obs[..., : self.plain_size]
         if not self._learns_reward(params):
             return obs
         return xp.concat([obs, xp.zeros_like(obs[..., :1])], axis=-1)
 
     def _after(self, params: Params, data: Transitions, xp: Any) -> Array:
-        obs = data["next_observations"]
+        obs = data["next_observations"][..., : self.plain_size]
         if not self._learns_reward(params):
             return obs
         return xp.concat([obs, data["rewards"][..., None]], axis=-1)

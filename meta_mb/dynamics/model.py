@@ -36,11 +36,13 @@ class DynamicsModel(ABC):
             when an episode begins.
         window: If it is above 1, each row of data has a further axis: that many steps, ending
             with its own. `scored` then marks the steps that the member may learn from.
+        plain_size: Of an observation without its history, as the `rules` take it.
     """
 
     members: int
     memory_size = 0
     window = 1
+    plain_size: int | None = None
 
     @abstractmethod
     def init(self, rng: np.random.Generator) -> Params:

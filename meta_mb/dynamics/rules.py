@@ -49,6 +49,8 @@ def compiled_rule(name: str, function: TransitionFunction, spec: EnvSpec) -> Rul
     """The `reward` or `terminated` for tensors. A function that cannot take them is refused."""
 
     def rule(obs: Array, action: Array, next_obs: Array) -> Array:
+        if spec.history:
+            obs, next_obs = (x[..., : spec.plain.observation_size] for x in (obs, next_obs))
         return tf.cast(function(obs, action, next_obs, xp), _TYPES[name])
 
     rows = [11, 13]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from meta_mb.core import RunError
+from meta_mb.core.history import RunningHistory
 from meta_mb.core.trajectories import EPISODE_SUCCESS, BatchStep
 from meta_mb.environments.step_recorder import StepRecorder
 from meta_mb_envs import Family, Task
@@ -23,11 +24,13 @@ class EnvBatch(ABC):
 
     Attributes:
         draw_tasks: In a task family, gives so many tasks for episodes that were given none.
+        history: Lengthens the observations, after the `recorder` has seen them.
     """
 
     size: int
     draw_tasks: Callable[[int, np.random.Generator], list[Any]] | None = None
     recorder: StepRecorder | None = None
+    history: RunningHistory | None = None
     pace = 0.0  # the least seconds from one step, or reset, to the next step
     _due = 0.0
     _succeeded: set[int] | None = None  # the rows whose episode has; None until any step says
@@ -46,7 +49,7 @@ class EnvBatch(ABC):
         self._due = time.monotonic()
         if self.recorder:
             self.recorder.reset(rows, obs)
-        return obs
+        return self.history.reset(rows, obs) if self.history else obs
 
     def forbidden(self, rows: np.ndarray) -> np.ndarray | None:
         """The options that each copy's action mask rules out now. None if there are no masks."""
@@ -65,6 +68,8 @@ class EnvBatch(ABC):
             raise
         if self.recorder:
             self.recorder.step(rows, actions, step)
+        if self.history:
+            step = step._replace(observations=self.history.step(rows, actions, step.observations))
         if self.pace:  # a late step is made up for, as far as a busy machine explains it
             self._due = max(self._due, time.monotonic() - _MOST_LAG) + self.pace
             time.sleep(max(0.0, self._due - time.monotonic()))

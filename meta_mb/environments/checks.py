@@ -10,9 +10,12 @@ import numpy as np
 from meta_mb.core import EnvSpec, MetaMBError
 from meta_mb.core.arrays import as_json
 from meta_mb.core.errors import describe
+from meta_mb.core.layout import image_of
 from meta_mb.core.rules import disagreement
+from meta_mb.core.trajectories import STEP_COLUMNS
 from meta_mb.environments.family import TaskFamily
 from meta_mb.environments.gym_batch import as_given, forbidden_options, parts_of
+from meta_mb.environments.history_length import find_history
 
 _STEPS, _REPEATED_STEPS, _TASKS = 600, 30, 5
 
@@ -23,6 +26,7 @@ class Finding(NamedTuple):
     topic: str
     level: Literal["ok", "warning", "problem"]
     message: str
+    length: int | None = None  # of the history
 
 
 class _Episode(NamedTuple):
@@ -50,6 +54,8 @@ def probe(env: gym.Env[Any, Any], spec: EnvSpec) -> Iterator[Finding]:
         if first.level == "problem":
             return
         yield _arrays(episodes[0], spec)
+        if not image_of(spec.layout):
+            yield _history(episodes, spec)
         topic = "seeding"
         yield _seeding(env, spec)
         for topic in ("reward", "terminated"):
@@ -118,6 +124,16 @@ def _arrays(episode: _Episode, spec: EnvSpec) -> Finding:
         "the observation's array is reused: later steps overwrite it. meta-mb copies it, but "
         "other code may not; return a copy",
     )
+
+
+def _history(episodes: list[_Episode], spec: EnvSpec) -> Finding:
+    def columns(x: _Episode) -> tuple[np.ndarray, ...]:
+        is_last = np.arange(len(x.rewards))[::-1] == 0
+        return x.observations[:-1], x.actions, x.rewards, x.observations[1:], x.terminated, is_last
+
+    joined = map(np.concatenate, zip(*map(columns, episodes), strict=True))
+    length, reason = find_history(dict(zip(STEP_COLUMNS, joined, strict=True)), spec)
+    return Finding("history", "ok", f"a run would choose --history {length}: {reason}", length)
 
 
 def _seeding(env: gym.Env[Any, Any], spec: EnvSpec) -> Finding:

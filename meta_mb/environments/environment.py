@@ -9,6 +9,8 @@ from typing import Any, Self
 import gymnasium as gym
 
 from meta_mb.core import UserError
+from meta_mb.core.history import RunningHistory
+from meta_mb.core.layout import image_of
 from meta_mb.core.settings import RobotSettings, RunSettings
 from meta_mb.environments.batches import EnvBatch, SeededBatch, TaskBatch
 from meta_mb.environments.factory import EnvFactory, make_env
@@ -46,6 +48,7 @@ class Environment:
     """
 
     heartbeat: Callable[[], None] | None = None
+    _history: RunningHistory | None = None
 
     def __init__(
         self,
@@ -127,6 +130,18 @@ class Environment:
         """How many episodes may run at once."""
         return self.max_instances or (None if self._own_task() else _USEFUL_COPIES)
 
+    def use_history(self, steps: int) -> None:
+        """From the next reset on, show so many past observations and actions too."""
+        if steps == self.spec.history:
+            return
+        if image_of(self.spec.layout):
+            raise UserError(
+                "history is for observations that are vectors; stack images with "
+                "gymnasium.wrappers.FrameStackObservation"
+            )
+        self.spec = self.spec.with_history(steps)
+        self._history = RunningHistory(self.spec) if steps else None
+
     def family(self) -> TaskFamily:
         """Its tasks. An environment that has none is refused."""
         return TaskFamily(self.first)
@@ -158,6 +173,7 @@ class Environment:
                 levels=self.levels,
             )
         self._spare.recorder.sink = self.recorder.sink
+        self._spare.use_history(self.spec.history)
         return self._spare
 
     @contextlib.contextmanager
@@ -191,6 +207,7 @@ class Environment:
         elif size > self._batch.size:
             self._copies.grow(size)
         self._batch.pace, self._batch.recorder = self._pace, self.recorder
+        self._batch.history = self._history
         if self._is_family:
             self._batch.draw_tasks = lambda count, rng: self.family().sample(count, rng, test_tasks)
         return self._batch

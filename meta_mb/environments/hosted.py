@@ -41,7 +41,7 @@ class HostedEnvironment(Environment):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _host, self._recipe
+        return _host, (*self._recipe, self.spec.history if hasattr(self, "spec") else 0)
 
     def family(self) -> Any:
         """The worker's stage makes this check."""
@@ -50,10 +50,11 @@ class HostedEnvironment(Environment):
         """Each worker closes its own."""
 
 
-def _host(source: str | EnvFactory, settings: RunSettings) -> Environment:
+def _host(source: str | EnvFactory, settings: RunSettings, history: int) -> Environment:
     if not _hosted:
         _hosted.append(env := Environment.of(source, settings))
         env.recorder.sink, env.heartbeat = tell if settings.record else None, partial(tell, None)
+    _hosted[0].use_history(history)
     return _hosted[0]
 
 

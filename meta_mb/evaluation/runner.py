@@ -164,6 +164,7 @@ class PolicyRunner:
 
         None means the environment as it is. A planner takes its rules from `env` from now on.
         """
+        env.use_history(self.trained.policy.spec.history)
         self.trained = self.trained.within(env.spec)
         seen = Trials(env, 1) if self.contents.adaptation == "memory" else env
         self.trained.policy.spec.check_matches(seen.spec)

@@ -26,7 +26,7 @@ Rules = Mapping[str, TransitionFunction]
 def given_rules(spec: EnvSpec, params: Params) -> list[str]:
     """The names of the rules that a model with these parameters did not learn."""
     learned = {
-        "reward": params["delta_mean"].shape[-1] > spec.observation_size,
+        "reward": params["delta_mean"].shape[-1] > spec.plain.observation_size,
         "terminated": "end_weight" in params,
     }
     return [name for name, is_learned in learned.items() if not is_learned]

@@ -1,6 +1,7 @@
 """A policy together with its parameters, as users hold it."""
 
 import dataclasses
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 
 from meta_mb.core import EnvSpec, Method, Params, UserError
 from meta_mb.core.arrays import as_json
+from meta_mb.core.history import advanced, begun
 from meta_mb.networks.network import STOCK, Networks
 from meta_mb.policies.masks import masked_step
 from meta_mb.policies.policy import Policy, check_actions, check_weights
@@ -17,6 +19,8 @@ from meta_mb.runs.snapshots import Snapshot, read_snapshot, write_snapshot
 
 STUDENT = "student_"
 """The prefix under which a snapshot holds the student's parameters, beside the policy's."""
+
+_MOST_STATELESS_CALLS = 10
 
 
 class OwnParts(NamedTuple):
@@ -56,6 +60,7 @@ class TrainedPolicy:
         self.parts = parts or OwnParts()
         self.is_student, self._has_checked_weights = snapshot.is_student, False
         self.snapshot, self._seed, self._rng = snapshot, seed, np.random.default_rng(seed)
+        self._stateless_calls = 0
 
     def predict(
         self,
@@ -68,19 +73,13 @@ class TrainedPolicy:
     ) -> tuple[Any, Any]:
         """The action for one observation or a batch, in the environment's own units.
 
-        The signature is that of Stable-Baselines3. The second result is a recurrent policy's
-        next `state`, and None for any other. `episode_start` clears the state where it is true;
-        for a policy that adapts by remembering, that is where a new task begins. No option
-        is chosen that is false in `action_masks`.
+        The signature is that of Stable-Baselines3. The second result is the next `state` of a
+        policy with a history or a memory, and None for any other. `episode_start` clears the state
+        where it is true; for a policy that adapts by remembering, that is where a new task begins.
+        No option is chosen that is false in `action_masks`.
         """
-        obs = self._checked(observation)
-        rows = np.atleast_2d(obs)
-        memory = self.policy.first_state(self.params, rows)
-        if memory is not None and state is not None:
-            if np.shape(state) != memory.shape:
-                raise UserError(f"the state must have shape {memory.shape}, not {np.shape(state)}")
-            fresh = np.reshape(False if episode_start is None else episode_start, (-1, 1))
-            memory = np.where(fresh, memory, np.asarray(state, np.float32))
+        obs, spec = self._checked(observation), self.policy.spec
+        rows, memory = self._recalled(np.atleast_2d(obs), state, episode_start)
         noise = self.policy.noise((len(rows),), None if deterministic else self._rng)
         if not self._has_checked_weights:
             check_weights(self.params)
@@ -90,7 +89,10 @@ class TrainedPolicy:
             self.policy, self.params, rows, memory, noise, forbidden
         )
         check_actions(actions, extras)
-        return self.policy.spec.unflatten(actions if obs.ndim == 2 else actions[0]), state
+        if spec.history:
+            kept = [rows, actions] if state is None else [rows, actions, state]
+            state = np.concatenate(kept, axis=1, dtype=np.float32)
+        return spec.unflatten(actions if obs.ndim == 2 else actions[0]), state
 
     def save(self, path: PathLike) -> Path:
         """Write the policy alone to a `.npz` snapshot, which `load_policy` opens."""
@@ -118,6 +120,36 @@ class TrainedPolicy:
         if (policy := (self.parts.planner or self.policy.within)(spec)) is self.policy:
             return self
         return TrainedPolicy(policy, self.snapshot, self.parts, self._seed)
+
+    def _recalled(self, obs: np.ndarray, state: Any, episode_start: Any) -> tuple[np.ndarray, Any]:
+        """What the policy sees, and its own memory.
+
+        With a history, `state` begins with what it saw last and the action that it then chose.
+        """
+        spec = self.policy.spec
+        seen = begun(spec, obs) if spec.history else obs
+        memory = self.policy.first_state(self.params, seen)
+        self._stateless_calls += 1
+        if state is not None or episode_start is not None:
+            self._stateless_calls = 0
+        elif spec.history and self._stateless_calls == _MOST_STATELESS_CALLS:
+            warnings.warn(
+                f"this policy needs its last {spec.history} steps, but predict() is never given "
+                "its state. Write: action, state = policy.predict(observation, state)",
+                stacklevel=3,
+            )
+        edges = np.cumsum([spec.observation_size, spec.action_size]) * bool(spec.history)
+        shape = len(obs), int(edges[-1]) + (0 if memory is None else memory.shape[-1])
+        if state is None or not shape[1]:
+            return seen, memory
+        if np.shape(state) != shape:
+            raise UserError(f"the state must have shape {shape}, not {np.shape(state)}")
+        fresh = np.reshape(False if episode_start is None else episode_start, (-1, 1))
+        before, action, kept = np.split(np.asarray(state, np.float32), edges, axis=1)
+        if spec.history:
+            seen = np.where(fresh, seen, advanced(spec, before, action, obs))
+            memory = self.policy.first_state(self.params, seen)
+        return seen, None if memory is None else np.where(fresh, memory, kept)
 
     def _forbidden(self, masks: Any, rows: int) -> np.ndarray:
         if not (spec := self.policy.spec).discrete:

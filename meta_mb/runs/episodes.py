@@ -49,6 +49,7 @@ def read_episodes(path: Path, spec: EnvSpec, rewarded: bool = True) -> Steps:
 
     Unless they must be `rewarded`, zeros take the place of any rewards.
     """
+    spec = spec.plain
     if not path.is_dir():
         return _read_file(path, spec, rewarded)
     folder = path / EPISODES_FOLDER if (path / "params.json").exists() else path

@@ -25,7 +25,7 @@ def migrated_record(data: Mapping[str, Any]) -> dict[str, Any]:
     """A `params.json`. Any other settings file is returned as it is."""
     data = copy.deepcopy(dict(data))
     if data.get("format_version") == 1:
-        data["format_version"] = 2
+        data |= {"format_version": 2, "history": 0}
         if isinstance(workers := data.get("workers"), dict):
             workers.setdefault("start_timeout", 600.0)
         if isinstance(robot := data.get("robot"), dict) and robot.get("close_timeout") == 4:
@@ -54,6 +54,7 @@ def migrated_snapshot(
     shape = manifest["spec"]["action_shape"]
     layout = None if shape is None else {"box": shape, "dtype": "float32"}
     added["spec"] = manifest["spec"] | {"action_layout": layout, "is_horizon_imposed": True}
+    added["spec"]["history"] = 0
     return {"is_student": False, "progress": ""} | manifest | added, arrays
 
 

@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from typing import Any
 
@@ -11,7 +11,16 @@ from meta_mb.core.secrets import differing_arguments, without_secrets
 from meta_mb.core.settings.schema import dotted
 from meta_mb.runs.migrations import FORMAT_VERSION, migrated_record
 
-_OWN_KEYS = ("format_version", "method", "preset", "components", "fingerprints", "versions")
+_REASON = "history_reason"
+_OWN_KEYS = (
+    "format_version",
+    "method",
+    "preset",
+    "components",
+    "fingerprints",
+    "versions",
+    _REASON,
+)
 _CHANGEABLE = (
     "total_steps",
     "final_episodes",
@@ -33,6 +42,7 @@ class RunRecord:
 
     Code is never stored, so those objects have to be passed again to go on with the run. Nor
     are secrets among the environment's arguments. `fingerprints` tell functions of one name apart.
+    A run that has found its history by itself has a `history_reason`.
     """
 
     method: str
@@ -40,6 +50,10 @@ class RunRecord:
     components: dict[str, str] = field(default_factory=dict)
     preset: str | None = None
     fingerprints: dict[str, str] = field(default_factory=dict)
+    history_reason: str | None = None
+
+    def with_history(self, steps: int, reason: str | None) -> "RunRecord":
+        return replace(self, settings=self.settings | {"history": steps}, history_reason=reason)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -47,6 +61,7 @@ class RunRecord:
             "method": self.method,
             "preset": self.preset,
             **{k: without_secrets(x) if k == "env_kwargs" else x for k, x in self.settings.items()},
+            **({_REASON: self.history_reason} if self.history_reason else {}),
             "components": self.components,
             **({"fingerprints": self.fingerprints} if self.fingerprints else {}),
             "versions": {"python": platform.python_version()} | {p: _version(p) for p in _PACKAGES},
@@ -64,7 +79,8 @@ class RunRecord:
             )
         data = migrated_record(data)
         components, hashes = (data.get(name, {}) for name in ("components", "fingerprints"))
-        return cls(data["method"], settings_of(data), components, data.get("preset"), hashes)
+        settings, preset = {k: x for k, x in data.items() if k not in _OWN_KEYS}, data.get("preset")
+        return cls(data["method"], settings, components, preset, hashes, data.get(_REASON))
 
     def refuse_changes(self, old: "RunRecord", between: str) -> None:
         if differences := self.differences(old):
@@ -76,6 +92,8 @@ class RunRecord:
     def differences(self, other: "RunRecord") -> list[str]:
         """What differs between two records, leaving out what may change while a run goes on."""
         ours, theirs = (dotted({"method": r.method, **r.settings}) for r in (self, other))
+        for each in (ours, theirs):  # a run has no history until it finds one
+            each["history"] = each.get("history") or 0
         arguments = (r.settings.get("env_kwargs") or {} for r in (self, other))
         return [
             f"{name} ({ours.get(name, 'missing')} against {theirs.get(name, 'missing')})"
@@ -86,8 +104,9 @@ class RunRecord:
 
 
 def settings_of(data: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings in a `params.json`, or in a settings file of the same shape."""
-    return {key: value for key, value in data.items() if key not in _OWN_KEYS}
+    """What a `params.json`, or a settings file, asks for. A history that was found is left open."""
+    found = {"history": None} if data.get(_REASON) else {}
+    return {key: value for key, value in data.items() if key not in _OWN_KEYS} | found
 
 
 def component_names(**components: object) -> dict[str, str]:

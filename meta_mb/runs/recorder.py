@@ -35,7 +35,7 @@ class Recorder:
 
     def __init__(self, run: Path, spec: EnvSpec, count: int, is_robot: bool = False) -> None:
         self._is_robot = is_robot
-        self._folder, self._spec, self.count = run / EPISODES_FOLDER, spec, count
+        self._folder, self._spec, self.count = run / EPISODES_FOLDER, spec.plain, count
         self._paths: dict[str, Path] = {}  # by ticket
         self._sizes: dict[Path, int] = {}
         self._lock = threading.Lock()

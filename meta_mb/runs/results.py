@@ -110,6 +110,8 @@ def _read_run(log: Path, columns: Sequence[str] | None) -> Run:
         except UserError as error:
             warnings.warn(f"{error}; the run is shown without its settings", stacklevel=1)
     settings = dotted({key: x for key, x in stored.items() if key not in _NOT_SETTINGS})
+    if settings.pop("history_reason", None):  # seeds of one experiment may find different ones
+        settings["history"] = None
     progress = _read_table(log, columns)
     try:
         outcome = read_outcome(log.parent) if "method" in settings else None

@@ -95,7 +95,11 @@ class FitStage(Stage):
         """Imagination is worthless if its rewards or terminations are not the environment's."""
         learner, real = self._learner, {"reward": batch.rewards, "terminated": batch.terminated}
         for name, rule in learner.model.rules(learner.params).items():
-            if miss := disagreement(rule, [*batch.transitions().values()], real[name][batch.valid]):
+            obs, actions, next_obs = batch.transitions().values()
+            own = np.s_[:, : learner.model.plain_size]
+            if miss := disagreement(
+                rule, [obs[own], actions, next_obs[own]], real[name][batch.valid]
+            ):
                 cause = f"{name}() disagrees with the environment's step(): {miss}"
                 if not isinstance(rule, FoundRule):
                     raise UserError(

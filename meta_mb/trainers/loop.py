@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -13,6 +13,7 @@ import numpy as np
 
 from meta_mb.core import MetaMBError, Metrics, RunError, Tree, UserError
 from meta_mb.core.contents import Contents
+from meta_mb.core.history import with_history
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import RunSettings
 from meta_mb.core.trajectories import RecordedSteps, Steps
@@ -31,12 +32,14 @@ from meta_mb.stages.channels import EPISODES, POLICY
 from meta_mb.trainers.callbacks import Callback, Progress
 from meta_mb.trainers.checkpointer import Checkpointer, Throttled
 from meta_mb.trainers.final_score import score_once
+from meta_mb.trainers.first_steps import FirstSteps
 from meta_mb.trainers.metrics import Counters, MetricsAggregator, resident_memory
 from meta_mb.trainers.videos import Videos
 from meta_mb.workers.inline import InlineExecutor, Step
 from meta_mb.workers.stage import InitialState
 
 EVALUATE = "evaluate"
+_AGAIN = ". Learning begins again with it"
 
 
 class Plan(Protocol):
@@ -60,7 +63,11 @@ class Plan(Protocol):
 
 
 class Loop:
-    """One stretch of a run: from its start or its newest snapshot, to its end or a signal."""
+    """One stretch of a run: from its start or its newest snapshot, to its end or a signal.
+
+    Args:
+        restart: Gives the plan and the executor for another history, if the run may find its own.
+    """
 
     def __init__(
         self,
@@ -69,12 +76,19 @@ class Loop:
         folder: RunFolder,
         stop: StopRequest,
         callbacks: Sequence[Callback] = (),
+        restart: Callable[[int], tuple[Plan, InlineExecutor]] | None = None,
     ) -> None:
         self._plan, self._settings, self._executor = plan, plan.settings, executor
         self._folder, self._stop, self._callbacks = folder, stop, callbacks
         self._counters, self._metrics = Counters(), MetricsAggregator()
         self._recorder: Recorder | None = None
-        self._is_last = False
+        self._is_last = self._has_new_record = False
+        self._restart, self._first_steps = restart, None
+        if folder.record.settings["history"] is None:
+            if restart:
+                self._first_steps = FirstSteps(keeps_all=bool(plan.sources))
+            else:
+                folder.write_record(folder.record.with_history(0, None))
 
     def run(self, quiet: bool) -> None:
         folder, settings = self._folder, self._settings
@@ -134,17 +148,22 @@ class Loop:
             self._recorder = Recorder(folder.path, env.spec, count, env.may_be_robot)
         return snapshot.progress if snapshot else ""
 
-    def _begin(self) -> None:
+    def _initialize(self) -> None:
         if any(vars(initial := self._plan.initial_state()).values()):
             self._executor.initialize(initial)
+
+    def _begin(self) -> None:
+        self._initialize()
         if self._settings.data:
             steps = read_episodes(Path(self._settings.data), self._plan.env.spec)
-            self._counters.preloaded_steps = self._give(steps)
+            self._counters.preloaded_steps = self._give(steps, is_given=True)
 
     def _restore(self, snapshot: Snapshot) -> None:
         folder = self._folder
         if not snapshot.resumable:
             raise UserError(f"{folder.latest} was saved without buffers, so it cannot be resumed")
+        if self._first_steps and (found := snapshot.record.settings["history"]) is not None:
+            self._use_history(found, snapshot.record.history_reason)  # params.json comes second
         folder.record.refuse_changes(snapshot.record, f"{folder.params} and {folder.latest}")
         folder.refuse_older(snapshot.counters["n_timesteps"])
         snapshot.spec.check_matches(self._plan.policy.spec)
@@ -152,10 +171,14 @@ class Loop:
         if not snapshot.is_whole:  # such as a buffer's column, which a new stage does not have yet
             raise UserError(f"the snapshot {folder.latest} is damaged: it lacks some of its arrays")
         self._counters = Counters.from_json(snapshot.counters)
+        if self._first_steps:
+            self._first_steps.restore(snapshot.arrays["first_steps"])
 
-    def _give(self, steps: Steps) -> int:
+    def _give(self, steps: Steps, is_given: bool = False) -> int:
         """Hand stored steps to the stages that learn from real data, and count them."""
-        self._executor.post(EPISODES, as_batch(steps).to_tree())
+        if self._first_steps:
+            self._first_steps.add(as_batch(steps), is_given)
+        self._executor.post(EPISODES, as_batch(with_history(self._plan.env.spec, steps)).to_tree())
         return len(steps["rewards"])
 
     def _catch_up(self) -> None:
@@ -167,9 +190,40 @@ class Loop:
             for name in plan.sources:
                 executor.stages[name].skip(len(parts), steps)
             has_news = has_news or counters.iterations > 0
-        if has_news:
-            schedule = plan.schedule(counters.iterations)
-            executor.follow([name for name in schedule if name not in plan.sources], self._listen)
+        if not self._find_history() and has_news:
+            self._learn()
+
+    def _learn(self) -> None:
+        plan = self._plan
+        schedule = plan.schedule(self._counters.iterations)
+        self._executor.follow([x for x in schedule if x not in plan.sources], self._listen)
+
+    def _find_history(self) -> bool:
+        """Once there are enough steps, choose it. True if learning has then begun again."""
+        first = self._first_steps
+        if not (first and first.are_enough) or self._stop.pending or self._executor.failure:
+            return False
+        length, reason = first.choice(self._plan.env.spec)
+        if length:
+            self._executor.drain(self._listen)
+            if self._executor.failure:
+                return False
+        self._logger.say(f"Chose --history {length}: {reason}" + _AGAIN * (length > 0))
+        self._use_history(length, reason)
+        if length:
+            self._initialize()
+            for name in self._plan.sources:
+                self._executor.stages[name].skip(first.batches, first.taken)
+            if self._plan.sources:
+                self._give(first.episodes())
+                self._learn()
+        return length > 0
+
+    def _use_history(self, length: int, reason: str | None) -> None:
+        if length and self._restart:
+            self._plan, self._executor = self._restart(length)
+        self._folder.record = self._folder.record.with_history(length, reason)
+        self._first_steps, self._has_new_record = None, True
 
     def _train(self, checkpointer: Checkpointer, videos: Videos) -> None:
         counters, total, logger = self._counters, self._settings.total_steps, self._logger
@@ -182,6 +236,7 @@ class Loop:
         while not self._is_last:
             start = time.monotonic()
             self._iterate()
+            self._find_history()
             failure = self._executor.failure
             stopping = self._stop.pending or failure is not None
             if stopping and not self._metrics.real_steps:  # a row would show nothing new
@@ -206,9 +261,11 @@ class Loop:
             for milestone in milestones:
                 logger.say(milestone.news)
                 checkpointer.keep(f"{milestone.name}.npz")
-            checkpointer.after(
-                int(row["Itr"]), is_best, stopping or self._is_last or bool(milestones)
-            )
+            is_urgent = stopping or self._is_last or bool(milestones) or self._has_new_record
+            checkpointer.after(int(row["Itr"]), is_best, is_urgent)
+            if self._has_new_record:
+                self._folder.write_record(self._folder.record)
+                self._has_new_record = False
             plotter.run(force=stopping)
             if stopping:
                 self._end(failure)
@@ -274,6 +331,9 @@ class Loop:
 
     def _listen(self, step: Step) -> None:
         self._metrics.add(step)
+        if self._first_steps:
+            for batch in step.report.real:
+                self._first_steps.add(batch)
         if self._recorder and (report := step.report).real:
             for strays in self._recorder.commit(report.tickets, report.real_steps):
                 self._metrics.real_steps += self._give(strays)
@@ -283,6 +343,7 @@ class Loop:
         if self._executor.failure and self._is_last:
             raise self._executor.failure  # with a lost learner's old state, it would seem finished
         arrays = {"policy": state["slots"][POLICY.name]["message"], "executor": state}
+        arrays |= {"first_steps": self._first_steps.state()} if self._first_steps else {}
         return self._holding(arrays, True, self._logger.table)
 
     def _conclude(self) -> None:

@@ -48,6 +48,14 @@ def resolved(settings: RunSettings, env: Environment, parts: Mapping[str, Any]) 
     for change in settings.merged(nested(suited)).merged(changes).situational():
         suited = {name: x for name, x in dotted(change).items() if name not in explicit} | suited
     settings = settings.merged(nested(suited)).merged(changes)
+    if settings.history is None and env.spec.history:
+        settings = settings.merged({"history": env.spec.history})
+    if parts and (settings.history or 0) != env.spec.history:
+        raise UserError(
+            f"the {next(iter(parts))} was built for a history of {env.spec.history}; call "
+            f"env.use_history({settings.history}) before you build it"
+        )
+    env.use_history(settings.history or 0)
     check_memory(settings, env.spec)
     return settings
 

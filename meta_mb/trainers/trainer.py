@@ -12,6 +12,7 @@ from meta_mb.algos import Algo
 from meta_mb.baselines.linear import LinearBaseline
 from meta_mb.core import EnvSpec, Method, UserError
 from meta_mb.core.contents import Contents
+from meta_mb.core.layout import image_of
 from meta_mb.core.settings import PolicyRunSettings, RunSettings
 from meta_mb.core.trust import remember_named
 from meta_mb.dynamics import DynamicsModel
@@ -21,7 +22,7 @@ from meta_mb.environments.environment import Environment
 from meta_mb.meta_algos import Adaptation
 from meta_mb.networks.network import Networks, checked_networks
 from meta_mb.policies import Policy
-from meta_mb.policies.recurrent import build_policy
+from meta_mb.policies.recurrent import RecurrentPolicy, build_policy
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.fingerprints import fingerprints
 from meta_mb.runs.folder import RunFolder
@@ -99,6 +100,8 @@ class Trainer(ABC):
                 "this method learns only from its current policy's steps, so it takes neither "
                 "--data nor several data workers"
             )
+        if self.wrapper and self.settings.history:
+            raise UserError("this method's policy remembers by itself; leave out --history")
         self.networks = dataclasses.replace(checked_networks(networks or Networks()), used=set())
         for role in self.components:
             setattr(self, role, self._passed.get(role) or getattr(self, f"build_{role}")())
@@ -176,13 +179,26 @@ class Trainer(ABC):
         quiet: bool = False,
         pool: WorkerPool | None = None,
         callbacks: Sequence[Callback] = (),
+        rebuild: Callable[[RunSettings], "Trainer"] | None = None,
     ) -> Path:
         """Train in an open folder, from its newest snapshot if it has one.
 
         With a `pool`, the stages run in its workers, and the environment must be the pool's.
+        Only a run that can `rebuild` its trainer finds its history by itself.
         """
-        with contextlib.closing(self._executor(pool)) as executor:
-            Loop(self, executor, folder, stop, callbacks).run(quiet)
+
+        def started(trainer: Trainer) -> tuple[Trainer, InlineExecutor]:
+            return trainer, stack.enter_context(contextlib.closing(trainer._executor(pool)))
+
+        def restart(history: int) -> tuple[Trainer, InlineExecutor]:
+            assert rebuild is not None
+            if pool:
+                pool.release()
+            return started(rebuild(self.settings.merged({"history": history})))
+
+        with contextlib.ExitStack() as stack:
+            may_restart = restart if rebuild and self._may_find_history() else None
+            Loop(*started(self), folder, stop, callbacks, may_restart).run(quiet)
         return folder.path
 
     def contents(self) -> Contents:
@@ -193,6 +209,14 @@ class Trainer(ABC):
         adapting = protocol.kind, protocol.steps
         policy, own = self.policy.description(), self._own_parts(protocol)
         return Contents(policy, *adapting, levels, advice, self.wrapper, own_spec, own)
+
+    def _may_find_history(self) -> bool:
+        """Not beside a recurrent layer, nor where the user's own code reads the observations."""
+        contents, model = self.contents(), getattr(self, "model", None)
+        remembers = isinstance(self.policy, RecurrentPolicy) or (model and model.memory_size)
+        is_own = not contents.policy or "model" in contents.own_parts or self.networks.encoder
+        is_bound = self.wrapper or self.settings.init_from or image_of(self.env.spec.layout)
+        return not (remembers or is_own or is_bound)
 
     def _own_parts(self, protocol: EvaluationProtocol) -> list[str]:
         stock = {
@@ -231,6 +255,7 @@ class Trainer(ABC):
                 "meta_mb.Method and call meta_mb.train"
             )
         method, settings, factory = self.method, self.settings.to_json(), self.env.factory
+        settings["history"] = self.env.spec.history
         own = {role: x for role, x in self._passed.items() if not _follows_from(x, settings)}
         trainer = None if method and method.trainer_class() is type(self) else type(self)
         networks = self.networks.by_role()

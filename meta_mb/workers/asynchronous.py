@@ -75,11 +75,7 @@ class AsyncExecutor(LockstepExecutor):
                     elif self._is_done():
                         return
                     self._changed.wait(PULSE)  # no call is unbounded, so neither is this wait
-                step, state = self._finished.popleft()
-                if state is not None:
-                    self._states[step.stage] = state
-                    self.router.send(step.stage, step.report.messages)
-                    self._changed.notify_all()
+                step = self._accept()
             listen(step)
             remaining, budget = (
                 remaining - (step.stage in self._sources),
@@ -131,6 +127,13 @@ class AsyncExecutor(LockstepExecutor):
             thread.join(self._settings.timeout)
         return super().ask(name, method, *arguments)
 
+    def drain(self, listen: Listener) -> None:
+        self.close()
+        for thread in self._threads:
+            thread.join()
+        while self._finished:
+            listen(self._accept())
+
     def close(self) -> None:
         with self._changed:
             self._is_closed = True
@@ -143,6 +146,15 @@ class AsyncExecutor(LockstepExecutor):
         ]
         for thread in self._threads:
             thread.start()
+
+    def _accept(self) -> Step:
+        with self._changed:
+            step, state = self._finished.popleft()
+            if state is not None:
+                self._states[step.stage] = state
+                self.router.send(step.stage, step.report.messages)
+                self._changed.notify_all()
+        return step
 
     def _is_ending(self) -> bool:
         return self.failure is not None or self._stopping()

@@ -101,6 +101,9 @@ class InlineExecutor:
             refuse_unknown(state["stages"][name], known, f"executor/stages/{name}")
         self.router.restore(state)
 
+    def drain(self, listen: Listener) -> None:
+        """Take no more steps, and wait for those that are under way."""
+
     def close(self) -> None:
         """Take no more steps."""
 

@@ -33,7 +33,7 @@ class WorkerPool:
         threads = settings.workers.threads or (settings.is_async and max(1, usable_cores() // 2))
         variables = thread_variables(threads) if threads else {}
         self._owned, self._ending = contextlib.ExitStack(), threading.RLock()
-        self._has_ended = threading.Event()
+        self._has_ended, self._idle = threading.Event(), list[Remote]()
         with self._owned:
             launchers: tuple[Launch, Launch] = Child, Child
             if settings.executor == "ray":
@@ -58,7 +58,13 @@ class WorkerPool:
 
     def add(self, stages: Mapping[str, StageFactory], for_data: bool) -> Worker:
         """A new worker: a learner, or one `for_data`, which is replaced if it is lost."""
-        return self._add(stages, self._for_data if for_data else self._for_learning, for_data)
+        launch = self._for_data if for_data else self._for_learning
+        return self._add(stages, launch, for_data, self._idle.pop(0) if self._idle else None)
+
+    def release(self) -> None:
+        """Let the same processes take the next stages, which come in the same order."""
+        self._first, *self._idle = (worker.remote for worker in self._workers)
+        self._workers = []
 
     def end_after(self, stopping: Callable[[], bool]) -> None:
         """End the workers a few seconds after `stopping` turns true, whatever they are doing."""

@@ -48,6 +48,14 @@ class RunSettings(Section):
     horizon: int | None = setting(
         None, "steps in an episode; none: its registered limit", least=1, aka="max_episode_steps"
     )
+    history: int | None = setting(
+        None,
+        "past observations and actions that are seen too, for delays; none: the run finds it",
+        least=0,
+        most=1000,
+        architecture=True,
+        aka="frame_stack n_stack",
+    )
     env_instances: int | None = setting(None, "most copies of the environment", least=1)
     env_processes: int = setting(1, "processes that step the copies of a slow environment", least=1)
     real_time: float | None = setting(

@@ -4,6 +4,7 @@ import dataclasses
 from functools import partial
 from pathlib import Path
 
+from meta_mb.core.history import with_history
 from meta_mb.methods.gail import GAIL_METHOD
 from meta_mb.methods.gail.config import GAILSettings
 from meta_mb.methods.gail.discriminator import Discriminator
@@ -26,7 +27,9 @@ class GAILTrainer(PolicyGradientTrainer):
 
     def initial_state(self) -> InitialState:
         *_, path = self.settings.input_files()
-        steps = read_episodes(Path(path), self.env.spec, rewarded=False)
+        steps = with_history(
+            self.env.spec, read_episodes(Path(path), self.env.spec, rewarded=False)
+        )
         return dataclasses.replace(super().initial_state(), demonstrations=steps)
 
     def learning(self) -> StageFactory:

@@ -1,0 +1,70 @@
+"""A run's first real steps, from which it finds how much history its environment needs."""
+
+import numpy as np
+
+from meta_mb.core import EnvSpec, Trajectories, Tree
+from meta_mb.core.arrays import numbered, unnumbered
+from meta_mb.core.trajectories import STEP_COLUMNS, Steps
+from meta_mb.environments.history_length import (
+    LEAST_STEPS,
+    MOST_STEPS,
+    HistoryChoice,
+    find_history,
+)
+from meta_mb.runs.episodes import joined
+
+
+class FirstSteps:
+    """Gathers batches until there are enough steps.
+
+    Args:
+        keeps_all: Keep more than the choice needs, for learners that start again from them.
+
+    Attributes:
+        batches, taken: How many batches, and steps, the run has taken itself.
+    """
+
+    def __init__(self, keeps_all: bool) -> None:
+        self._keeps_all, self._parts = keeps_all, list[Steps]()
+        self.batches = self.taken = 0
+
+    @property
+    def are_enough(self) -> bool:
+        return self._count() >= LEAST_STEPS
+
+    def add(self, batch: Trajectories, is_given: bool = False) -> None:
+        if not is_given:
+            self.batches, self.taken = self.batches + 1, self.taken + int(batch.valid.sum())
+        if batch.valid.any() and (self._keeps_all or self._count() < MOST_STEPS):
+            self._parts.append({x: getattr(batch, x)[batch.valid] for x in STEP_COLUMNS})
+
+    def choice(self, spec: EnvSpec) -> HistoryChoice:
+        return find_history(self.episodes(MOST_STEPS), spec)
+
+    def episodes(self, most: int | None = None) -> Steps:
+        """The steps by episode. A segment goes on from the one that stopped where it begins."""
+        steps = joined(self._parts)
+        obs, next_obs = steps["observations"], steps["next_observations"]
+        ended = steps["terminated"] | steps["truncated"]
+        cuts = np.flatnonzero(ended[:-1] | (next_obs[:-1] != obs[1:]).any(axis=1)) + 1
+        episodes, running = list[list[int]](), dict[bytes, list[int]]()
+        for rows in np.split(np.arange(len(obs)), cuts):
+            if not (episode := running.pop(obs[rows[0]].tobytes(), [])):
+                episodes.append(episode)
+            episode += rows.tolist()
+            if not ended[rows[-1]]:
+                running[next_obs[rows[-1]].tobytes()] = episode
+        order = np.concatenate(episodes)[:most]
+        lasts = [order[-1], *(episode[-1] for episode in episodes)]
+        steps["truncated"][lasts] = ~steps["terminated"][lasts]
+        return {name: x[order] for name, x in steps.items()}
+
+    def state(self) -> Tree:
+        return {"batches": self.batches, "taken": self.taken, "buffer": numbered(self._parts)}
+
+    def restore(self, state: Tree) -> None:
+        self.batches, self.taken = int(state["batches"]), int(state["taken"])
+        self._parts = unnumbered(state["buffer"])
+
+    def _count(self) -> int:
+        return sum(len(part["rewards"]) for part in self._parts)
