@@ -50,15 +50,17 @@ def test_predict_keeps_the_history_in_its_state(found):
     for time, (obs, action) in enumerate(zip(steps["observations"], steps["actions"], strict=True)):
         chosen, state = policy.predict(obs, state, time == 20, deterministic=True)
         assert chosen == pytest.approx(action, abs=1e-5)
+    for _ in range(9):
+        policy.predict([0.0])
     with pytest.warns(UserWarning, match="never given its state"):
-        for _ in range(10):
-            policy.predict([0.0])
+        policy.predict([0.0])
 
 
 def test_files_hold_plain_observations_from_which_another_run_finds_it_before_any_step(found):
     assert np.load(found / "episodes/000000009.npz")["observations"].shape[1] == 1
     run = meta_mb.train("sac", data=str(found), total_steps=1, **STORING)
-    assert params_of(run)["history"] == 2 and replayed(run).shape == (1500 + 105, 6)
+    assert params_of(run)["history"] == 2
+    assert replayed(run).shape == (1500 + 105, 6)
 
 
 def test_every_step_counts_and_is_kept_and_resuming_repeats_the_run():
@@ -86,7 +88,8 @@ def test_workers_begin_again_without_losing_a_step():
 def test_finding_none_changes_nothing_and_seeds_that_find_their_own_are_one_group(drawn):
     plain = SEARCH | {"env": "Slider-v0", "total_steps": 1000}
     free, fixed = (meta_mb.train("ars", history=x, **plain) for x in (None, 0))
-    assert repeatable_rows(free) == repeatable_rows(fixed) and params_of(free)["history"] == 0
+    assert repeatable_rows(free) == repeatable_rows(fixed)
+    assert params_of(free)["history"] == 0
     other = meta_mb.train("ars", seed=1, **plain)
     (other / "params.json").write_text(json.dumps(params_of(other) | {"history": 4}))
     assert [len(lines) for lines in drawn([free, other]).values()] == [1]
@@ -102,7 +105,7 @@ def test_a_given_history_is_kept_and_inherited():
 
 
 @pytest.mark.parametrize(
-    "method, env, message",
+    ("method", "env", "message"),
     [("rl2", "Doors-v0", "remembers by itself"), ("dreamer", "MetaMB/PixelPoint-v0", "FrameStack")],
 )
 def test_a_history_is_refused_where_it_cannot_serve(method, env, message):

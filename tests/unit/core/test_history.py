@@ -24,7 +24,8 @@ def test_a_history_holds_changes_and_actions_newest_first():
         [304, 3, 1, 0, 1, 1],
         [302, -2, 3, 0.5, 0, 1],
     ]
-    assert spec.observation_size == 6 and spec.plain.observation_size == 1
+    assert spec.observation_size == 6
+    assert spec.plain.observation_size == 1
     assert EnvSpec.from_json(spec.to_json()).with_history(0).observation_size == 1
 
 
@@ -47,7 +48,7 @@ def test_stored_steps_get_the_history_that_running_episodes_have(length, discret
     np.testing.assert_array_equal(found["next_observations"], np.array(expected)[:, 1, 0])
 
 
-@pytest.mark.parametrize("most, cuts", [(None, [3, 13, 21]), (6, [3, 11])])
+@pytest.mark.parametrize(("most", "cuts"), [(None, [3, 13, 21]), (6, [3, 11])])
 def test_segments_of_several_copies_are_joined_into_their_episodes(most, cuts):
     first = FirstSteps(keeps_all=True)
     for counts in [0, 1, 10, 11], [2, 3, 12, 13], [20, 21]:
