@@ -15,7 +15,8 @@ from meta_mb.ops.gradients import Objective
 class EMAML(TRPOMAML):
     """E-MAML (Stadie et al. 2018): the episodes before adapting get credit for what followed.
 
-    The credit is the task's mean reward after adapting, standardised over the tasks.
+    As in ProMP's code, the credit is the task's mean reward after adapting, standardised by the
+    mean and standard deviation of all tasks' single rewards.
     """
 
     def update(
@@ -28,7 +29,8 @@ class EMAML(TRPOMAML):
         """The batches, with each task's `credit` among the extras of the inner ones."""
         *inner, outer = batch
         rewards = outer.episode_returns().sum(axis=1) / np.sum(outer.valid, axis=(1, 2))
-        credit = {"credit": (rewards - rewards.mean()) / (rewards.std() + 1e-8)}
+        every = np.asarray(outer.rewards)[np.asarray(outer.valid)]
+        credit = {"credit": (rewards - every.mean()) / (every.std() + 1e-8)}
         return [*(each._replace(extras=each.extras | credit) for each in inner), outer]
 
     def inner_objective(self, explored: Explored, params: Params) -> Objective:

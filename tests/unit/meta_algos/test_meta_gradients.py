@@ -137,13 +137,17 @@ def test_only_dice_has_the_true_curvature_of_a_two_step_game(estimator, curvatur
 
 def test_emaml_credits_exploration_with_the_standardised_outcome(rng):
     algo, params, direction, data = setting_up(EMAML, rng, tasks=2)
-    data[-1].rewards[0], data[-1].rewards[1] = 5.0, 1.0  # so the first task's credit is 1
+    data[-1].valid[:] = False
+    data[-1].valid[:, 0, :2] = True
+    data[-1].rewards[:, 0, :2] = [[4, 4], [-3, -1]]  # the mean is 1, and the variance 9.5
     data = EMAML.credited(data)
     gradients = [eager_gradient(each, data, params) for each in (algo, TRPOMAML(algo.adaptation))]
     likelihood = slope(
         lambda p: log_likelihood(POLICY, p, data[0])[0][data[0].valid[0]].mean(), params, direction
     )
-    assert dot(gradients[1], direction) - dot(gradients[0], direction) == pytest.approx(likelihood)
+    assert dot(gradients[1], direction) - dot(gradients[0], direction) == pytest.approx(
+        3 / 9.5**0.5 * likelihood
+    )
 
 
 def test_promp_is_ppo_after_adapting_plus_the_inner_kl(rng):
