@@ -13,16 +13,26 @@ from meta_mb.ops.masked import masked, masked_mean, moments
 class LinearBaseline:
     """Ridge regression of returns on o, o², τ, τ², τ³, refitted to each batch that it values.
 
-    o is the standardised observation and τ the time since the row began.
+    o is the standardised observation and τ the time since the row began. The returns stop at a
+    truncation, as in the paper, so a value is what is left to earn until then. Bootstrapping from
+    it adds only how much better the last state is than the others, not the return beyond.
+
+    The cost is cubic in the observation's size. So of more than `widest` entries, o is only the
+    `kept` ones that correlate best with the returns.
     """
 
     ridge: float = 1e-4
+    widest: int = 400
+    kept: int = 32
 
     def values(self, batch: Trajectories, returns: Array, params: Params) -> tuple[Array, Array]:
         valid, dtype = batch.valid, returns.dtype
         time = tf.cumsum(tf.ones_like(returns), axis=1)[..., None]
-        raw = tf.concat([tf.cast(batch.observations, dtype), time], -1)
-        next_raw = tf.concat([tf.cast(batch.next_observations, dtype), time + 1], -1)
+        obs, next_obs = tf.cast(batch.observations, dtype), tf.cast(batch.next_observations, dtype)
+        if obs.shape[-1] > self.widest:
+            entries = tf.math.top_k(_correlations(obs, returns, valid), self.kept).indices
+            obs, next_obs = (tf.gather(x, entries, axis=-1) for x in (obs, next_obs))
+        raw, next_raw = tf.concat([obs, time], -1), tf.concat([next_obs, time + 1], -1)
         mean, std = moments(raw, valid)
 
         def features(x: Array) -> Array:
@@ -44,3 +54,10 @@ class LinearBaseline:
             return offset + tf.reshape(tf.matmul(rows, weights), returns.shape)
 
         return predict(design), predict(features(next_raw))
+
+
+def _correlations(obs: Array, returns: Array, valid: Array) -> Array:
+    """A multiple of each observation entry's absolute correlation with the returns."""
+    mean, std = moments(obs, valid)
+    centred = returns - masked_mean(returns, valid)
+    return tf.abs(masked_mean((obs - mean) / std * centred[..., None], valid))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from meta_mb import GaussianMLPPolicy, SampleProcessor
 from meta_mb.baselines.linear import LinearBaseline
+from meta_mb.core import Trajectories
 from meta_mb.core.settings import AdvantageSettings
 from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.ops import discounted_sums, generalized_advantages
@@ -78,6 +79,27 @@ def test_the_baseline_recovers_a_value_that_its_features_can_express(batch):
     np.testing.assert_allclose(
         next_values, value(task.next_observations, np.arange(1, 9))[task.valid], atol=0.1
     )
+
+
+def rows_of(obs, rewards):
+    """One task's episodes, which are all truncated at their last step."""
+    valid = np.ones(rewards.shape, bool)
+    last = valid & (np.arange(valid.shape[1]) == valid.shape[1] - 1)
+    return Trajectories(obs, obs, rewards, obs, ~valid, last, valid, {})
+
+
+def test_the_linear_baseline_expects_nothing_after_a_time_limit(rng):
+    task = rows_of(np.float32(rng.standard_normal((20, 5, 2))), np.ones((20, 5), np.float32))
+    returns = np.float32(np.tile([5, 4, 3, 2, 1], (20, 1)))
+    next_values = LinearBaseline().values(task, returns, {})[1]
+    np.testing.assert_allclose(next_values, returns - 1, atol=0.05)
+
+
+def test_of_many_observations_the_baseline_takes_those_that_matter_and_fits_no_noise(rng):
+    obs, noise = np.float32(rng.standard_normal((100, 20, 2000))), rng.standard_normal((100, 20))
+    value = 3 * obs[..., 1234] - 2 * obs[..., 7]
+    values = LinearBaseline().values(rows_of(obs, value), np.float32(value + noise), {})[0]
+    assert np.std(values - value) < 0.4  # a fit to all entries would take in all the noise: 1
 
 
 def test_each_task_is_standardised_alone_and_rewards_stay_raw(batch):
