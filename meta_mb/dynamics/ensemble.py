@@ -91,6 +91,9 @@ class DynamicsEnsemble(DynamicsModel):
         statistics = {name: value.astype(np.float32) for name, value in statistics.items()}
         return {**params, **repeat(statistics, self.members)}
 
+    def is_fitted(self, params: Params) -> bool:
+        return bool(np.any(params["low"]) or np.any(params["high"]))
+
     def elites(self, params: Params) -> Params:
         if self.settings.elites is None:
             return params

@@ -13,6 +13,7 @@ from meta_mb.ops import compile_each
 from meta_mb.optimizers.adam import adam_init, gradient_step, repeat_steps
 
 _HOLDOUT_ROWS = 2048  # a fixed count, so that a growing buffer never causes a recompilation
+_CALL_NUMBERS = 2**25  # most numbers in the minibatches of one compiled call
 
 
 class EnsembleLearner:
@@ -36,6 +37,7 @@ class EnsembleLearner:
         self._optimizer = adam_init(model.trainable(self.params), (model.members,))
         self._begin_fit(new_rows=0)
         self._train = compile_each(self._train_member)
+        self._validate = compile_each(lambda item: model.validate(*item))
 
     @property
     def active(self) -> np.ndarray:
@@ -63,24 +65,18 @@ class EnsembleLearner:
 
     def epoch(self, rng: np.random.Generator) -> Metrics:
         """Train the active members for one epoch, then judge all on their held-out rows."""
-        settings, members = self.settings, range(self.model.members)
+        members = range(self.model.members)
         holdout, counts = zip(*(self._holdout(member) for member in members), strict=True)
-        items = {
-            "params": self.params,
-            "optimizer": self._optimizer,
-            "steps": np.where(self.active, settings.epoch_steps, 0).astype(np.int32),
-            "minibatches": self._rows(np.stack([self._minibatches(m, rng) for m in members])),
-            "holdout": self._rows(np.stack(holdout)),
-            "valid": np.arange(_HOLDOUT_ROWS) < np.array(counts)[:, None],
-        }
-        result = to_numpy(self._train(items, self._rates()))
-        errors = result["error"]
+        valid = np.arange(_HOLDOUT_ROWS) < np.array(counts)[:, None]
+        params, optimizer = self._trained(np.stack([self._minibatches(m, rng) for m in members]))
+        errors, params = self._validate((params, self._rows(np.stack(holdout)), valid))
+        errors = errors.numpy()
         if not np.isfinite(errors).all():
             raise RunError(
                 "the dynamics model's error became NaN or infinite. Lower model.learning_rate, "
                 "or look for huge values in the observations."
             )
-        self.params, self._optimizer = result["params"], result["optimizer"]
+        self.params, self._optimizer = to_numpy(params), to_numpy(optimizer)
         self._epochs += 1
         self._stale_epochs = np.where(errors < self._best_errors, 0, self._stale_epochs + 1)
         self._best_errors = np.minimum(errors, self._best_errors)
@@ -108,6 +104,20 @@ class EnsembleLearner:
         self._stale_epochs = np.zeros(self.model.members, int)
         self._best_errors = np.full(self.model.members, np.inf)
 
+    def _trained(self, index: np.ndarray) -> tuple[Params, Tree]:
+        """The parameters and optimiser after the minibatches at `[member, step, row]` indices.
+
+        Wide rows go in several calls of equal size, as a whole epoch's would take gigabytes.
+        """
+        total, rates, trained = index.shape[1], self._rates(), (self.params, self._optimizer)
+        numbers = sum(x.size for x in self._rows(index[:, :1]).values())
+        calls = min(total, -(-total * numbers // _CALL_NUMBERS))
+        for part in np.array_split(np.arange(total), calls):
+            padded = np.resize(part, -(-total // calls))
+            steps = np.where(self.active, len(part), 0).astype(np.int32)
+            trained = self._train((*trained, steps, self._rows(index[:, padded])), rates[padded])
+        return trained
+
     def _rows(self, index: np.ndarray) -> Transitions:
         """The data at `[member, ...]` indices, as the model takes it."""
         window = self.model.window
@@ -130,8 +140,8 @@ class EnsembleLearner:
         """Indices of the member's training rows, `[step, row]`."""
         settings = self.settings
         rows = self._among_newest(len(self.buffer), member, held_out=False)
-        if not len(rows):
-            raise RunError("too few real steps to fit a model; raise collect.episodes")
+        if not len(rows):  # a few rows that came one by one may all be held out
+            rows = self.buffer.newest(len(self.buffer))
         batches = rng.choice(rows, (settings.epoch_steps, settings.batch_size))
         recent = self._among_newest(self._new_rows, member, held_out=False)
         if len(recent):
@@ -152,17 +162,18 @@ class EnsembleLearner:
         rates = np.interp(progress, [0, 1], [settings.learning_rate, settings.final_learning_rate])
         return rates.astype(np.float32)
 
-    def _train_member(self, item: Tree, rates: Array) -> Tree:
+    def _train_member(self, item: tuple[Any, ...], rates: Array) -> tuple[Params, Tree]:
+        params, first_optimizer, steps, minibatches = item
+
         def step(index: Array, weights: Params, optimizer: Tree) -> tuple[Any, ...]:
-            minibatch = {name: rows[index] for name, rows in item["minibatches"].items()}
+            minibatch = {name: rows[index] for name, rows in minibatches.items()}
 
             def objective() -> tuple[Array, None]:
-                return self.model.loss({**item["params"], **weights}, minibatch), None
+                return self.model.loss({**params, **weights}, minibatch), None
 
             return gradient_step(objective, weights, optimizer, rates[index])[:2]
 
-        first = self.model.trainable(item["params"]), item["optimizer"]
-        weights, optimizer = repeat_steps(step, item["steps"], *first)
-        params = {**item["params"], **weights}
-        error, params = self.model.validate(params, item["holdout"], item["valid"])
-        return {"params": params, "optimizer": optimizer, "error": error}
+        weights, optimizer = repeat_steps(
+            step, steps, self.model.trainable(params), first_optimizer
+        )
+        return {**params, **weights}, optimizer

@@ -56,6 +56,10 @@ class DynamicsModel(ABC):
         """The parameters with normalisers that suit all the data. Called when data arrives."""
         return params
 
+    def is_fitted(self, params: Params) -> bool:
+        """Whether the parameters have met any data."""
+        return True
+
     def rules(self, params: Params) -> dict[str, TransitionFunction]:
         """The functions that it imagines with, `reward` or `terminated`, instead of learning."""
         return {}

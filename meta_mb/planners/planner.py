@@ -74,7 +74,14 @@ class Planner(SteppingPolicy):
     def step_rows(
         self, params: Params, obs: np.ndarray, state: np.ndarray, noise: np.ndarray
     ) -> Acted:
-        """The extras hold the fraction of each plan's rollouts that `diverged`."""
+        """The extras hold the fraction of each plan's rollouts that `diverged`.
+
+        A model that has met no data is not searched: the action is the middle of the range.
+        """
+        if not self.model.is_fitted(params):
+            idle = np.asarray(self._in_own_units(np.zeros((len(obs), self.spec.action_size))))
+            extras = {"diverged": np.zeros(len(obs), np.float32)}
+            return idle.astype(int if self.spec.discrete else np.float32), extras, state
         members = tf.nest.map_structure(tf.constant, self.model.elites(params))
         plans = (
             self._plan(members, *row, self._keys(*row)) for row in zip(obs, state, strict=True)
@@ -127,7 +134,8 @@ class Planner(SteppingPolicy):
 
         start = tf.tile(tf.gather(starts, particle["member"])[None], [samples, 1])
         first = 0, start, tf.ones([samples], tf.bool), tf.zeros([samples])
-        return tf.while_loop(lambda time, *_: time < horizon, step, first)[-1]
+        steps = 1 if self.spec.horizon == 1 else horizon  # no data says what a second step does
+        return tf.while_loop(lambda time, *_: time < steps, step, first)[-1]
 
     def _first_action(self, params: Params, starts: Array, plan: Array) -> tuple[Array, Array]:
         """The action, and what to keep for the next step."""

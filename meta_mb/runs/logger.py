@@ -1,7 +1,8 @@
 """The tabular log of one run."""
 
+import contextlib
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from meta_mb.runs.curves import run_curve
 from meta_mb.runs.events import EventFile
 from meta_mb.runs.files import writing
 from meta_mb.runs.folder import RunFolder
+from meta_mb.runs.heartbeat import Heartbeat
 from meta_mb.runs.history import restored_rows
 from meta_mb.runs.plots import Panel, draw_curves
 from meta_mb.runs.progress import Row, read_progress
@@ -18,6 +20,7 @@ from meta_mb.runs.terminal import Terminal
 from meta_mb.runs.text_log import append_to_log
 
 _PLOTTED = ("AverageReturn", "EvalReturn", "Step_0-AverageReturn", "ImaginedReturn")
+_MOSTLY = 0.9
 
 
 class TabularLogger:
@@ -38,6 +41,8 @@ class TabularLogger:
         self._worker_tables: dict[str, ProgressTable] = {}
         steps = int(self._table.rows[-1]["n_timesteps"]) if self._table.rows else 0
         self._terminal = Terminal(steps, folder.record.settings["total_steps"], quiet)
+        self._heartbeat: Heartbeat | None = None
+        self._has_diverged = False
 
     @property
     def table(self) -> str:
@@ -51,6 +56,25 @@ class TabularLogger:
         lines = [f"{name:<{width}}  {x:.7g}" for name, x in row.items() if not math.isnan(x)]
         self.note("\n".join(["-" * (width + 14), *lines]))
         self._terminal.show(row)
+        if self._heartbeat:
+            self._heartbeat.reset()
+        if row.get("DivergedShare", 0) > _MOSTLY and not self._has_diverged:
+            self._has_diverged = True
+            self.say(
+                f"{row['DivergedShare']:.0%} of what was imagined diverged, so the model gives "
+                "little guidance. If DivergedShare stays so high, raise model.divergence_margin"
+            )
+
+    @contextlib.contextmanager
+    def watching(self, working: Callable[[], Sequence[str]]) -> Iterator[None]:
+        """Within the block, name the stages that are `working` whenever a row is long in coming."""
+
+        def tell(message: str) -> None:
+            self.note(message)
+            self._terminal.show_status(message)
+
+        with contextlib.closing(Heartbeat(working, tell)) as self._heartbeat:
+            yield
 
     def log_workers(self, progress: Row, rows: Mapping[str, Row]) -> None:
         """Add a row to each worker's own table."""

@@ -47,6 +47,8 @@ def migrated_snapshot(
             arrays[batches], arrays[name] = arrays[name], np.array(0)
     if "executor/stages/improve/restarts" in arrays:
         arrays.setdefault("executor/stages/improve/time_limit", np.array(0))
+    if "executor/stages/fit/epochs" in arrays:
+        arrays.setdefault("executor/stages/fit/wanted_steps", np.array(0))
     contents = _contents(manifest["run"], manifest["spec"]).to_json()
     if ":" in manifest["run"]["method"]:  # a user's trainer may have built any part in its own way
         contents |= {"policy": None, "own_parts": ["model", "processor", "adaptation"]}

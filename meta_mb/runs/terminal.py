@@ -55,6 +55,12 @@ class Terminal:
         self.say("  ".join([*cells, status] if self._bar.disable else cells))
         self._bar.update(self._task, completed=row["n_timesteps"], description=status, refresh=True)
 
+    def show_status(self, message: str) -> None:
+        """Put a passing message beside the bar or, if there is none, on a line."""
+        if self._bar.disable:
+            self.say(message)
+        self._bar.update(self._task, description=message, refresh=True)
+
     def close(self) -> None:
         if not self._bar.disable:
             self._bar.stop()

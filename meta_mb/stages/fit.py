@@ -14,6 +14,7 @@ from meta_mb.dynamics.learner import EnsembleLearner
 from meta_mb.dynamics.model import transitions_of
 from meta_mb.environments.portable import FoundRule
 from meta_mb.stages.channels import EPISODES, MODEL
+from meta_mb.stages.model_warm_up import ModelWarmUp
 from meta_mb.workers import Channel, Inbox, Report, Stage
 from meta_mb.workers.stage import Demand, InitialState
 
@@ -23,6 +24,7 @@ class FitStage(Stage):
 
     New episodes start a new fit. While the stage runs freely they wait for the end of the current
     one, so that its learning rate gets to fall; the first fit waits for a whole round.
+    `ModelWarmUp` may hold data or a model back further.
     """
 
     inputs = (EPISODES,)
@@ -32,6 +34,7 @@ class FitStage(Stage):
         self._learner = EnsembleLearner(model, settings.model, stream(settings.seed, "model"))
         self._settings, self._epochs = settings, 0
         self._waiting: list[Tree] = []
+        self._warm_up = ModelWarmUp()
 
     def initialize(self, initial: InitialState) -> None:
         if initial.model:
@@ -40,6 +43,7 @@ class FitStage(Stage):
                 self._learner.give_up_rule(name, rng)
             params = self._learner.params
             self._learner.params = inherited(params, initial.model, params, "model")
+            self._warm_up.wanted = 0
 
     def step(self, inbox: Inbox) -> Report:
         rng, learner = stream(self._settings.seed, "fit", self._epochs), self._learner
@@ -47,19 +51,25 @@ class FitStage(Stage):
         if self._waiting and self._takes_data():
             self._take_data(rng)
         if not learner.active.any():
-            return Report(demand="idle")
+            return Report(demand="idle", news=self._warm_up.take_news())
         metrics = learner.epoch(rng)
         self._epochs += 1
         metrics["ModelSteps"] = learner.buffer.added
-        return Report(dict.fromkeys(self.outputs, learner.params), metrics, demand=self._demand())
+        inputs = sum(learner.buffer[name].shape[-1] for name in ("observations", "actions"))
+        may_act = self._warm_up.may_act(
+            metrics["ModelHoldoutError"], learner.buffer.added, inputs, not learner.active.any()
+        )
+        messages = dict.fromkeys(self.outputs if may_act else (), learner.params)
+        return Report(messages, metrics, demand=self._demand(), news=self._warm_up.take_news())
 
     def state(self) -> Tree:
-        waiting = numbered(self._waiting)
-        return {"epochs": self._epochs, "learner": self._learner.state(), "buffer": waiting}
+        counts = {"epochs": self._epochs, "wanted_steps": self._warm_up.wanted}
+        return counts | {"learner": self._learner.state(), "buffer": numbered(self._waiting)}
 
     def restore(self, state: Tree) -> None:
         self._epochs, self._waiting = int(state["epochs"]), unnumbered(state["buffer"])
         self._learner.restore(state["learner"])
+        self._warm_up.wanted = int(state["wanted_steps"])
 
     def _rounds_waiting(self) -> float:
         batches = list(map(Trajectories.from_tree, self._waiting))
@@ -72,6 +82,9 @@ class FitStage(Stage):
         return "pending" if self._waiting else "ready"
 
     def _takes_data(self) -> bool:
+        batches = list(map(Trajectories.from_tree, self._waiting))
+        if not self._warm_up.is_enough(self._learner.buffer.added, batches):
+            return False
         if not self._settings.is_async:
             return True
         if len(self._learner.buffer) or self._settings.data:

@@ -98,7 +98,7 @@ class Loop:
             self._logger = logger = TabularLogger(folder, self._counters.iterations, table, quiet)
             first = None if self._counters.iterations else self._policy_snapshot()
             checkpointer = Checkpointer(folder, settings.snapshots, self._snapshot, first)
-            with logger, videos:
+            with logger, videos, logger.watching(lambda: self._executor.working()):
                 logger.say(_opening(folder, self._counters.n_timesteps, settings.total_steps))
                 for note in self._plan.notes():
                     logger.say(note)
@@ -334,6 +334,8 @@ class Loop:
         if self._first_steps:
             for batch in step.report.real:
                 self._first_steps.add(batch)
+        if step.report.news:
+            self._logger.say(step.report.news)
         if self._recorder and (report := step.report).real:
             for strays in self._recorder.commit(report.tickets, report.real_steps):
                 self._metrics.real_steps += self._give(strays)

@@ -98,6 +98,9 @@ class AsyncExecutor(LockstepExecutor):
             super().post(channel, message)
             self._changed.notify_all()
 
+    def working(self) -> Sequence[str]:
+        return [name for name in self.stages if self._are_busy([name])] or super().working()
+
     def tables(self) -> dict[str, Metrics]:
         with self._changed:
             return {

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from meta_mb.core import Metrics, Tree
@@ -30,6 +30,7 @@ class InlineExecutor:
     """
 
     failure: BaseException | None = None
+    _current: tuple[str, ...] = ()
 
     def __init__(self, factories: Mapping[str, StageFactory]) -> None:
         self.stages: dict[str, Stage] = {name: build() for name, build in factories.items()}
@@ -38,6 +39,7 @@ class InlineExecutor:
 
     def step(self, name: str) -> Report:
         """Run one step of a stage on what has been sent to it."""
+        self._current = (name,)
         report = self.stages[name].step(self.router.take(name))
         self.router.settle(name)
         self.router.send(name, report.messages)
@@ -61,7 +63,12 @@ class InlineExecutor:
 
     def ask(self, name: str, method: str, *arguments: Any) -> Any:
         """Call another method of a stage, after the last iteration."""
+        self._current = (name,)
         return getattr(self.stages[name], method)(*arguments)
+
+    def working(self) -> Sequence[str]:
+        """The stages that are at work, or last were. Another thread may ask."""
+        return self._current
 
     def tables(self) -> dict[str, Metrics]:
         """What each worker did since the last call, if they run asynchronously."""

@@ -38,4 +38,5 @@ class LockstepExecutor(InlineExecutor):
             busy.meanwhile = lambda: None
 
     def ask(self, name: str, method: str, *arguments: Any) -> Any:
+        self._current = (name,)
         return self.remotes[name].forward(method, *arguments)

@@ -53,6 +53,7 @@ class Report:
         demand: For asynchronous workers. An `idle` stage has nothing to do until it gets a
             message. A run does not end while one is `pending` or `behind`, and in the latter case
             the data workers wait.
+        news: A line for the terminal and the log.
     """
 
     messages: Mapping[Channel, Tree] = field(default_factory=dict)
@@ -62,6 +63,7 @@ class Report:
     demand: Demand = "ready"
     milestone: Milestone | None = None
     tickets: Sequence[str] | None = None
+    news: str = ""
 
     @property
     def real_steps(self) -> int:

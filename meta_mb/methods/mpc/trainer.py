@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 
-from meta_mb.core import Tree
+import numpy as np
+
+from meta_mb.core import Trajectories, Tree
 from meta_mb.methods.mpc import PETS_METHOD, RS_METHOD
 from meta_mb.methods.mpc.config import RSSettings
 from meta_mb.planners.planner import Planner
 from meta_mb.policies import Policy
 from meta_mb.stages.channels import MODEL, POLICY
+from meta_mb.stages.collect import EpisodeCollectStage, Returns
 from meta_mb.stages.fit import FitStage
 from meta_mb.trainers.model_based import EpisodicTrainer
-from meta_mb.workers import Channel
+from meta_mb.workers import Channel, Inbox
 
 
 class PlannerFitStage(FitStage):
@@ -22,10 +25,23 @@ class PlannerFitStage(FitStage):
         return {POLICY: self._learner.params}
 
 
+class PlannerCollectStage(EpisodeCollectStage):
+    """Acts at random for as long as there is no model to plan in."""
+
+    def _sample(
+        self, inbox: Inbox, rounds: int, places: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Trajectories, Returns]:
+        policy = self._sampler.policy
+        if isinstance(policy, Planner) and not policy.model.is_fitted(inbox[POLICY]):
+            return self._sampler.sample_random(len(places), rng), {}
+        return super()._sample(inbox, rounds, places, rng)
+
+
 class RSTrainer(EpisodicTrainer):
     """Random shooting (Nagabandi et al. 2018). There is no policy to improve."""
 
     method, components, fit_stage = RS_METHOD, ("model", "policy"), PlannerFitStage
+    collect_stage = PlannerCollectStage
     settings: RSSettings
 
     def build_policy(self) -> Policy:

@@ -41,6 +41,19 @@ def predict(learner, data, noise=0.0):
     return learner.model.step(learner.params, obs, action, np.full_like(obs, noise))[0].numpy()
 
 
+def test_an_epoch_in_several_calls_equals_one_in_a_single_call(monkeypatch):
+    def trained():
+        rng = np.random.default_rng(0)
+        learner = new_learner(rng, epoch_steps=7, max_epochs=1)
+        fit(learner, transitions(rng, 50), rng)
+        return learner.params
+
+    whole = trained()
+    monkeypatch.setattr("meta_mb.dynamics.learner._CALL_NUMBERS", 8000)  # 3, 2 and 2 steps
+    for name, x in trained().items():
+        np.testing.assert_allclose(x, whole[name], atol=1e-6)
+
+
 @pytest.fixture(scope="module", params=[False, True], ids=["deterministic", "probabilistic"])
 def fitted(request):
     rng = np.random.default_rng(0)

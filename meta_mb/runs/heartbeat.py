@@ -1,0 +1,42 @@
+"""Saying what a run is doing while it has no row to show."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from meta_mb.core import RunError
+
+_FIRST_SILENCE, _GAP = 15.0, 30.0  # seconds
+_USUAL_WAITS = 3
+
+
+class Heartbeat:
+    """A thread that names the stages at work, once a row takes far longer than the last one did."""
+
+    def __init__(self, working: Callable[[], Sequence[str]], tell: Callable[[str], None]) -> None:
+        self._working, self._tell = working, tell
+        self._since = time.monotonic()
+        self._due = self._since + _FIRST_SILENCE
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def reset(self) -> None:
+        """A row has been shown."""
+        now = time.monotonic()
+        self._due = now + max(_FIRST_SILENCE, _USUAL_WAITS * (now - self._since))
+        self._since = now
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while not self._closed.wait(_FIRST_SILENCE / 15):
+            if (now := time.monotonic()) >= self._due and (stages := self._working()):
+                self._due = now + _GAP
+                with contextlib.suppress(RunError, OSError):  # the next row will meet it too
+                    self._tell(
+                        f"Still working after {now - self._since:.0f} s: {', '.join(stages)}"
+                    )
