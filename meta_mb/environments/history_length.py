@@ -1,9 +1,12 @@
 """Finds how many past steps a policy and a model need to see, from a run's first real steps.
 
-Regressions predict the change of each observation, with and without a history. Two tests ask for
-one. An action is *delayed* if its effect on the observations is much greater some steps later than
-at once. State is *hidden* if a history halves the held-out error of a nonlinear model without one.
-Sensor noise cannot do that: a history removes the current reading's noise, but not the next's.
+Regressions predict the change of each observation. Either of two tests calls for a history:
+
+- An action is *delayed* if its effect is much clearer some steps later than at once.
+- State is *hidden* if a history halves the error of a nonlinear model without one. Sensor noise
+  cannot do that, since a history averages out the current reading's noise but not the next one's.
+
+The history then reaches back to each action's clearest effect, and further while the error falls.
 """
 
 from typing import NamedTuple
@@ -22,9 +25,10 @@ MOST_STEPS = 2000
 LONGEST = 20
 """The longest history that is tried."""
 
-_LEAST_ROWS = 80
-_MOST_INPUTS = 64
-_FOLDS = 5
+_SPARE_ROWS = 40  # that a regression needs beyond its number of inputs
+_WIDEST = 64  # observations in a regression
+_SIGNIFICANT = 5  # standard errors
+_NEGLIGIBLE = 0.005  # an error, as a share of the variance
 
 
 class HistoryChoice(NamedTuple):
@@ -35,90 +39,169 @@ class HistoryChoice(NamedTuple):
 
 
 class _Data(NamedTuple):
-    """Standardised columns. A row's `age` is how many steps of its episode are known before it."""
+    """Standardised columns, with a row for each step."""
 
     obs: np.ndarray
     actions: np.ndarray
     changes: np.ndarray
-    age: np.ndarray
-    numbers: np.ndarray
+    age: np.ndarray  # how many steps of a row's episode are known before it
+    numbers: np.ndarray  # of the observations whose `changes` these are
+    is_whole: bool  # no observation was left out
+
+    def regression(self, length: int, age: int) -> tuple[np.ndarray, np.ndarray]:
+        """Inputs with a history of that `length`, and targets, of the rows of at least that age."""
+        rows = np.flatnonzero(self.age >= age)
+        actions = [self.actions[rows - lag] for lag in range(length + 1)]
+        lags = range(1, min(length, max(2, 40 // len(self.numbers))) + 1)
+        inputs = [self.obs[rows], *actions, *(self.changes[rows - lag] for lag in lags)]
+        return np.column_stack([np.ones(len(rows)), *inputs]), self.changes[rows]
 
 
 def find_history(steps: Steps, spec: EnvSpec) -> HistoryChoice:
     """The shortest history with which the next observation is predicted clearly better."""
     none = HistoryChoice(0, "no history helps to predict the next observation")
-    data = _prepared(steps, spec)
-    if data is None:
+    if (data := _prepared(steps, spec)) is None:
         return none
-    found = [*_delays(data), *_hidden_state(data)]
-    return max(found, key=lambda choice: choice.length, default=none)
+    lag, target = _delay(data, data.regression(0, 0)[0], margin=2)
+    reason = f"actions take {lag} step{'s' * (lag > 1)} to show in observation"
+    if lag:
+        return HistoryChoice(_length(data, target, lag), f"{reason} {data.numbers[target]}")
+    if hidden := _hidden_state(data):
+        target, without, within = hidden
+        return HistoryChoice(
+            _length(data, target, 1),
+            f"with a history, the error in predicting observation {data.numbers[target]} "
+            f"falls from {without:.0%} to {within:.0%} of its variance",
+        )
+    return none
 
 
 def _prepared(steps: Steps, spec: EnvSpec) -> _Data | None:
-    steps = {name: np.asarray(column[:MOST_STEPS]) for name, column in steps.items()}
-    count = len(steps["actions"])
-    if count < _LEAST_ROWS:
+    """None if there is too little to go by."""
+    ends = np.logical_or(steps["terminated"], steps["truncated"])[:MOST_STEPS]
+    if np.sum(~ends) < _SPARE_ROWS:
         return None
-    obs, following, actions = (
-        np.nan_to_num(x.reshape(count, -1).astype(float), posinf=0, neginf=0)
-        for x in (steps["observations"], steps["next_observations"], spec.encode(steps["actions"]))
-    )
-    numbers = np.flatnonzero(np.ptp(following - obs, axis=0) > 1e-9 * np.abs(obs).max(axis=0))
-    if not len(numbers):
+    rows = np.arange(len(ends))
+    age = rows - np.maximum.accumulate(rows * np.r_[True, ends[:-1]])
+    kept = np.s_[:MOST_STEPS, :: 1 + spec.observation_size // 2049]  # some of an image's pixels
+    obs, following = (_finite(steps[x][kept]) for x in ("observations", "next_observations"))
+    actions = _standard(_finite(spec.encode(steps["actions"][:MOST_STEPS])))
+    moving = np.flatnonzero(np.ptp(following - obs, axis=0) > 1e-12 * np.abs(obs).max(axis=0))
+    if not len(moving):
         return None
-    numbers = numbers[:: -(-len(numbers) // _MOST_INPUTS)]
-    inputs = np.flatnonzero(np.ptp(obs, axis=0) > 0) if obs.shape[1] <= _MOST_INPUTS else numbers
-    begins = np.r_[True, np.logical_or(steps["terminated"], steps["truncated"])[:-1]]
-    age = np.arange(count) - np.maximum.accumulate(np.arange(count) * begins)
-    changes = (following - obs)[:, numbers]
-    return _Data(_standard(obs[:, inputs]), _standard(actions), _standard(changes), age, numbers)
+    inputs, changes = np.flatnonzero(np.ptp(obs, axis=0)), _standard((following - obs)[:, moving])
+    if not (is_whole := len(inputs) <= _WIDEST):  # keep those that follow the actions most closely
+        u, y = actions.astype(np.float32), changes.astype(np.float32)
+        links = [np.abs(np.roll(u, k, axis=0).T @ y).max(axis=0) for k in range(LONGEST + 1)]
+        best = np.argsort(-np.max(links, axis=0))[:_WIDEST]
+        inputs, moving, changes = moving[best], moving[best], changes[:, best]
+    numbers = moving * kept[1].step
+    return _Data(_standard(obs[:, inputs]), actions, changes, age, numbers, is_whole)
+
+
+def _delay(data: _Data, known: np.ndarray, margin: float) -> tuple[int, int]:
+    """The longest lag at which an action has its clearest effect, and on which target; or 0, 0.
+
+    An effect is a t statistic, given the `known` inputs, which are laid out as by `regression`. It
+    counts if it is significant, and `margin` times that of the current action.
+    """
+    width, first = data.actions.shape[1], 1 + data.obs.shape[1]
+    clearest, found = np.full(width, float(_SIGNIFICANT)), np.zeros((width, 2), int)
+    for lag in range(1, LONGEST + 1):
+        rows = np.flatnonzero(data.age >= lag)
+        if len(rows) < _SPARE_ROWS + known.shape[1] + width:
+            break
+        x = np.c_[known[rows], data.actions[rows - lag]]
+        effects = _t_statistics(x, data.changes[rows], np.r_[first : first + width, -width:0])
+        now, late = effects.max(axis=1).reshape(2, width)
+        for action in np.flatnonzero(late > np.maximum(clearest, margin * now)):
+            clearest[action], found[action] = late[action], (lag, effects[width + action].argmax())
+    lag, target = found[found[:, 0].argmax()].tolist()
+    return lag, target
+
+
+def _hidden_state(data: _Data) -> tuple[int, float, float] | None:
+    """A target whose error a history halves, and that error without and with the history."""
+    for length in (1, 2, 4, 8, 14, LONGEST) if data.is_whole else ():
+        (now, y), (past, _) = data.regression(0, length), data.regression(length, length)
+        if len(y) < _SPARE_ROWS + 2 * past.shape[1]:
+            break
+        plain, helped = _errors(now, y), _errors(past, y)
+        ratios = (helped + _NEGLIGIBLE) / np.clip(plain, 1e-9, 1)
+        # No small model fits all of a large robot, so a history always helps with a few targets.
+        predictable = np.sum(helped < 0.35)
+        if predictable > 6 and np.sum(ratios < 0.5) < 0.4 * predictable:
+            continue
+        for target in [j for j in np.argsort(ratios).tolist() if ratios[j] < 0.6][:2]:
+            terms = _products(now, y[:, target])
+            without = min(plain[target], _errors(np.c_[now, terms], y[:, target]), 1)
+            within = min(helped[target], _errors(np.c_[past, terms], y[:, target]))
+            if within + _NEGLIGIBLE < 0.45 * without:
+                return target, without, within
+    return None
+
+
+def _length(data: _Data, target: int, guess: int) -> int:
+    """How long a history must be, given that the `target` needs one."""
+    known, y = data.regression(0, 0)
+    known = np.c_[known, np.roll(data.changes, 1, axis=0)]
+    rows = data.age > 0
+    terms = np.zeros((len(y), 20))
+    terms[rows] = _products(known[rows], y[rows, target])
+    length = _delay(data, np.c_[known, terms], margin=1)[0] or guess
+    for longer in range(length + 1, LONGEST + 1):
+        (short, y), (long, _) = data.regression(length, longer), data.regression(longer, longer)
+        if len(y) < _SPARE_ROWS + 2 * long.shape[1]:
+            break
+        ratio = (_errors(long, y[:, target]) + _NEGLIGIBLE) / _errors(short, y[:, target])
+        if ratio < (0.8 if longer == length + 1 else 0.3):
+            length = longer
+    return length
+
+
+def _products(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Nonlinear terms that predict y, by forward selection: an earlier term times an input."""
+    waves = [f(rate * x) for f in (np.sin, np.cos) for rate in (1, 2, 4)]
+    terms, basis = np.hstack([x, np.abs(x), np.tanh(3 * x), *waves]), np.linalg.qr(x)[0]
+    for _ in range(20):
+        left = y - basis @ (basis.T @ y)
+        scores = ((terms.T * left) @ x) ** 2 / (terms.T**2 @ x**2 + 1e-9)
+        best = np.unravel_index(np.argsort(-scores, axis=None)[:30], scores.shape)
+        new = terms[:, best[0]] * x[:, best[1]]
+        fresh = new - basis @ (basis.T @ new)
+        fresh /= np.linalg.norm(fresh, axis=0) + 1e-6
+        pick = np.abs(left @ fresh).argmax()
+        basis, terms = np.c_[basis, fresh[:, pick]], np.c_[terms, _standard(new[:, pick])]
+    return terms[:, -20:]
+
+
+def _fit(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Ridge regression: the matrix that turns targets into weights, and leave-one-out residuals."""
+    solution = np.linalg.inv(x.T @ x + np.diag(np.r_[1e-6, np.full(x.shape[1] - 1, 1e-2)])) @ x.T
+    leverage = np.einsum("ij,ji->i", x, solution)
+    return solution, ((y - x @ (solution @ y)).T / (1 - leverage)).T
+
+
+def _errors(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Mean squared errors. The largest are capped, or a few collisions or jumps would decide."""
+    errors = _fit(x, y)[1] ** 2
+    return np.minimum(errors, np.quantile(errors, 0.97, axis=0)).mean(axis=0) + 1e-9
+
+
+def _t_statistics(x: np.ndarray, y: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """`[input, target]`: absolute weights in standard errors, allowing for correlated residuals."""
+    solution, residuals = _fit(x, y)
+    solution = solution[inputs]
+    independent = np.outer(np.sum(solution**2, axis=1), np.mean(residuals**2, axis=0))
+    blocks = zip(np.array_split(solution.T, 25), np.array_split(residuals, 25), strict=True)
+    clustered = sum((a.T @ b) ** 2 for a, b in blocks)
+    return np.abs(solution @ y) / np.sqrt(np.maximum(independent, clustered) + 1e-8)
+
+
+def _finite(x: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(x.astype(float), posinf=0, neginf=0)
 
 
 def _standard(x: np.ndarray) -> np.ndarray:
     x = x - x.mean(axis=0)
     return x / np.maximum(x.std(axis=0), 1e-300)
-
-
-def _delays(data: _Data) -> list[HistoryChoice]:
-    """For each delayed action, the lag at which its effect is greatest."""
-    width = data.actions.shape[1]
-    best: dict[int, tuple[float, HistoryChoice]] = {}
-    for lag in range(1, LONGEST + 1):
-        rows = np.flatnonzero(data.age >= lag)
-        x = np.c_[data.actions[rows], data.actions[rows - lag], data.obs[rows], np.ones(len(rows))]
-        if len(rows) < _LEAST_ROWS + x.shape[1]:
-            break
-        solution = np.linalg.solve(x.T @ x + 1e-6 * np.eye(x.shape[1]), x.T)
-        weights = solution @ data.changes[rows]
-        errors = (data.changes[rows] - x @ weights) ** 2 * len(rows) / (len(rows) - x.shape[1])
-        variances = solution[: 2 * width] ** 2 @ np.maximum(errors, errors.mean(axis=0) + 1e-9)
-        now, late = np.split(np.abs(weights[: 2 * width]) / np.sqrt(variances), 2)
-        is_delayed = late.max(axis=1) > np.maximum(5, 2 * now.max(axis=1))
-        for action in np.flatnonzero(is_delayed).tolist():
-            if late[action].max() > best.get(action, (0,))[0]:
-                number = data.numbers[late[action].argmax()]
-                reason = f"an action shows in observation {number} only {lag} step(s) later"
-                best[action] = late[action].max(), HistoryChoice(lag, reason)
-    return [choice for _, choice in best.values()]
-
-
-def _hidden_state(data: _Data) -> list[HistoryChoice]:
-    rows = np.flatnonzero(data.age >= 1)
-    if len(rows) < _LEAST_ROWS or data.obs.shape[1] > 12:
-        return []
-    x, y = np.c_[data.obs[rows], data.actions[rows][:, :8], np.ones(len(rows))], data.changes[rows]
-    first, second = np.triu_indices(x.shape[1])
-    plain = np.minimum(_errors(x, y), _errors(x[:, first] * x[:, second], y))
-    helped = _errors(np.c_[x, data.changes[rows - 1], data.actions[rows - 1]], y)
-    return [
-        HistoryChoice(1, f"the last step helps to predict observation {number}")
-        for number in data.numbers[(helped < 0.4 * plain) & (plain > 0.2)]
-    ]
-
-
-def _errors(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The mean squared errors of ridge regression on held-out blocks of rows."""
-    gram, moments = x.T @ x + 1e-3 * np.eye(x.shape[1]), x.T @ y
-    blocks = zip(np.array_split(x, _FOLDS), np.array_split(y, _FOLDS), strict=True)
-    errors = [b - a @ np.linalg.solve(gram - a.T @ a, moments - a.T @ b) for a, b in blocks]
-    return np.mean(np.concatenate(errors) ** 2, axis=0)
