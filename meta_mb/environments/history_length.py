@@ -27,7 +27,7 @@ LONGEST = 20
 
 _SPARE_ROWS = 40  # that a regression needs beyond its number of inputs
 _WIDEST = 64  # observations in a regression
-_SIGNIFICANT = 5  # standard errors
+_SIGNIFICANT = 5.0  # standard errors
 _NEGLIGIBLE = 0.005  # an error, as a share of the variance
 
 
@@ -57,23 +57,28 @@ class _Data(NamedTuple):
         return np.column_stack([np.ones(len(rows)), *inputs]), self.changes[rows]
 
 
+class _Delay(NamedTuple):
+    lag: int
+    t_statistic: float
+    target: int
+
+
 def find_history(steps: Steps, spec: EnvSpec) -> HistoryChoice:
     """The shortest history with which the next observation is predicted clearly better."""
-    none = HistoryChoice(0, "no history helps to predict the next observation")
-    if (data := _prepared(steps, spec)) is None:
-        return none
-    lag, target = _delay(data, data.regression(0, 0)[0], margin=2)
-    reason = f"actions take {lag} step{'s' * (lag > 1)} to show in observation"
-    if lag:
-        return HistoryChoice(_length(data, target, lag), f"{reason} {data.numbers[target]}")
-    if hidden := _hidden_state(data):
+    data = _prepared(steps, spec)
+    if data and (delays := _delays(data)):
+        lag, _, target = max(delays)
+        wait = f"{lag} steps" if lag > 1 else "a step"
+        reason = f"an action takes {wait} to show clearly in observation {data.numbers[target]}"
+        return HistoryChoice(_length(data, target, lag), reason)
+    if data and (hidden := _hidden_state(data)):
         target, without, within = hidden
         return HistoryChoice(
             _length(data, target, 1),
-            f"with a history, the error in predicting observation {data.numbers[target]} "
-            f"falls from {without:.0%} to {within:.0%} of its variance",
+            f"with a history, the error in predicting the change of observation "
+            f"{data.numbers[target]} falls from {without:.0%} to {within:.0%} of its variance",
         )
-    return none
+    return HistoryChoice(0, "no history helps to predict the next observation")
 
 
 def _prepared(steps: Steps, spec: EnvSpec) -> _Data | None:
@@ -86,7 +91,8 @@ def _prepared(steps: Steps, spec: EnvSpec) -> _Data | None:
     kept = np.s_[:MOST_STEPS, :: 1 + spec.observation_size // 2049]  # some of an image's pixels
     obs, following = (_finite(steps[x][kept]) for x in ("observations", "next_observations"))
     actions = _standard(_finite(spec.encode(steps["actions"][:MOST_STEPS])))
-    moving = np.flatnonzero(np.ptp(following - obs, axis=0) > 1e-12 * np.abs(obs).max(axis=0))
+    precision = np.where((obs == obs.astype(np.float32)).all(axis=0), 3e-7, 1e-14)
+    moving = np.flatnonzero(np.ptp(following - obs, axis=0) > precision * np.abs(obs).max(axis=0))
     if not len(moving):
         return None
     inputs, changes = np.flatnonzero(np.ptp(obs, axis=0)), _standard((following - obs)[:, moving])
@@ -99,56 +105,64 @@ def _prepared(steps: Steps, spec: EnvSpec) -> _Data | None:
     return _Data(_standard(obs[:, inputs]), actions, changes, age, numbers, is_whole)
 
 
-def _delay(data: _Data, known: np.ndarray, margin: float) -> tuple[int, int]:
-    """The longest lag at which an action has its clearest effect, and on which target; or 0, 0.
+def _delays(data: _Data, *known: np.ndarray) -> list[_Delay]:
+    """The clearest effect of each delayed action, given the observation and what else is `known`.
 
-    An effect is a t statistic, given the `known` inputs, which are laid out as by `regression`. It
-    counts if it is significant, and `margin` times that of the current action.
+    A late effect counts if its t statistic is significant, and twice that of the current action.
     """
-    width, first = data.actions.shape[1], 1 + data.obs.shape[1]
-    clearest, found = np.full(width, float(_SIGNIFICANT)), np.zeros((width, 2), int)
+    width, found = data.actions.shape[1], dict[int, _Delay]()
+    current = np.column_stack([np.ones(len(data.obs)), data.obs, *known, data.actions])
+    clearest = np.full(width, _SIGNIFICANT)
     for lag in range(1, LONGEST + 1):
         rows = np.flatnonzero(data.age >= lag)
-        if len(rows) < _SPARE_ROWS + known.shape[1] + width:
+        x = np.c_[current[rows], data.actions[rows - lag]]
+        if len(x) < _SPARE_ROWS + x.shape[1]:
             break
-        x = np.c_[known[rows], data.actions[rows - lag]]
-        effects = _t_statistics(x, data.changes[rows], np.r_[first : first + width, -width:0])
-        now, late = effects.max(axis=1).reshape(2, width)
-        for action in np.flatnonzero(late > np.maximum(clearest, margin * now)):
-            clearest[action], found[action] = late[action], (lag, effects[width + action].argmax())
-    lag, target = found[found[:, 0].argmax()].tolist()
-    return lag, target
+        now, late = np.split(_t_statistics(x, data.changes[rows], last=2 * width), 2)
+        for i in np.flatnonzero(late.max(axis=1) > np.maximum(clearest, 2 * now.max(axis=1))):
+            clearest[i] = late[i].max()
+            found[int(i)] = _Delay(lag, clearest[i], int(late[i].argmax()))
+    return list(found.values())
 
 
 def _hidden_state(data: _Data) -> tuple[int, float, float] | None:
     """A target whose error a history halves, and that error without and with the history."""
+    nonlinear: dict[int, np.ndarray] = {}
     for length in (1, 2, 4, 8, 14, LONGEST) if data.is_whole else ():
         (now, y), (past, _) = data.regression(0, length), data.regression(length, length)
-        if len(y) < _SPARE_ROWS + 2 * past.shape[1]:
+        if len(y) < _SPARE_ROWS + 2 * past.shape[1] or len(nonlinear) > 2:
             break
         plain, helped = _errors(now, y), _errors(past, y)
-        ratios = (helped + _NEGLIGIBLE) / np.clip(plain, 1e-9, 1)
+        ratios = (helped + _NEGLIGIBLE) / np.minimum(plain, 1)
         # No small model fits all of a large robot, so a history always helps with a few targets.
         predictable = np.sum(helped < 0.35)
-        if predictable > 6 and np.sum(ratios < 0.5) < 0.4 * predictable:
-            continue
-        for target in [j for j in np.argsort(ratios).tolist() if ratios[j] < 0.6][:2]:
-            terms = _products(now, y[:, target])
-            without = min(plain[target], _errors(np.c_[now, terms], y[:, target]), 1)
-            within = min(helped[target], _errors(np.c_[past, terms], y[:, target]))
-            if within + _NEGLIGIBLE < 0.45 * without:
-                return target, without, within
+        is_large = predictable > 6
+        needed = 0.05 if is_large and np.sum(ratios < 0.5) < 0.4 * predictable else 0.45
+        for j in [j for j in np.argsort(ratios).tolist() if ratios[j] < 1.3 * needed][:2]:
+            if j not in nonlinear:
+                nonlinear[j] = _products(data.regression(0, 0)[0], data.changes[:, j])
+            terms = nonlinear[j][data.age >= length]
+            without = min(plain[j], float(_errors(np.c_[now, terms], y[:, j])), 1)
+            within = min(helped[j], float(_errors(np.c_[past, terms], y[:, j])))
+            if within + _NEGLIGIBLE < needed * without and without > 0.15 * is_large:
+                return j, without, within
     return None
 
 
 def _length(data: _Data, target: int, guess: int) -> int:
     """How long a history must be, given that the `target` needs one."""
-    known, y = data.regression(0, 0)
-    known = np.c_[known, np.roll(data.changes, 1, axis=0)]
-    rows = data.age > 0
-    terms = np.zeros((len(y), 20))
-    terms[rows] = _products(known[rows], y[rows, target])
-    length = _delay(data, np.c_[known, terms], margin=1)[0] or guess
+    # Given the last change, an action that passes through a hidden lag shows most at its onset.
+    last = np.roll(data.changes, 1, axis=0) * (data.age > 0)[:, None]
+    terms = _products(np.c_[data.regression(0, 0)[0], last], data.changes[:, target])
+    length = max((delay.lag for delay in _delays(data, last, terms)), default=guess)
+    length += length < guess
+    # An action may reach the target late, though another sensor shows it at once.
+    one = data._replace(changes=data.changes[:, [target]])
+    if data.actions.shape[1] * data.obs.shape[1] <= 8:  # an effect's sign may depend on the state
+        scaled = [data.actions * x[:, None] for x in data.obs.T]
+        one = one._replace(actions=np.hstack([data.actions, *scaled]))
+    if delays := _delays(one, last, terms):
+        length = max(length, max(delays, key=lambda delay: delay.t_statistic).lag)
     for longer in range(length + 1, LONGEST + 1):
         (short, y), (long, _) = data.regression(length, longer), data.regression(longer, longer)
         if len(y) < _SPARE_ROWS + 2 * long.shape[1]:
@@ -188,10 +202,10 @@ def _errors(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.minimum(errors, np.quantile(errors, 0.97, axis=0)).mean(axis=0) + 1e-9
 
 
-def _t_statistics(x: np.ndarray, y: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """`[input, target]`: absolute weights in standard errors, allowing for correlated residuals."""
+def _t_statistics(x: np.ndarray, y: np.ndarray, last: int) -> np.ndarray:
+    """`[input, target]`, for the `last` inputs. Residuals may be correlated in time."""
     solution, residuals = _fit(x, y)
-    solution = solution[inputs]
+    solution = solution[-last:]
     independent = np.outer(np.sum(solution**2, axis=1), np.mean(residuals**2, axis=0))
     blocks = zip(np.array_split(solution.T, 25), np.array_split(residuals, 25), strict=True)
     clustered = sum((a.T @ b) ** 2 for a, b in blocks)
@@ -199,9 +213,9 @@ def _t_statistics(x: np.ndarray, y: np.ndarray, inputs: np.ndarray) -> np.ndarra
 
 
 def _finite(x: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(x.astype(float), posinf=0, neginf=0)
+    return np.nan_to_num(x.astype(float)).clip(-1e30, 1e30)
 
 
 def _standard(x: np.ndarray) -> np.ndarray:
-    x = x - x.mean(axis=0)
-    return x / np.maximum(x.std(axis=0), 1e-300)
+    x = x - x[0]  # which makes a constant exactly 0
+    return (x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1e-300)
