@@ -3,7 +3,7 @@
 Regressions predict the change of each observation. Either of two tests calls for a history:
 
 - An action is *delayed* if its effect is much clearer some steps later than at once.
-- State is *hidden* if a history halves the error of a nonlinear model without one. Sensor noise
+- State is *hidden* if a history more than halves the error of a nonlinear model. Sensor noise
   cannot do that, since a history averages out the current reading's noise but not the next one's.
 
 The history then reaches back to each action's clearest effect, and further while the error falls.
@@ -66,7 +66,12 @@ class _Delay(NamedTuple):
 def find_history(steps: Steps, spec: EnvSpec) -> HistoryChoice:
     """The shortest history with which the next observation is predicted clearly better."""
     data = _prepared(steps, spec)
-    if data and (delays := _delays(data)):
+    delays = _delays(data) if data else []
+    if data and delays and max(delay.t_statistic for delay in delays) < 3 * _SIGNIFICANT:
+        # A policy's past actions can stand in for a nonlinear function of the observation.
+        now, y = data.regression(0, 0)
+        delays = _delays(data, _products(now, y[:, max(delays).target]))
+    if data and delays:
         lag, _, target = max(delays)
         wait = f"{lag} steps" if lag > 1 else "a step"
         reason = f"an action takes {wait} to show clearly in observation {data.numbers[target]}"
@@ -83,14 +88,16 @@ def find_history(steps: Steps, spec: EnvSpec) -> HistoryChoice:
 
 def _prepared(steps: Steps, spec: EnvSpec) -> _Data | None:
     """None if there is too little to go by."""
-    ends = np.logical_or(steps["terminated"], steps["truncated"])[:MOST_STEPS]
+    is_wide = spec.observation_size + spec.action_width > 40  # and so, slow to fit
+    steps = {name: x[: MOST_STEPS // 2 if is_wide else MOST_STEPS] for name, x in steps.items()}
+    ends = np.logical_or(steps["terminated"], steps["truncated"])
     if np.sum(~ends) < _SPARE_ROWS:
         return None
     rows = np.arange(len(ends))
     age = rows - np.maximum.accumulate(rows * np.r_[True, ends[:-1]])
-    kept = np.s_[:MOST_STEPS, :: 1 + spec.observation_size // 2049]  # some of an image's pixels
+    kept = np.s_[:, :: 1 + spec.observation_size // 2049]  # some of an image's pixels
     obs, following = (_finite(steps[x][kept]) for x in ("observations", "next_observations"))
-    actions = _standard(_finite(spec.encode(steps["actions"][:MOST_STEPS])))
+    actions = _standard(_finite(spec.encode(steps["actions"])))
     precision = np.where((obs == obs.astype(np.float32)).all(axis=0), 3e-7, 1e-14)
     moving = np.flatnonzero(np.ptp(following - obs, axis=0) > precision * np.abs(obs).max(axis=0))
     if not len(moving):
@@ -126,7 +133,7 @@ def _delays(data: _Data, *known: np.ndarray) -> list[_Delay]:
 
 
 def _hidden_state(data: _Data) -> tuple[int, float, float] | None:
-    """A target whose error a history halves, and that error without and with the history."""
+    """A target that a history predicts clearly better, and its errors without and with one."""
     nonlinear: dict[int, np.ndarray] = {}
     for length in (1, 2, 4, 8, 14, LONGEST) if data.is_whole else ():
         (now, y), (past, _) = data.regression(0, length), data.regression(length, length)
@@ -137,20 +144,23 @@ def _hidden_state(data: _Data) -> tuple[int, float, float] | None:
         # No small model fits all of a large robot, so a history always helps with a few targets.
         predictable = np.sum(helped < 0.35)
         is_large = predictable > 6
-        needed = 0.05 if is_large and np.sum(ratios < 0.5) < 0.4 * predictable else 0.45
-        for j in [j for j in np.argsort(ratios).tolist() if ratios[j] < 1.3 * needed][:2]:
+        needed = 0.05 if is_large and np.sum(ratios < 0.5) < 0.4 * predictable else 0.4
+        for j in [j for j in np.argsort(ratios).tolist() if ratios[j] < 1.5 * needed][:2]:
             if j not in nonlinear:
                 nonlinear[j] = _products(data.regression(0, 0)[0], data.changes[:, j])
             terms = nonlinear[j][data.age >= length]
             without = min(plain[j], float(_errors(np.c_[now, terms], y[:, j])), 1)
             within = min(helped[j], float(_errors(np.c_[past, terms], y[:, j])))
-            if within + _NEGLIGIBLE < needed * without and without > 0.15 * is_large:
+            matters = without > 0.15 or (not is_large and within < 0.2 * without)
+            if matters and within + _NEGLIGIBLE < needed * without:
                 return j, without, within
     return None
 
 
 def _length(data: _Data, target: int, guess: int) -> int:
     """How long a history must be, given that the `target` needs one."""
+    if data.obs.shape[1] + data.actions.shape[1] > 100:  # too many inputs to refine the guess
+        return guess
     # Given the last change, an action that passes through a hidden lag shows most at its onset.
     last = np.roll(data.changes, 1, axis=0) * (data.age > 0)[:, None]
     terms = _products(np.c_[data.regression(0, 0)[0], last], data.changes[:, target])
