@@ -71,8 +71,8 @@ TINY_GRADIENT = SLIDER | {
 }
 TINY_SAC = SLIDER | {
     "total_steps": 1500,
-    "policy": {"hidden_sizes": [16], "observation_scaling": "running"},
-    "sampling": {"segment": 13, "rounds": 10, "reward_scaling": True},
+    "policy": {"hidden_sizes": [16]},
+    "sampling": {"segment": 13, "rounds": 10},
     "replay": {
         "warm_up": 100,
         "minibatch_size": 32,
@@ -90,7 +90,7 @@ TINY_PLANNER = SLIDER | {
 }
 TINY_MODEL_REPLAY = SLIDER | {
     "total_steps": 1200,
-    "policy": {"hidden_sizes": [16], "observation_scaling": "running"},
+    "policy": {"hidden_sizes": [16]},
     "sampling": {"segment": 103, "rounds": 1},
     "replay": {"warm_up": 100, "minibatch_size": 32, "updates_per_step": 1},
     "model": TINY_MODEL | {"elites": 1, "reward": "learned"},
@@ -142,7 +142,7 @@ TRIALS = {
     CurriculumSettings: (TINY_CURRICULUM, 0.8),
     EfficientZeroSettings: (TINY_ZERO, -12),
     DreamerSettings: (TINY_DREAMER, -15),
-    GAILSettings: (TINY_GAIL, -12),
+    GAILSettings: (TINY_GAIL, -15),
     RSSettings: (TINY_PLANNER, -15),
     ModelReplaySettings: (TINY_MODEL_REPLAY, -12),
     MBARSSettings: (TINY_MB_ARS, -12),

@@ -83,4 +83,4 @@ class SequenceAlgo(Algo):
 
     def scaled_rewards(self, params: Params, rewards: np.ndarray) -> np.ndarray:
         """The scale is 0 until a reward has been seen, or if scaling is off."""
-        return rewards / (params["reward_scale"][0] or 1)
+        return (rewards - params["reward_offset"][0]) / (params["reward_scale"][0] or 1)

@@ -37,6 +37,12 @@ def n_step_transitions(batch: Trajectories, steps: int, discount: float) -> dict
     }
 
 
+def centered_rewards(rows: Tree, offset: float, discount: float, steps: int) -> np.ndarray:
+    """The rewards of n-step transitions, with `offset` taken off that of each step in them."""
+    weights = (1 - rows["discounts"]) / (1 - discount) if discount < 1 else steps
+    return rows["rewards"] - offset * weights
+
+
 class ReplayBuffer(RingBuffer):
     """Draws every transition with equal probability."""
 

@@ -6,6 +6,9 @@ import numpy as np
 
 from meta_mb.core.arrays import Array, Tree
 
+LARGE_OFFSET = 10
+"""Rewards are centred if their mean lies more than so many standard deviations from 0."""
+
 STEP_COLUMNS = (
     "observations",
     "actions",

@@ -38,4 +38,4 @@ class RunningMeanStd(NamedTuple):
     def scale(self, constant: float = 1.0) -> np.ndarray:
         """The standard deviation, with `constant` for a column that does not vary."""
         std = np.sqrt(self.variance)
-        return np.where(std > 1e-8 + 1e-6 * np.abs(self.mean), std, constant)
+        return np.where(std > 1e-12 + 1e-6 * np.abs(self.mean), std, constant)

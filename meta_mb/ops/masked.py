@@ -24,7 +24,7 @@ def moments(x: Array, valid: Array) -> tuple[Array, Array]:
     """The mean, and a standard deviation that is safe to divide by even if `x` is constant."""
     mean = masked_mean(x, valid)
     std = tf.sqrt(masked_mean(tf.square(x - mean), valid))
-    return mean, tf.maximum(std, 1e-8 + 1e-5 * tf.abs(mean))
+    return mean, tf.maximum(std, 1e-12 + 1e-5 * tf.abs(mean))
 
 
 def percentile_range(x: Array, valid: Array) -> Array:

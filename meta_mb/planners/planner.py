@@ -17,10 +17,10 @@ from meta_mb.dynamics.model import is_sound
 from meta_mb.dynamics.recurrent import RecurrentEnsemble
 from meta_mb.ops import compile_each, jit
 from meta_mb.ops.random import normal_noise
-from meta_mb.planners.search import Search, build_search
+from meta_mb.planners.search import Belief, Search, build_search
 from meta_mb.policies.policy import Acted, SteppingPolicy
 
-_DIVERGED_REWARD = -1e6
+_DIVERGED_COST = 1000  # times the largest return, so that it outweighs them in any units
 
 
 class Planner(SteppingPolicy):
@@ -45,7 +45,7 @@ class Planner(SteppingPolicy):
         super().__init__(spec)
         self.model, self.settings = model, settings
         self.search = search or build_search(spec, settings)
-        self._propose, self._refine = jit(self.search.propose), jit(self.search.refine)
+        self._propose, self._refine = jit(self.search.propose), jit(self._refined)
         self._conclude = jit(self._first_action)
         self._returns = compile_each(self._particle_returns)
         self._plan = tf.function(self._plan_one, autograph=False)
@@ -106,36 +106,45 @@ class Planner(SteppingPolicy):
         for turn, each in enumerate(tf.unstack(keys)):
             candidates = self._propose(belief, each[0])
             members = (turn * particles + tf.range(particles)) % count
-            returns = self._returns(
+            returns, failed = self._returns(
                 {"member": members, "key": each[1:]}, params, starts, candidates
             )
-            diverged.append(tf.reduce_mean(tf.cast(returns < _DIVERGED_REWARD / 2, tf.float32)))
-            belief = self._refine(belief, candidates, tf.reduce_mean(returns, axis=0))
+            diverged.append(tf.reduce_mean(failed))
+            belief = self._refine(belief, candidates, returns, failed)
         action, kept = self._conclude(params, starts, belief.plan)
         return action, tf.reduce_mean(diverged), tf.pad(kept, [[0, state.shape[0] - kept.shape[0]]])
 
+    def _refined(self, belief: Belief, candidates: Array, returns: Array, failed: Array) -> Belief:
+        largest = tf.reduce_max(tf.abs(returns))
+        returns -= failed * _DIVERGED_COST * tf.where(largest > 0, largest, 1.0)
+        return self.search.refine(belief, candidates, tf.reduce_mean(returns, axis=0))
+
     def _particle_returns(
         self, particle: Tree, params: Params, starts: Array, candidates: Array
-    ) -> Array:
-        """All candidates meet the same member and the same noise, as common random numbers."""
+    ) -> tuple[Array, Array]:
+        """Each candidate's return, and 1 where it diverged.
+
+        All candidates meet the same member and the same noise, as common random numbers.
+        """
         member = {name: tf.gather(x, particle["member"]) for name, x in params.items()}
         horizon, samples = candidates.shape[:2]
         noise = normal_noise([horizon, 1, self.spec.observation_size], particle["key"])
         actions = self._in_own_units(candidates)
 
-        def step(time: Array, state: Array, alive: Array, returns: Array) -> Any:
+        def step(time: Array, state: Array, alive: Array, returns: Array, failed: Array) -> Any:
             next_state, reward, terminated = self.model.step(
                 member, state, actions[time], noise[time]
             )
             sound = is_sound(next_state, reward)
-            returns += tf.where(alive, tf.where(sound, reward, _DIVERGED_REWARD), 0.0)
+            returns += tf.where(alive & sound, reward, 0.0)
+            failed = tf.where(alive & ~sound, 1.0, failed)
             alive &= sound & ~terminated
-            return time + 1, tf.where(alive[:, None], next_state, state), alive, returns
+            return time + 1, tf.where(alive[:, None], next_state, state), alive, returns, failed
 
         start = tf.tile(tf.gather(starts, particle["member"])[None], [samples, 1])
-        first = 0, start, tf.ones([samples], tf.bool), tf.zeros([samples])
+        first = 0, start, tf.ones([samples], tf.bool), tf.zeros([samples]), tf.zeros([samples])
         steps = 1 if self.spec.horizon == 1 else horizon  # no data says what a second step does
-        return tf.while_loop(lambda time, *_: time < steps, step, first)[-1]
+        return tuple(tf.while_loop(lambda time, *_: time < steps, step, first)[-2:])
 
     def _first_action(self, params: Params, starts: Array, plan: Array) -> tuple[Array, Array]:
         """The action, and what to keep for the next step."""

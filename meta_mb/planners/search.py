@@ -99,7 +99,7 @@ class MPPI(CEM):
         # In units of the gap from the best to the median, so that one temperature suits all tasks.
         ordered = tf.math.top_k(returns, self.settings.samples // 2 + 1).values
         unit = self.settings.temperature * (ordered[0] - ordered[-1])
-        return tf.nn.softmax((returns - ordered[0]) / (unit + 1e-9))
+        return tf.nn.softmax((returns - ordered[0]) / tf.maximum(unit, 1e-30))
 
 
 def build_search(spec: EnvSpec, settings: PlannerSettings) -> Search:

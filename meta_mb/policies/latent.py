@@ -56,14 +56,18 @@ class LatentPolicy(SteppingPolicy):
         """The memory of an episode that begins with each of these observations."""
 
     def init(self, rng: np.random.Generator) -> Params:
-        """`steps` and `updates` count the training so far; rewards are in `reward_scale`s."""
+        """`steps` and `updates` count the training so far.
+
+        The networks predict rewards less `reward_offset`, in units of `reward_scale`.
+        """
         size = self.spec.observation_size
         params = scaling(np.zeros(size), np.ones(size))
         for module in self.modules:
             zeroed = [x for x in self.zero_initialized if x is module]
             params |= zeroed[0].init(rng, 0) if zeroed else module.init(rng)
         counts = {name: np.zeros(1, np.int64) for name in ("steps", "updates")}
-        return params | counts | {"reward_scale": np.zeros(1, np.float32)}
+        units = {name: np.zeros(1, np.float32) for name in ("reward_offset", "reward_scale")}
+        return params | counts | units
 
     def trainable(self, params: Params) -> Params:
         return {name: params[name] for module in self.modules for name in module.names}

@@ -184,7 +184,8 @@ class SteppingPolicy(Policy):
 def check_weights(params: Params) -> None:
     """Refuse parameters that are not finite. A discrete choice or a planner would hide them."""
     for name, x in params.items():
-        if not np.isfinite(x).all():
+        is_blind = name.endswith("obs_scale") and np.isposinf(x).all()  # it has no statistics yet
+        if not (is_blind or np.isfinite(x).all()):
             raise RunError(
                 f"the policy's weights hold NaN or infinity (in {name}), so it cannot act"
             )

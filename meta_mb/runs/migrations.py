@@ -28,6 +28,8 @@ def migrated_record(data: Mapping[str, Any]) -> dict[str, Any]:
         data |= {"format_version": 2, "history": 0}
         if isinstance(workers := data.get("workers"), dict):
             workers.setdefault("start_timeout", 600.0)
+        if "n_steps" in data.get("replay", {}):
+            data["replay"].setdefault("reward_unit", "returns")
         if isinstance(robot := data.get("robot"), dict) and robot.get("close_timeout") == 4:
             robot["close_timeout"] = 300.0  # the default of version 1 killed robots as they parked
     return data
@@ -45,6 +47,8 @@ def migrated_snapshot(
     for name in [x for x in arrays if re.fullmatch(r"executor/stages/collect[^/]*/steps", x)]:
         if (batches := name.replace("/steps", "/batches")) not in arrays:  # it collected episodes
             arrays[batches], arrays[name] = arrays[name], np.array(0)
+    for name in [x for x in arrays if x.endswith("/reward_scale")]:
+        arrays[name.removesuffix("scale") + "offset"] = np.zeros_like(arrays[name])
     if "executor/stages/improve/restarts" in arrays:
         arrays.setdefault("executor/stages/improve/time_limit", np.array(0))
     if "executor/stages/fit/epochs" in arrays:

@@ -7,8 +7,9 @@ from meta_mb.baselines.linear import LinearBaseline
 from meta_mb.core import Params, Trajectories
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import AdvantageSettings
+from meta_mb.core.trajectories import LARGE_OFFSET
 from meta_mb.ops import compile_each, discounted_sums, generalized_advantages, standardize
-from meta_mb.ops.masked import masked
+from meta_mb.ops.masked import masked, moments
 
 
 class SampleProcessor:
@@ -42,6 +43,8 @@ class SampleProcessor:
     def _estimate_task(self, batch: Trajectories, params: Params, scale: Array) -> dict[str, Array]:
         settings, valid = self.settings, batch.valid
         rewards = masked(tf.cast(batch.rewards, tf.float32), valid) / scale
+        if isinstance(self.baseline, LinearBaseline):  # it is refitted, so each batch may differ
+            rewards = _centered(rewards, batch)
         returns = discounted_sums(rewards, batch.terminated | batch.truncated, settings.discount)
         values, next_values = self.baseline.values(batch, returns, params)
         advantages = generalized_advantages(
@@ -57,3 +60,11 @@ class SampleProcessor:
         if settings.normalize:
             advantages = standardize(advantages, valid)
         return {"returns": returns, "advantages": advantages, "targets": targets}
+
+
+def _centered(rewards: Array, batch: Trajectories) -> Array:
+    """The rewards without a large offset, unless an episode terminated, so that it matters."""
+    mean, std = moments(rewards, batch.valid)
+    is_large = LARGE_OFFSET * std < tf.abs(mean)
+    matters = tf.reduce_any(batch.terminated & batch.valid)
+    return masked(rewards - tf.where(is_large & ~matters, mean, 0.0), batch.valid)

@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 
 from meta_mb.algos import Algo
-from meta_mb.buffers.replay import PrioritizedReplayBuffer, ReplayBuffer, n_step_transitions
+from meta_mb.buffers.replay import (
+    PrioritizedReplayBuffer,
+    ReplayBuffer,
+    centered_rewards,
+    n_step_transitions,
+)
 from meta_mb.core import Metrics, Params, Trajectories, Tree
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import (
@@ -40,9 +45,11 @@ class ReplayStage(LearnerStage):
         self._is_async = settings.is_async
         self._workers = settings.workers if settings.is_async else WorkerSettings()
         self._discount = settings.algo.discount
-        scales_rewards = isinstance(sampling, SamplingSettings) and sampling.reward_scaling
         self._n_steps = replay.n_steps if isinstance(replay, ReplaySettings) else 1
-        rewards = RewardNormalizer(self._discount) if scales_rewards else None
+        rewards = None
+        if isinstance(sampling, SamplingSettings) and sampling.reward_scaling:
+            by_returns = isinstance(replay, ReplaySettings) and replay.reward_unit == "returns"
+            rewards = RewardNormalizer(self._discount if by_returns else None)
         super().__init__(algo, settings.policy.observation_scaling, settings.seed, rewards)
         self._replay = self._build_replay()
         steps = sampling.copies * (sampling.segment or self._spec.horizon)
@@ -81,6 +88,8 @@ class ReplayStage(LearnerStage):
     def _update(self) -> Metrics:
         rng = stream(self._seed, "replay", self._updates)
         indices, data = self._draw((self._updates_per_call, self._settings.minibatch_size), rng)
+        if offset := self.train_state.reward_offset:
+            data["rewards"] = centered_rewards(data, offset, self._discount, self._n_steps)
         data["reward_scale"] = self.train_state.reward_scale
         update = self.train_state.update(self._for_algo(data), rng)
         if indices is not None and update.errors is not None:

@@ -73,7 +73,7 @@ class PolicyGradientStage(OnPolicyStage):
     def gather(self, rng: np.random.Generator) -> OnPolicyBatch:
         experience = self._stream.sample(self.train_state.params, rng)
         batch, samples = self.rewarded(experience, rng)
-        self.train_state.observe_rewards(batch)
+        batch = self.train_state.observe_rewards(batch)
         data = self._processor.process(
             batch, self.train_state.params, self.train_state.reward_scale
         )

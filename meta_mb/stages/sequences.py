@@ -11,6 +11,7 @@ from meta_mb.core import Metrics, Trajectories, Tree
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import LatentRunSettings
 from meta_mb.stages.off_policy import ReplayStage
+from meta_mb.stages.reward_normalizer import reward_offset
 from meta_mb.workers.stage import Demand
 
 
@@ -43,9 +44,14 @@ class SequenceStage(ReplayStage):
     def _store(self, batch: Trajectories) -> None:
         train_state, blocks = self.train_state, self._cutter.cut(batch)
         train_state.observe(batch, is_first=self._updates == 0)
+        offset, scale = (train_state.params[name] for name in ("reward_offset", "reward_scale"))
+        # A repeated action's reward sums an unknown number of offsets, if a time limit cut it.
+        if self._algo.settings.reward_scaling and self._algo.policy.settings.action_repeat == 1:
+            before, offset = offset, reward_offset(offset, batch, is_first=not self._steps)
+            scale = scale + np.abs(before) * (offset == 0)  # stored rewards get it back
         self._steps += int(batch.valid.sum())
-        scale = train_state.params["reward_scale"]
-        largest = max((np.abs(block.entries["rewards"]).max() for block in blocks), default=0)
+        rewards = (block.entries["rewards"][:-1] - offset for block in blocks)
+        largest = max((np.abs(x).max() for x in rewards), default=0)
         if self._algo.settings.reward_scaling:
             scale = np.maximum(scale, largest)
         if largest / (scale[0] or 1) > (limit := self._algo.policy.settings.reward_limit):
@@ -56,6 +62,7 @@ class SequenceStage(ReplayStage):
             )
         train_state.params = train_state.params | {
             "steps": np.array([self._steps]),
+            "reward_offset": offset,
             "reward_scale": scale,
         }
         for block in blocks:

@@ -11,7 +11,7 @@ from meta_mb.core.arrays import inherited, refuse_unknown
 from meta_mb.core.seeds import stream
 from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.stages.channels import POLICY
-from meta_mb.stages.reward_normalizer import RewardNormalizer
+from meta_mb.stages.reward_normalizer import RewardNormalizer, reward_offset
 from meta_mb.workers import Channel, Stage
 from meta_mb.workers.stage import InitialState
 
@@ -19,10 +19,13 @@ from meta_mb.workers.stage import InitialState
 class TrainState:
     """A policy's parameters, with its algorithm's state and its running normalisers.
 
+    Until it has statistics of the observations, the policy sees only zeros. Raw values would make
+    its first actions and its first update depend on their units.
+
     Args:
         scaling: The setting `policy.observation_scaling`.
         moments: Of the observations that have been seen already.
-        rewards: If given, it keeps the parameter `reward_scale` up to date.
+        rewards: If given, it keeps the parameters `reward_offset` and `reward_scale` up to date.
     """
 
     def __init__(
@@ -37,15 +40,24 @@ class TrainState:
         self.params = algo.first_params(rng)
         if rewards:
             self.params["reward_scale"] = np.ones(1, np.float32)
+            self.params["reward_offset"] = np.zeros(1, np.float32)
         self.moments = moments or RunningMeanStd.empty(algo.policy.spec.observation_size)
         if self.moments.rows:
             self._scale(keep_behaviour=False)
+        elif scaling != "none":
+            mean = self.moments.mean
+            self.params = algo.policy.with_scaling(self.params, mean, np.full_like(mean, np.inf))
         self._algo_state, self._is_pretrained = algo.init(self.params), False
 
     @property
     def reward_scale(self) -> np.ndarray | float:
         """What rewards are divided by, for learning."""
         return self.params["reward_scale"] if self._rewards else 1.0
+
+    @property
+    def reward_offset(self) -> float:
+        """What is taken off them first."""
+        return float(self.params["reward_offset"][0]) if self._rewards else 0.0
 
     def initialize(self, initial: InitialState) -> None:
         """Take another run's policy, and whatever else that run learned which fits."""
@@ -59,14 +71,24 @@ class TrainState:
 
     def observe(self, batch: Trajectories, is_first: bool) -> None:
         """Update the observation normalisation. `is_first` data may change the behaviour."""
-        is_first = is_first and not self._is_pretrained
+        is_blind = bool(np.isinf(self.params.get("obs_scale", 1)).any())
+        is_first = is_blind or (is_first and not self._is_pretrained)
         if batch.valid.any() and self._scaling != "none" and (self._scaling != "first" or is_first):
             self.moments = self.moments.including(batch.observations[batch.valid])
             self._scale(keep_behaviour=self._scaling == "compensated" and not is_first)
 
-    def observe_rewards(self, batch: Trajectories) -> None:
-        if self._rewards:
-            self.params = self.params | {"reward_scale": self._rewards.including(batch)}
+    def observe_rewards(self, batch: Trajectories) -> Trajectories:
+        """Update the reward normalisation, and give the batch with the offset taken off."""
+        if not self._rewards or not batch.valid.any():
+            return batch
+        before = self.params["reward_offset"]
+        offset = reward_offset(before, batch, is_first=self._rewards.is_empty)
+        if offset != before:
+            self._rewards.clear()
+        batch = batch._replace(rewards=batch.rewards - offset * batch.valid)
+        scale = self._rewards.including(batch)
+        self.params = self.params | {"reward_offset": offset, "reward_scale": scale}
+        return batch
 
     def update(self, data: Any, rng: np.random.Generator) -> Update:
         update = self._algo.update(self.params, self._algo_state, data, rng)

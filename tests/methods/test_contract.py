@@ -12,7 +12,6 @@ from meta_mb.core.arrays import flatten
 from meta_mb.runs import read_snapshot
 from support import (
     apart,
-    assert_same_run,
     example_of,
     finish,
     python,
@@ -20,6 +19,7 @@ from support import (
     trial,
 )
 from toy_envs import Slider
+from toy_units import in_other_units
 
 
 @pytest.fixture(scope="module", params=METHODS)
@@ -37,13 +37,23 @@ def test_it_learns(method, run):
     assert repeatable_rows(run)[0]["AverageReturn"] < trial(method)[1] < score
 
 
-def test_n_steps_and_m_more_repeat_a_run_of_n_plus_m(method, run):
+def significands(run):
+    """The log and the snapshot, with each float stripped of its power of two."""
+    rows = repeatable_rows(run)
+    values = {f"{number}/{k}": x for number, row in enumerate(rows) for k, x in row.items()}
+    values |= {k: x for k, x in flatten(read_snapshot(run).arrays).items() if "checksums" not in k}
+    return {k: np.frexp(x)[0] if np.asarray(x).dtype.kind == "f" else x for k, x in values.items()}
+
+
+def test_n_steps_and_m_more_repeat_a_run_of_n_plus_m_in_any_units(method, run):
     total = trial(method)[0]["total_steps"]
-    files = {name: x for name, x in trial(method)[0].items() if name == "demos"}
-    changes = {"total_steps": total // 3, "quiet": True, **files}
+    changes = {"total_steps": total // 3, "quiet": True}
+    if "planner" not in trial(method)[0]:  # it draws its noise from the observation's bytes
+        changes |= in_other_units(trial(method)[0])
     again = apart(meta_mb.train, method, config=run / "params.json", **changes)
     assert len(repeatable_rows(again)) < len(repeatable_rows(run))
-    assert_same_run(apart(meta_mb.resume, again, total, quiet=True), run)
+    apart(meta_mb.resume, again, total, quiet=True)
+    np.testing.assert_equal(significands(again), significands(run))
 
 
 def test_every_weight_trains_and_is_saved(run):

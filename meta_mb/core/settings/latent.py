@@ -41,7 +41,9 @@ class SequenceAlgoSettings(AdamSettings):
     discount: float = setting(
         0.99, "discount factor γ, for each action", above=0, most=1, aka="gamma"
     )
-    reward_scaling: bool = setting(True, "divide rewards by the largest so far")
+    reward_scaling: bool = setting(
+        True, "take a large offset off the rewards, and divide them by the largest so far"
+    )
 
 
 @dataclass(frozen=True)

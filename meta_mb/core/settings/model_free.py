@@ -64,11 +64,9 @@ class ReplayRunSettings(SegmentRunSettings, PolicyRunSettings):
         squash=True,
         init_log_std=0,
         min_log_std=-10,
-        observation_scaling="none",
+        observation_scaling="running",
     )
-    sampling: SamplingSettings = section(
-        SamplingSettings, copies=1, segment=50, rounds=20, reward_scaling=False
-    )
+    sampling: SamplingSettings = section(SamplingSettings, copies=1, segment=50, rounds=20)
     replay: ReplaySettings = section(ReplaySettings)
     algo: DiscountSettings = section(DiscountSettings)
 

@@ -1,6 +1,7 @@
 """The settings of what is sampled and stored."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from meta_mb.core.settings.schema import Section, setting
 
@@ -33,7 +34,7 @@ class SamplingSettings(SegmentSettings):
 
     reward_scaling: bool = setting(
         True,
-        "divide rewards by the running standard deviation of discounted returns",
+        "take a large offset off the rewards, and divide them by a running scale",
         aka="norm_reward",
     )
 
@@ -77,6 +78,11 @@ class ReplaySettings(BufferSettings):
     """Replay of single transitions."""
 
     n_steps: int = setting(1, "rewards that are summed before bootstrapping", least=1)
+    reward_unit: Literal["rewards", "returns"] = setting(
+        "rewards",
+        "the scale of sampling.reward_scaling: the root mean square of rewards, or the standard "
+        "deviation of discounted returns",
+    )
 
 
 @dataclass(frozen=True)

@@ -151,7 +151,7 @@ class SACSettings(DiscountSettings):
         0.005, "Polyak averaging rate of the target critics", above=0, most=1, aka="tau"
     )
     temperature: float = setting(
-        1.0, "the entropy's weight, or its first value", above=0, aka="alpha ent_coef"
+        0.1, "the entropy's weight, or its first value", above=0, aka="alpha ent_coef"
     )
     learn_temperature: bool = setting(True, "steer the entropy towards target_entropy")
     target_entropy: float = setting(-1.0, "for each action, in nats")

@@ -30,7 +30,7 @@ class EMAML(TRPOMAML):
         *inner, outer = batch
         rewards = outer.episode_returns().sum(axis=1) / np.sum(outer.valid, axis=(1, 2))
         every = np.asarray(outer.rewards)[np.asarray(outer.valid)]
-        credit = {"credit": (rewards - every.mean()) / (every.std() + 1e-8)}
+        credit = {"credit": (rewards - every.mean()) / (every.std() or 1)}
         return [*(each._replace(extras=each.extras | credit) for each in inner), outer]
 
     def inner_objective(self, explored: Explored, params: Params) -> Objective:

@@ -48,9 +48,7 @@ class BranchingSettings(Section):
 class MBPOSettings(ModelReplaySettings):
     total_steps: int = step_budget(15_000)
     evaluation: EvaluationSettings = section(EvaluationSettings, every=2500)
-    sampling: SamplingSettings = section(
-        SamplingSettings, copies=1, segment=125, reward_scaling=False
-    )
+    sampling: SamplingSettings = section(SamplingSettings, copies=1, segment=125)
     replay: ReplaySettings = section(ReplaySettings, warm_up=250, updates_per_step=10)
     model: ModelSettings = section(ModelSettings, members=7, elites=5, max_epochs=2)
     branching: BranchingSettings = section(BranchingSettings)

@@ -32,7 +32,7 @@ class TrialSettings(Section):
     episodes: int = setting(2, "episodes in a trial", least=1)
     groups: int = setting(2, "groups of trials, each with its own baseline and core", least=1)
     reward_scaling: bool = setting(
-        True, "divide rewards by the running standard deviation of discounted returns"
+        True, "take a large offset off the rewards, and divide them by a running scale"
     )
     least_noisy_share: float = setting(
         1.0,

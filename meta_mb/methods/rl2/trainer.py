@@ -44,10 +44,10 @@ class RL2Stage(OnPolicyStage):
         fractions = settings.least_noisy_share ** rng.random(len(tasks))
         batch = self._sampler.sample(policies, tasks, 1, rng, noisy_fractions=fractions)
         batch, returns, lengths = split_trials(batch, settings.episodes)
-        train_state.observe_rewards(batch)
+        centered = train_state.observe_rewards(batch)
         # A task has one row, so advantages are standardised across tasks.
         groups = tf.nest.map_structure(
-            lambda x: x.reshape(settings.groups, -1, *x.shape[2:]), batch
+            lambda x: x.reshape(settings.groups, -1, *x.shape[2:]), centered
         )
         data = self._processor.process(groups, train_state.params, train_state.reward_scale)
         whole = batch.complete()

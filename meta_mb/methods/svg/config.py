@@ -42,7 +42,7 @@ class SVGRunSettings(ModelReplaySettings):
         PolicySettings, squash=True, init_log_std=-0.5, observation_scaling="running"
     )
     sampling: SamplingSettings = section(SamplingSettings, copies=1, segment=500)
-    replay: ReplaySettings = section(ReplaySettings, capacity=25_000)
+    replay: ReplaySettings = section(ReplaySettings, capacity=25_000, reward_unit="returns")
     model: ModelSettings = section(ModelSettings, members=1)
     algo: SVGSettings = section(SVGSettings)
 

@@ -59,7 +59,7 @@ def test_it_finds_the_best_action_over_members_and_tries_none_out_of_bounds(sett
 def test_it_looks_ahead_and_avoids_a_cliff(ending):
     def rules(x, action):  # large actions pay now, but only three small ones stay below 8.6
         if ending == "diverges":
-            return tf.where(x > 8.6, np.nan, action), x > 1e9
+            return tf.where(x > 8.6, np.nan, 1e7 * (action - 6)), x > 1e9
         return tf.where(x > 8.6, 0.0, 20 + action), x > 8.6
 
     assert act(rules, SEARCHES[1], [[0.5]]) < 3.2
