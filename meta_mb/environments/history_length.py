@@ -143,9 +143,10 @@ def _hidden_state(data: _Data) -> tuple[int, float, float] | None:
         ratios = (helped + _NEGLIGIBLE) / np.minimum(plain, 1)
         # No small model fits all of a large robot, so a history always helps with a few targets.
         predictable = np.sum(helped < 0.35)
-        is_large = predictable > 6
-        needed = 0.05 if is_large and np.sum(ratios < 0.5) < 0.4 * predictable else 0.4
-        for j in [j for j in np.argsort(ratios).tolist() if ratios[j] < 1.5 * needed][:2]:
+        is_large, share = predictable > 6, np.sum(ratios < 0.5) / max(predictable, 1)
+        needed = 0.05 if is_large and share < 0.4 else 0.4
+        suspects = [j for j in np.argsort(ratios).tolist() if ratios[j] < 1.5 * needed]
+        for j in suspects[: 6 if share > 0.9 else 2]:
             if j not in nonlinear:
                 nonlinear[j] = _products(data.regression(0, 0)[0], data.changes[:, j])
             terms = nonlinear[j][data.age >= length]
