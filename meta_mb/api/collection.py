@@ -8,7 +8,8 @@ from meta_mb.core import UserError
 from meta_mb.core.arrays import repeat
 from meta_mb.core.trajectories import RecordedSteps, Steps
 from meta_mb.environments.factory import EnvFactory
-from meta_mb.evaluation.runner import Options, PolicyRunner
+from meta_mb.environments.shortened import Shortened
+from meta_mb.evaluation.runner import Options, PolicyRunner, warn_of_cut
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs.episodes import joined, write_episodes
 from meta_mb.runs.files import PathLike, check_output
@@ -56,10 +57,9 @@ def collect(
     try:
         with runner.open() as environment:
             tasks = runner.tasks(environment, None, 1)
-            sampler, params = (
-                Sampler(environment, runner.trained.policy),
-                repeat(runner.trained.params, 1),
-            )
+            limited = Shortened(environment, runner.limits(environment)[0])
+            sampler = Sampler(limited, runner.trained.policy)
+            params = repeat(runner.trained.params, 1)
             environment.recorder.sink = keep
             at_once = environment.max_instances or _EPISODES_AT_ONCE
             while count := min(at_once, (options.episodes or 1) - len(returns)):
@@ -67,6 +67,7 @@ def collect(
                     params, tasks or 1, count, runner.rng, not options.stochastic
                 )
                 returns += batch.episode_returns()[batch.complete()].tolist()
+            warn_of_cut(limited.cut_at)
     finally:
         if parts:
             write_episodes(path, joined(parts))

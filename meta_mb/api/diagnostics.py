@@ -9,6 +9,7 @@ import numpy as np
 from meta_mb.core import Trajectories, UserError
 from meta_mb.core.arrays import Array, repeat
 from meta_mb.environments.factory import EnvFactory
+from meta_mb.environments.shortened import shortened
 from meta_mb.evaluation.loading import load_policy
 from meta_mb.evaluation.runner import Options, PolicyRunner
 from meta_mb.evaluation.stored_model import given_rules, stored_model
@@ -101,7 +102,8 @@ def _ensembles_open_loop(stored: Snapshot, runner: PolicyRunner) -> OpenLoop:
 def _episodes(runner: PolicyRunner) -> Trajectories:
     with runner.open() as environment:
         tasks, trained = runner.tasks(environment, None, 1), runner.trained
-        return Sampler(environment, trained.policy).sample(
+        limited = shortened(environment, runner.limits(environment, is_slow=True)[0])
+        return Sampler(limited, trained.policy).sample(
             repeat(trained.params, 1),
             tasks or 1,
             runner.options.episodes or 1,

@@ -16,8 +16,6 @@ from meta_mb.environments.factory import EnvFactory, make_env
 from meta_mb.environments.old_api import NamingOldAPI
 from meta_mb.environments.time_limits import time_limit
 
-_STAND_IN_HORIZON = 200
-
 
 def check_env(
     env: str | EnvFactory, env_kwargs: Mapping[str, Any] | None = None, horizon: int | None = None
@@ -34,9 +32,7 @@ def check_env(
     limit = time_limit(built)
     horizon = asked.horizon or (limit.steps if limit else None)
     try:
-        environment = Environment(
-            lambda: built, {}, asked.horizon or (None if limit else _STAND_IN_HORIZON), 1
-        )
+        environment = Environment(lambda: built, {}, asked.horizon, 1)
     except UserError as error:
         return _result(
             [Finding("spaces", "problem", str(error))], dict.fromkeys(METHODS, "see spaces")
@@ -90,8 +86,12 @@ def _time_limit(horizon: int | None, is_exact: bool) -> Finding:
         return Finding(
             "time limit", "ok", f"{horizon} steps{' beneath its wrappers' * (not is_exact)}"
         )
-    cure = "register it with max_episode_steps, or give --horizon"
-    return Finding("time limit", "problem", f"it has no time limit; {cure}")
+    return Finding(
+        "time limit",
+        "ok",
+        "none, so an episode lasts until the environment ends it. If it never does, scores are "
+        "of cut episodes; --horizon sets a limit",
+    )
 
 
 def _compiling(env: Environment) -> list[Finding]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from meta_mb.core import UserError
 from meta_mb.core.arrays import as_json, take
+from meta_mb.core.settings.step_limits import NO_LIMIT
 from meta_mb.environments.factory import EnvFactory
 from meta_mb.evaluation.runner import Options, PolicyRunner
 from meta_mb.policies.trained import TrainedPolicy, check_policy_file
@@ -40,6 +41,7 @@ def evaluate(
     """Run a policy, and return `mean_return` and the list of `returns`.
 
     If steps report `info["is_success"]` or `info["success"]`, there is a `success_rate` too.
+    If episodes were too long to run whole, `cut_at` gives the steps after which they were cut.
     A policy that was trained on a task family is first adapted to each of 40 new tasks. The
     result then also has `returns_by_step`, the mean after 0, 1, ... steps; the `tasks`; and
     `returns_by_task`, which is `returns_by_step` for each of them.
@@ -47,7 +49,8 @@ def evaluate(
     Args:
         snapshot: A snapshot file, a run folder, or what `load_policy` gave.
         episodes: To score, over all tasks. By default 100, or 20 for a planner or if they are
-            1000 steps or longer, rounded up so that each task gets the same number.
+            1000 steps or longer, rounded up so that each task gets the same number. Of far
+            longer ones, fewer.
         horizon: Steps in an episode; by default the run's.
         env: In place of the run's environment.
         env_kwargs: Laid over the run's arguments for it, key by key.
@@ -93,18 +96,19 @@ def _score(
 ) -> dict[str, Any]:
     options = runner.options
     with runner.open() as environment:
-        is_slow = environment.spec.horizon >= 1000 or runner.trained.policy.plans
+        is_slow = 1000 <= environment.spec.horizon < NO_LIMIT or runner.trained.policy.plans
         total = options.episodes or (20 if is_slow else 100)
         chosen = runner.tasks(environment, tasks, min(_TEST_TASKS, options.episodes or _TEST_TASKS))
         count = len(chosen or [None])
         if options.episodes and options.episodes < count:
             raise UserError(f"{options.episodes} episodes are too few for {count} tasks")
-        returns, adapted, success_rate = runner.run(environment, chosen, -(-total // count))
+        returns, adapted, success_rate, cut_at = runner.run(environment, chosen, -(-total // count))
     if save_adapted is not None:
         task = chosen[0] if chosen else None
         runner.trained.adapted_to(task, len(returns) - 1, take(adapted, 0)).save(save_adapted)
     dealt = returns.swapaxes(1, 2).reshape(len(returns), -1)[:, : options.episodes]
     result = {"mean_return": float(dealt[-1].mean()), "returns": dealt[-1].tolist()}
+    result |= {"cut_at": cut_at} if cut_at else {}
     if runner.steps is None:
         return result if success_rate is None else result | {"success_rate": success_rate}
     return result | {

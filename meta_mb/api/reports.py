@@ -18,6 +18,7 @@ from meta_mb.runs import page, read_snapshot
 from meta_mb.runs.comparison import curve_panels, listed
 from meta_mb.runs.files import PathLike, check_output, replacing
 from meta_mb.runs.groups import differing, grouped, shown
+from meta_mb.runs.outcome import warn_if_cut
 from meta_mb.runs.plots import draw_curves
 from meta_mb.runs.results import Run, read_runs
 from meta_mb.runs.summary import mean_and_std, rounded
@@ -75,6 +76,7 @@ def _scores(groups: Groups) -> Iterator[str]:
     for label, group in groups.items():
         scores = []
         for run in group:
+            warn_if_cut(run.outcome, run.name)
             score = [] if run.outcome is None or run.outcome.score is None else [run.outcome.score]
             is_going = "method" in run.settings and not run.outcome
             described = mean_and_std(score) or "not finished" * is_going

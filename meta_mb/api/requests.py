@@ -49,8 +49,11 @@ class Request:
         lower = nested(settings_of(stored))
         if "format_version" in stored and isinstance(env, str) and env != stored.get("env"):
             # A run's record holds its environment's time limit and arguments, which suit no other.
-            lower |= {"horizon": None, "env_kwargs": {}}
-        changes = layered(lower, given := nested(settings))
+            lower |= {"horizon": None, "env_kwargs": {}, "step_limits": {}}
+        given = nested(settings)
+        if "format_version" in stored and "horizon" in given:
+            lower.pop("step_limits", None)
+        changes = layered(lower, given)
         used = changes | {"method": method} | ({} if env is None else {"env": env})
         admit(config, stored, given | {"method": method, "env": env}, used, trust)
         return cls(method, preset or stored.get("preset"), changes)

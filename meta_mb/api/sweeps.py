@@ -28,7 +28,7 @@ from meta_mb.environments.arguments import merged_arguments
 from meta_mb.environments.portable import Portable
 from meta_mb.runs.config_files import read_json, read_settings
 from meta_mb.runs.files import PathLike, check_output, replacing
-from meta_mb.runs.outcome import Outcome, read_outcome
+from meta_mb.runs.outcome import Outcome, read_outcome, warn_if_cut
 from meta_mb.runs.record import RunRecord
 from meta_mb.runs.summary import summary_table, write_summary
 from meta_mb_envs import usable_cores
@@ -151,6 +151,7 @@ def _row(point: Point, out: Path, outcome: Outcome | str | None) -> dict[str, An
     row: dict[str, Any] = point.values | {"status": "failed", "score": None}
     row |= {"n_timesteps": None, "seconds": None, "run": str(out / point.name), "error": outcome}
     if isinstance(outcome, Outcome):
+        warn_if_cut(outcome, point.name)
         row |= {"status": "finished", "score": outcome.score, "error": None}
         row |= {"n_timesteps": outcome.n_timesteps, "seconds": round(outcome.seconds, 1)}
     return row

@@ -101,6 +101,7 @@ def _summary(result: dict[str, Any]) -> str:
         f"to {max(returns):.1f})"
     )
     success = [f"Success: {result['success_rate']:.1%}"] if "success_rate" in result else []
+    mean += f", cut after {result['cut_at']} steps" if "cut_at" in result else ""
     return "\n".join([*steps, mean, *success])
 
 

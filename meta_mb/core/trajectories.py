@@ -21,6 +21,9 @@ STEP_COLUMNS = (
 EPISODE_SUCCESS = "episode_success"
 """In the `info` of an episode's last step: whether any of its steps reported success."""
 
+EARLIER_RETURN, EARLIER_STEPS = "earlier_return", "earlier_steps"
+"""Extras without a time axis: what a row's episode had before the row began."""
+
 Steps = dict[str, np.ndarray]
 """The `STEP_COLUMNS`, with one row for each step. An episode's steps follow each other."""
 
@@ -46,6 +49,10 @@ class BatchStep(NamedTuple):
     info: dict[str, np.ndarray]
     failed: np.ndarray | None = None
 
+    def cut(self) -> "BatchStep":
+        """As the last step of each row."""
+        return self._replace(truncated=self.truncated | ~self.terminated)
+
 
 class Trajectories(NamedTuple):
     """Episodes as `[task, row, time, ...]` arrays. Per-task code sees `[row, time, ...]`.
@@ -62,7 +69,7 @@ class Trajectories(NamedTuple):
             distribution that it came from; the options that an action mask had `forbidden`;
             `info.<name>`; and what `SampleProcessor` adds.
             A recurrent policy's segments have their `first_state`, which has no time axis.
-            Nor has `cut`, which marks episodes that a fault of the environment cut short.
+            Nor has `cut`, which marks rows that stop before their episode's end, as at a fault.
     """
 
     observations: Array
@@ -75,11 +82,12 @@ class Trajectories(NamedTuple):
     extras: dict[str, Array]
 
     def episode_returns(self) -> np.ndarray:
-        """The undiscounted return of each row."""
-        return np.where(self.valid, self.rewards, 0).sum(axis=-1, dtype=np.float64)
+        """The undiscounted return of each row's episode so far."""
+        returns = np.where(self.valid, self.rewards, 0).sum(axis=-1, dtype=np.float64)
+        return returns + self.extras.get(EARLIER_RETURN, 0)
 
     def complete(self) -> np.ndarray:
-        """Which rows no fault has cut short. Only their returns say how good a policy is."""
+        """Which rows reach their episode's end. Only their returns say how good a policy is."""
         return ~self.extras.get("cut", np.zeros(self.valid.shape[:-1], bool))
 
     def episode_count(self) -> int:

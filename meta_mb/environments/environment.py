@@ -23,7 +23,7 @@ from meta_mb.environments.reconnecting import ReconnectingEnv
 from meta_mb.environments.simulators import is_known_simulator
 from meta_mb.environments.spaces import describe_env, step_seconds
 from meta_mb.environments.step_recorder import StepRecorder
-from meta_mb.environments.time_limits import Horizon, time_limit
+from meta_mb.environments.time_limits import UNLIMITED, Horizon, time_limit
 from meta_mb_envs import FamilyEnv, TaskEnv
 
 _USEFUL_COPIES = 20  # of an environment whose copies step one by one, more only cost memory
@@ -69,8 +69,7 @@ class Environment:
         build = partial(make_env, source, self.kwargs, horizon, fallback_horizon)
         first = ReconnectingEnv(build, self.robot)
         try:
-            if (limit := time_limit(first.env)) is None:
-                raise UserError("the environment has no time limit; give one with --horizon")
+            limit = time_limit(first.env) or UNLIMITED
             is_imposed = levels is not None or isinstance(first.env, Horizon)
             self.spec = dataclasses.replace(
                 describe_env(first.env, *limit), is_horizon_imposed=is_imposed

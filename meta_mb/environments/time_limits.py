@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
+from meta_mb.core.settings.step_limits import NO_LIMIT
 from meta_mb.environments.control_suite import ComposerClock, inner_env
 
 Env = gym.Env[Any, Any]
@@ -23,6 +24,10 @@ class TimeLimit(NamedTuple):
 
     steps: int
     is_exact: bool
+
+
+UNLIMITED = TimeLimit(NO_LIMIT, is_exact=False)
+"""Stands in where the environment ends its own episodes, or never does."""
 
 
 class Timekeeper(gym.Wrapper[Any, Any, Any, Any]):

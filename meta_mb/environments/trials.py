@@ -16,6 +16,7 @@ from meta_mb.core.arrays import assigned
 from meta_mb.core.trajectories import BatchStep
 from meta_mb.environments.batches import EnvBatch
 from meta_mb.environments.environment import Environment
+from meta_mb.environments.shortened import Shortened
 
 _EPISODE = "trial_episode"  # in `info`: the episode, counted from 0, that a step belongs to
 
@@ -38,7 +39,7 @@ def trial_input_size(spec: EnvSpec) -> int:
 class Trials:
     """An environment as a `Sampler` needs it, in which each row is a trial of `episodes`."""
 
-    def __init__(self, env: Environment, episodes: int) -> None:
+    def __init__(self, env: Environment | Shortened, episodes: int) -> None:
         self.env, self.episodes = env, episodes
         self.spec = dataclasses.replace(
             env.spec,

@@ -1,6 +1,7 @@
 """What scoring, adapting and showing a policy share: their options, environment and tasks."""
 
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from meta_mb.core.settings import (
     Section,
     setting,
 )
+from meta_mb.core.settings.step_limits import ENDLESS_STEPS, score_limits
 from meta_mb.core.trust import check_trusted, remember_named
 from meta_mb.environments.advice import advice_size
 from meta_mb.environments.arguments import merged_arguments, parsed_arguments
@@ -30,6 +32,7 @@ from meta_mb.environments.levels import LevelFactory
 from meta_mb.environments.simulators import is_known_simulator
 from meta_mb.environments.trials import Trials
 from meta_mb.evaluation.loading import MissingMethodError, load_policy, not_stored, rebuilt_trainer
+from meta_mb.policies.policy import SteppingPolicy
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs.config_files import read_json
 from meta_mb.runs.files import PathLike
@@ -39,6 +42,7 @@ from meta_mb.runs.snapshots import Snapshot
 from meta_mb.stages.evaluators import (
     EvaluationProtocol,
     Evaluator,
+    LimitedEvaluator,
     Scores,
 )
 
@@ -84,6 +88,7 @@ class PolicyRunner:
         given, is_same = parsed_arguments(env_kwargs), env is None or _is_same(env, stored["env"])
         self.source = env or environment_of(self.trained.record)
         arguments = merged_arguments(stored["env_kwargs"] if is_same else {}, given)
+        self._is_length_given = horizon is not None
         # Another environment keeps its own time limit, and so does the run's if it did in training.
         self.fallback_horizon = stored["horizon"]
         if horizon is None and is_same and "max_episode_steps" not in given:
@@ -188,7 +193,16 @@ class PolicyRunner:
         """Adapt to each of the tasks, if there are `steps`, and score `episodes` after each."""
         test = self.evaluator(env, self.steps)
         params, deterministic = self.trained.params, not self.options.stochastic
-        return test.run(params, tasks, self.steps or 0, episodes, self.rng, deterministic)
+        scores = test.run(params, tasks, self.steps or 0, episodes, self.rng, deterministic)
+        warn_of_cut(scores.cut_at)
+        return scores
+
+    def limits(self, env: Environment, is_slow: bool = False) -> tuple[int | None, int | None]:
+        """The most steps of an episode, and of all. What the user asked for is not limited."""
+        is_slow = is_slow or bool(self.steps) or isinstance(self.trained.policy, SteppingPolicy)
+        each, total = score_limits(env.spec, is_slow)
+        is_whole = self._is_length_given and env.spec.horizon <= ENDLESS_STEPS
+        return None if is_whole else each, None if self.options.episodes else total
 
     def adapted(self, tasks: PathLike | Sequence[Any] | None) -> TrainedPolicy:
         """The policy after the `steps` on the first of the tasks, or on a new one."""
@@ -199,13 +213,16 @@ class PolicyRunner:
                 params = take(self.run(environment, chosen and chosen[:1], 1).adapted, 0)
         return self.trained.adapted_to(chosen[0] if chosen else None, steps, params)
 
-    def evaluator(self, env: Environment, steps: int | None = None) -> Evaluator:
+    def evaluator(
+        self, env: Environment, steps: int | None = None, is_slow: bool = False
+    ) -> Evaluator:
         """The one that training scored the policy with, for so many steps."""
         kind, options = self.contents.adaptation, self.options
         parts = self._gradient_parts() if steps and kind == "gradient" else (None, None)
-        return EvaluationProtocol(kind, steps, *parts).evaluator(
-            env, self.trained.policy, steps, options.adapt_episodes, options.clear_state
-        )
+        protocol, policy = EvaluationProtocol(kind, steps, *parts), self.trained.policy
+        how = policy, steps, options.adapt_episodes, options.clear_state
+        limits = self.limits(env, is_slow)
+        return LimitedEvaluator(lambda x: protocol.evaluator(x, *how), env, *limits)
 
     def _gradient_parts(self) -> tuple[Any, Any]:
         from meta_mb.meta_algos import Adaptation  # these load TensorFlow
@@ -237,6 +254,12 @@ class PolicyRunner:
                 check_trusted({"method": method}, "the policy's run")
         trainer = rebuilt_trainer(snapshot, method, given.networks, role, rules)
         return getattr(trainer if role == "model" else trainer.evaluation(), role, None)
+
+
+def warn_of_cut(cut_at: int | None) -> None:
+    if cut_at:
+        cure = "--horizon N runs them for up to N"
+        warnings.warn(f"episodes were cut after {cut_at} steps; {cure}", stacklevel=1)
 
 
 def _loaded(snapshot: PathLike, trust: bool) -> TrainedPolicy:

@@ -14,7 +14,7 @@ from meta_mb.core.trajectories import BatchStep
 from meta_mb.environments.batches import EnvBatch
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.rendering import frame_rate, frame_source, has_display, make_shown
-from meta_mb.evaluation.runner import PolicyRunner
+from meta_mb.evaluation.runner import PolicyRunner, warn_of_cut
 from meta_mb.evaluation.screens import VIDEO_FORMATS, film, pacer
 from meta_mb.runs.files import PathLike, check_output
 
@@ -53,7 +53,7 @@ class Viewer(contextlib.ExitStack):
             screen = self.enter_context(film(lambda: painter(env.first)(), Path(self._video), rate))
         for key, (caption, policy) in scenes.items():
             env.on_step = partial(screen, caption)
-            played = runner.evaluator(env).run(
+            played = runner.evaluator(env, is_slow=True).run(
                 policy.params,
                 chosen and chosen[:1],
                 0,
@@ -61,6 +61,7 @@ class Viewer(contextlib.ExitStack):
                 runner.rng,
                 not runner.options.stochastic,
             )
+            warn_of_cut(played.cut_at)
             result[key] = played.returns.ravel().tolist()
         return result
 

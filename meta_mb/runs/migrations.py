@@ -26,6 +26,8 @@ def migrated_record(data: Mapping[str, Any]) -> dict[str, Any]:
     data = copy.deepcopy(dict(data))
     if data.get("format_version") == 1:
         data |= {"format_version": 2, "history": 0}
+        limits = dict.fromkeys(("rollout", "evaluation", "final", "final_total"))
+        data.setdefault("step_limits", limits)  # all episodes were run whole
         if isinstance(workers := data.get("workers"), dict):
             workers.setdefault("start_timeout", 600.0)
         if "n_steps" in data.get("replay", {}):

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import statistics
+import warnings
 from pathlib import Path
 
 from meta_mb.core import UserError
@@ -14,19 +15,32 @@ OUTCOME = "final.json"
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    """The real steps and seconds of training, and the final policy's deterministic returns."""
+    """The real steps and seconds of training, and the final policy's deterministic returns.
+
+    Attributes:
+        cut_at: The steps after which episodes were cut. The file has it only if any were.
+    """
 
     n_timesteps: int
     seconds: float
     returns: list[float]
+    cut_at: int | None = None
 
     @property
     def score(self) -> float | None:
         return statistics.fmean(self.returns) if self.returns else None
 
     def write(self, run: Path) -> None:
+        entries = {name: x for name, x in dataclasses.asdict(self).items() if x is not None}
         with replacing(run / OUTCOME) as file:
-            file.write(json.dumps(dataclasses.asdict(self)).encode() + b"\n")
+            file.write(json.dumps(entries).encode() + b"\n")
+
+
+def warn_if_cut(outcome: Outcome | None, run: object) -> None:
+    """Where a score is shown beside others."""
+    if outcome and outcome.cut_at:
+        cut = f"episodes that were cut after {outcome.cut_at} steps"
+        warnings.warn(f"the score of {run} is of {cut}", stacklevel=1)
 
 
 def read_outcome(run: Path) -> Outcome | None:
@@ -35,8 +49,8 @@ def read_outcome(run: Path) -> Outcome | None:
         return None
     data = read_json(path)
     try:
-        return Outcome(
-            int(data["n_timesteps"]), float(data["seconds"]), [*map(float, data["returns"])]
-        )
+        returns = [*map(float, data["returns"])]
+        cut_at = int(data["cut_at"]) if "cut_at" in data else None
+        return Outcome(int(data["n_timesteps"]), float(data["seconds"]), returns, cut_at)
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"{path} is damaged; `meta-mb resume {run}` writes it again") from error

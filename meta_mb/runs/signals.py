@@ -5,11 +5,14 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
 from meta_mb.core import Interrupted, RunError
+
+_GRACE = 2.0  # seconds for the work in hand to end by itself
 
 
 def endings() -> list[signal.Signals]:
@@ -38,11 +41,16 @@ class StopRequest:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._signal: int | None = None
+        self._deadline = 0.0
         self._previous: dict[signal.Signals, Any] = {}
 
     @property
     def pending(self) -> bool:
         return self._signal is not None
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.pending and time.monotonic() > self._deadline
 
     def check(self) -> None:
         """Raise `Interrupted` if a signal has come."""
@@ -63,6 +71,6 @@ class StopRequest:
 
     def _receive(self, number: int, frame: object) -> None:
         self.check()
-        self._signal = number
+        self._deadline, self._signal = time.monotonic() + _GRACE, number
         with contextlib.suppress(OSError):  # print() is not safe in a signal handler
             os.write(2, b"\nStopping. Ctrl-C again stops at once, without saving.\n")

@@ -7,9 +7,11 @@ import numpy as np
 
 from meta_mb.core import Tree
 from meta_mb.core.arrays import assigned, lengthened
+from meta_mb.core.stopping import raise_if_overdue
 from meta_mb.core.trajectories import BatchStep
 from meta_mb.environments.batches import EnvBatch
 from meta_mb.environments.environment import Environment
+from meta_mb.environments.shortened import FIRST_GUESS
 
 
 class RunningEpisodes:
@@ -22,15 +24,16 @@ class RunningEpisodes:
     Attributes:
         obs: The latest observations.
         lengths, returns: Of the episodes so far.
+        running: Which of them have not ended.
     """
 
     def __init__(self, env: Environment, size: int) -> None:
         self._env, self._rows, spec = env, np.arange(size), env.spec
         self.obs = np.zeros(0)
         self.lengths, self.returns = np.zeros(size, int), np.zeros(size)
-        self._running, self._seeds = np.zeros(size, bool), np.zeros(size, int)
-        self._actions = np.zeros((size, spec.horizon, spec.action_size), np.float32)
-        self._checksums = np.zeros((size, spec.horizon + 1))
+        self.running, self._seeds = np.zeros(size, bool), np.zeros(size, int)
+        self._actions = np.zeros((size, FIRST_GUESS, spec.action_size), np.float32)
+        self._checksums = np.zeros((size, FIRST_GUESS + 1))
         self._weights = np.random.default_rng(0).uniform(1, 2, spec.observation_size)
         self._copies: EnvBatch | None = None
         self._resets = 0
@@ -38,11 +41,12 @@ class RunningEpisodes:
 
     def assign(self, task: Any) -> None:
         """Give up the episodes, and begin all later ones on a task."""
-        self._tasks, self._running = [task], np.zeros_like(self._running)
+        self._tasks, self.running = [task], np.zeros_like(self.running)
 
-    def begin(self, rng: np.random.Generator) -> np.ndarray:
-        """Start an episode on each copy that has none, and return those rows."""
-        rows = np.flatnonzero(~self._intact())
+    def begin(self, rng: np.random.Generator, rows: np.ndarray | None = None) -> np.ndarray:
+        """Start an episode on each copy, or each of the `rows`, that has none, and return those."""
+        rows = self._rows if rows is None else rows
+        rows = rows[~self._intact()[rows]]
         for row in rows:
             self._reset(row, rng.integers(2**62))
         return rows
@@ -51,10 +55,11 @@ class RunningEpisodes:
         """The options that the copies' action masks rule out now."""
         return self._copies.forbidden(self._rows) if self._copies else None
 
-    def step(self, actions: np.ndarray) -> BatchStep:
-        """Step every copy."""
-        step = self._advance(actions, self._rows)
-        self._running = ~(step.terminated | step.truncated)
+    def step(self, actions: np.ndarray, rows: np.ndarray | None = None) -> BatchStep:
+        """Step every copy, or the `rows`."""
+        rows = self._rows if rows is None else rows
+        step = self._advance(actions, rows)
+        self.running[rows] = ~(step.terminated | step.truncated)
         return step
 
     def state(self) -> Tree:
@@ -79,13 +84,14 @@ class RunningEpisodes:
         for row in rows:
             self._reset(row, state["seeds"][row])
         for time in range(state["lengths"].max() + 1):
-            self._running[rows] &= self._checksums[rows, time] == state["checksums"][rows, time]
-            rows = rows[self._running[rows] & (time < state["lengths"][rows])]
+            self.running[rows] &= self._checksums[rows, time] == state["checksums"][rows, time]
+            rows = rows[self.running[rows] & (time < state["lengths"][rows])]
             if not len(rows):
                 break
+            raise_if_overdue()
             step = self._advance(state["actions"][rows, time], rows)
-            self._running[rows] = ~(step.terminated | step.truncated)
-        if (self._running != state["running"]).any():
+            self.running[rows] = ~(step.terminated | step.truncated)
+        if (self.running != state["running"]).any():
             warnings.warn(
                 "the environment does not repeat itself from a seed, so the run goes on with new "
                 "episodes",
@@ -98,17 +104,17 @@ class RunningEpisodes:
     def _intact(self) -> np.ndarray:
         """Which episodes can go on. None can if an evaluation has had to use the copies."""
         same = self._copies is self._env.batch(len(self._rows))
-        return self._running & bool(same and self._copies and self._copies.resets == self._resets)
+        return self.running & bool(same and self._copies and self._copies.resets == self._resets)
 
     def _reset(self, row: np.integer, seed: np.integer) -> None:
-        self._running = self._intact()
+        self.running = self._intact()
         self._copies = self._env.batch(len(self._rows))
         [obs] = self._copies.reset(np.random.default_rng(seed), self._rows[[row]], self._tasks)
         if not self.obs.size:
             self.obs = np.zeros((len(self._rows), *obs.shape), obs.dtype)
         self.obs = assigned(self.obs, row, obs)
         self._checksums[row, 0] = self._checksum(obs[None])[0]
-        self._running[row], self._seeds[row], self._resets = True, seed, self._copies.resets
+        self.running[row], self._seeds[row], self._resets = True, seed, self._copies.resets
         self.lengths[row] = self.returns[row] = 0
 
     def _advance(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:

@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from meta_mb.core import Params, Trajectories
+from meta_mb.core import Params, Trajectories, Tree
 from meta_mb.core.arrays import assigned, take
+from meta_mb.core.settings.step_limits import ENDLESS_STEPS
+from meta_mb.core.stopping import is_overdue, raise_if_overdue
 from meta_mb.environments.batches import EnvBatch
 from meta_mb.environments.environment import Environment
+from meta_mb.environments.shortened import FIRST_GUESS, Shortened
 from meta_mb.environments.trials import Trials
 from meta_mb.policies import Policy
 from meta_mb.samplers.actors import Actor, one_blas_thread, policy_actor, random_actor
@@ -20,15 +23,24 @@ from meta_mb.samplers.rollout_buffer import RolloutBuffer
 class Sampler:
     """Runs whole episodes on as many copies of the environment as it may use.
 
-    Every episode starts from a seeded reset, so between calls there is no state to save.
+    Every episode starts from a seeded reset, so between calls there is no state to save. Once a
+    stop is overdue, episodes of training are cut off, and those of a score are given up.
 
     Args:
         scores: The episodes are for a score, not for training. Those that a fault of the
             environment has cut short are run again, and a family's tasks are its test tasks.
     """
 
-    def __init__(self, env: Environment | Trials, policy: Policy, scores: bool = False) -> None:
+    def __init__(
+        self, env: Environment | Shortened | Trials, policy: Policy, scores: bool = False
+    ) -> None:
         self.env, self.policy, self._scores = env, policy, scores
+
+    def state(self) -> Tree:
+        return {}
+
+    def restore(self, state: Tree) -> None:
+        return
 
     def sample(
         self,
@@ -74,7 +86,8 @@ class Sampler:
         most = self.env.most_copies or count * episodes
         width = min(episodes, most)
         height = max(1, most // width)
-        record = RolloutBuffer(count, episodes, self.env.spec.horizon)
+        horizon = self.env.spec.horizon
+        record = RolloutBuffer(count, episodes, FIRST_GUESS if horizon > ENDLESS_STEPS else horizon)
         with one_blas_thread():
             for task, row in itertools.product(range(0, count, height), range(0, episodes, width)):
                 which = np.s_[task : task + height]
@@ -113,6 +126,11 @@ class Sampler:
             step = copies.step(actions, live)
             if step.failed is not None and (self._scores or (time == 0 and step.failed.all())):
                 return False
+            if is_overdue():
+                if self._scores:
+                    raise_if_overdue()
+                record.cut.flat[numbers.ravel()[live]] |= ~(step.terminated | step.truncated)
+                step = step.cut()
             extras = {name: x.reshape(size, *x.shape[2:])[alive] for name, x in extras.items()}
             record.write(rows, time, obs[alive], actions, step, extras)
             obs = assigned(obs, alive, step.observations)

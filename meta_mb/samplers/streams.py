@@ -9,9 +9,12 @@ import numpy as np
 from meta_mb.core import Params, Trajectories, Tree
 from meta_mb.core.arrays import repeat
 from meta_mb.core.settings import SegmentSettings
+from meta_mb.core.stopping import is_overdue
+from meta_mb.core.trajectories import EARLIER_RETURN, EARLIER_STEPS
 from meta_mb.environments.environment import Environment
 from meta_mb.policies import Policy
 from meta_mb.samplers.actors import one_blas_thread, policy_actor, random_actor
+from meta_mb.samplers.continuing import ContinuingSampler, in_pieces
 from meta_mb.samplers.rollout_buffer import RolloutBuffer
 from meta_mb.samplers.running_episodes import RunningEpisodes
 from meta_mb.samplers.sampler import Sampler
@@ -30,9 +33,10 @@ class Experience(NamedTuple):
     @classmethod
     def of_episodes(cls, batch: Trajectories) -> "Experience":
         """For a batch with one episode in each row."""
-        whole, extras = batch.complete(), {k: x for k, x in batch.extras.items() if k != "cut"}
-        returns, lengths = batch.episode_returns()[whole], batch.valid.sum(axis=-1)[whole]
-        return cls(batch._replace(extras=extras), returns, lengths)
+        whole, lengths = batch.complete(), batch.valid.sum(-1) + batch.extras.get(EARLIER_STEPS, 0)
+        notes = "cut", EARLIER_RETURN, EARLIER_STEPS
+        extras = {name: x for name, x in batch.extras.items() if name not in notes}
+        return cls(batch._replace(extras=extras), batch.episode_returns()[whole], lengths[whole])
 
 
 class Stream(ABC):
@@ -60,14 +64,24 @@ class Stream(ABC):
 
 
 class EpisodeStream(Stream):
-    """Each batch is a number of whole episodes."""
+    """Each batch is a number of whole episodes, or of their pieces of up to `max_steps`."""
 
-    def __init__(self, env: Environment, policy: Policy, episodes: int) -> None:
-        self._sampler, self.lanes = Sampler(env, policy), episodes
+    def __init__(
+        self, env: Environment, policy: Policy, episodes: int, max_steps: int | None = None
+    ) -> None:
+        self._sampler, self.lanes = in_pieces(Sampler(env, policy), max_steps, episodes), episodes
         self._tasks: int | list[Any] = 1
 
     def assign(self, task: Any) -> None:
         self._tasks = [task]
+        if isinstance(self._sampler, ContinuingSampler):
+            self._sampler.assign(task)
+
+    def state(self) -> Tree:
+        return self._sampler.state()
+
+    def restore(self, state: Tree) -> None:
+        self._sampler.restore(state)
 
     def sample(self, params: Params | None, rng: np.random.Generator) -> Experience:
         batch = (
@@ -102,17 +116,20 @@ class SegmentStream(Stream):
             if params is None
             else policy_actor(self._policy, params, rng)
         )
-        returns, lengths, first_states = [], [], []
+        returns, lengths, first_states, is_stopping = [], [], [], False
         self._begin(params, rng)
         with one_blas_thread(), self._env.sampling():
             for turn, time in itertools.product(range(self._turns), range(self._steps)):
+                if time and is_stopping:  # each row has a step, and the last is truncated
+                    continue
+                is_stopping = is_overdue()
                 if not time and self._hidden is not None:
                     first_states.append(self._hidden)
                 obs = episodes.obs.copy()
                 actions, extras, self._hidden = act(obs, self._hidden, episodes.forbidden())
                 step = episodes.step(actions)
                 rows = np.s_[turn * self.lanes : (turn + 1) * self.lanes]
-                record.write(rows, time, obs, actions, step, extras)
+                record.write(rows, time, obs, actions, step.cut() if is_stopping else step, extras)
                 if (ended := step.terminated | step.truncated).any():
                     whole = ended if step.failed is None else ended & ~step.failed
                     returns += episodes.returns[whole].tolist()
@@ -140,9 +157,11 @@ class SegmentStream(Stream):
             self._hidden = np.where(begins, fresh, fresh if self._hidden is None else self._hidden)
 
 
-def build_stream(env: Environment, policy: Policy, settings: SegmentSettings) -> Stream:
+def build_stream(
+    env: Environment, policy: Policy, settings: SegmentSettings, max_steps: int | None = None
+) -> Stream:
     """If fewer copies are allowed than the settings ask for, they take turns."""
     if settings.segment is None:
-        return EpisodeStream(env, policy, settings.copies)
+        return EpisodeStream(env, policy, settings.copies, max_steps)
     copies = min(settings.copies, env.max_instances or settings.copies)
     return SegmentStream(env, policy, copies, settings.segment, -(-settings.copies // copies))

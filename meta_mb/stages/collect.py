@@ -16,7 +16,9 @@ from meta_mb.core.settings import (
     RunSettings,
 )
 from meta_mb.environments.environment import Environment
+from meta_mb.environments.shortened import FIRST_GUESS, Shortened
 from meta_mb.policies import Policy
+from meta_mb.samplers.continuing import in_pieces
 from meta_mb.samplers.sampler import Sampler
 from meta_mb.samplers.streams import Experience, build_stream
 from meta_mb.stages.channels import EPISODES, POLICY
@@ -80,13 +82,14 @@ def steps_in_a_round(settings: EpisodicSettings) -> int:
 
 
 class EpisodeCollectStage(CollectStage):
-    """A batch is a round of whole episodes, or a part of one."""
+    """A batch is a round of whole episodes, or a part of one. Long episodes come in pieces."""
 
     def __init__(self, sampler: Sampler, settings: EpisodicSettings, number: int = 0) -> None:
         super().__init__(settings, number)
-        self._sampler, self._settings = sampler, settings.collect
+        self._settings = settings.collect
         self._random_rounds = 0 if settings.starts_informed else settings.collect.random_rounds
         self._parts = np.array_split(np.arange(self._settings.episodes), steps_in_a_round(settings))
+        self._sampler = in_pieces(sampler, settings.step_limits.rollout, len(self._parts[0]))
 
     def collect(self, inbox: Inbox, turn: int, rng: np.random.Generator) -> Collected:
         rounds, part = divmod(turn, len(self._parts))
@@ -94,11 +97,28 @@ class EpisodeCollectStage(CollectStage):
             batch, returns = self._sampler.sample_random(len(self._parts[part]), rng), Returns()
         else:
             batch, returns = self._sample(inbox, rounds, self._parts[part], rng)
-        # Where the spec can only guess the time limit, imagined episodes take it from real ones.
-        lengths = batch.valid.sum(axis=-1)[batch.truncated.any(axis=-1) & batch.complete()]
-        is_news = lengths.size and not self._sampler.env.spec.has_exact_horizon
-        extras = {"time_limit": lengths.max()} if is_news else {}
+        extras = {"time_limit": np.array(steps)} if (steps := self._time_limit(batch)) else {}
         return Collected(Experience.of_episodes(batch), extras, returns)
+
+    def state(self) -> Tree:
+        return super().state() | self._sampler.state()
+
+    def restore(self, state: Tree) -> None:
+        super().restore(state)
+        self._sampler.restore(state)
+
+    def _time_limit(self, batch: Trajectories) -> int:
+        """Where the spec can only guess it, imagined episodes take it from real ones; else 0."""
+        env, lengths = self._sampler.env, batch.valid.sum(axis=-1)
+        if env.spec.has_exact_horizon:
+            return 0
+        timed_out = int(lengths[batch.truncated.any(axis=-1) & batch.complete()].max(initial=0))
+        if not isinstance(env, Shortened) or not env.max_steps:
+            return timed_out
+        # Episodes that terminate vary in length, and each new one would be compiled anew.
+        longest = int(lengths.max())
+        rounded = max(FIRST_GUESS, 1 << longest.bit_length())
+        return longest if longest == timed_out else min(rounded, env.max_steps)
 
     def _sample(
         self, inbox: Inbox, rounds: int, places: np.ndarray, rng: np.random.Generator
@@ -125,7 +145,7 @@ class SegmentCollectStage(CollectStage):
         errors: Callable[[Trajectories, Params], np.ndarray] | None = None,
     ) -> None:
         super().__init__(settings, number)
-        self._stream = build_stream(env, policy, settings.sampling)
+        self._stream = build_stream(env, policy, settings.sampling, settings.step_limits.rollout)
         self._sends = sends
         self._errors = errors
         self._warm_up = 0 if settings.starts_informed else settings.replay.warm_up

@@ -1,14 +1,17 @@
 """Scoring the policy while it trains."""
 
+import warnings
+
 import numpy as np
 
-from meta_mb.core import Params, Tree
+from meta_mb.core import Interrupted, Params, Tree
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import RunSettings
+from meta_mb.core.stopping import is_overdue
 from meta_mb.environments.environment import Environment
 from meta_mb.policies import Policy
 from meta_mb.stages.channels import POLICY
-from meta_mb.stages.evaluators import EvaluationProtocol
+from meta_mb.stages.evaluators import EvaluationProtocol, LimitedEvaluator, Scores
 from meta_mb.workers import Inbox, Report, Stage
 
 
@@ -34,20 +37,43 @@ class EvaluateStage(Stage):
         self._settings, self._count = settings, 0
 
     def step(self, inbox: Inbox) -> Report:
-        rng = stream(self._settings.seed, "score", self._count)
-        returns = self.score(inbox[POLICY], self._settings.evaluation.episodes, rng)
+        settings, rng = self._settings, stream(self._settings.seed, "score", self._count)
+        episodes, limit = settings.evaluation.episodes, settings.step_limits.evaluation
         self._count += 1
-        return Report(metrics={"EvalReturn": float(returns[-1].mean())})
+        try:
+            scores = self._score(inbox[POLICY], episodes, rng, limit)
+        except Interrupted:
+            if not is_overdue():
+                raise
+            return Report()  # the iteration's real steps are yet to be saved
+        metrics = {"EvalReturn": float(scores.returns[-1].mean())}
+        if scores.cut_at:
+            metrics["EvalCutAt"] = scores.cut_at
+            warnings.warn(
+                f"EvalReturn is of episodes that were cut after {limit} steps; "
+                "--step-limits.evaluation sets that",
+                stacklevel=1,
+            )
+        return Report(metrics=metrics)
 
-    def score(self, params: Params, episodes: int, rng: np.random.Generator) -> np.ndarray:
-        """Raw, deterministic returns, as `[adaptation step, episode]`."""
-        env = self._env.spare() if self._is_shared else self._env
+    def score(self, params: Params, episodes: int, rng: np.random.Generator) -> Scores:
+        """The final score: raw, deterministic returns."""
+        limits = self._settings.step_limits
+        scores = self._score(params, episodes, rng, limits.final, limits.final_total)
+        return scores._replace(adapted={})
+
+    def _score(
+        self, params: Params, episodes: int, rng: np.random.Generator, *limits: int | None
+    ) -> Scores:
+        env, steps = self._env.spare() if self._is_shared else self._env, self._protocol.steps
         with env.evaluating():
-            evaluator = self._protocol.evaluator(env, self._policy, steps := self._protocol.steps)
+            evaluator = LimitedEvaluator(
+                lambda x: self._protocol.evaluator(x, self._policy, steps), env, *limits
+            )
             if steps is None:
-                return evaluator.run(params, None, 0, episodes, rng).returns[:, 0]
+                return evaluator.run(params, None, 0, episodes, rng)
             tasks = env.family().sample(episodes, rng, test=True)
-            return evaluator.run(params, tasks, steps, 1, rng).returns[..., 0]
+            return evaluator.run(params, tasks, steps, 1, rng)
 
     def state(self) -> Tree:
         return {"count": self._count}

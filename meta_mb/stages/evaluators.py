@@ -1,7 +1,7 @@
 """Scoring a policy, after each step of adaptation if it adapts: for training and for `eval`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,6 +12,7 @@ from meta_mb.core.arrays import repeat
 from meta_mb.core.contents import AdaptationKind
 from meta_mb.core.trajectories import EPISODE_SUCCESS
 from meta_mb.environments.environment import Environment
+from meta_mb.environments.shortened import Shortened
 from meta_mb.environments.trials import Trials, split_trials
 from meta_mb.policies import Policy
 from meta_mb.samplers.sampler import Sampler
@@ -29,11 +30,13 @@ class Scores(NamedTuple):
 
     Attributes:
         success_rate: Of a policy that does not adapt, if the environment reports success.
+        cut_at: The steps after which episodes were cut, if any were.
     """
 
     returns: np.ndarray
     adapted: Params
     success_rate: float | None = None
+    cut_at: int | None = None
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class EvaluationProtocol:
 
     def evaluator(
         self,
-        env: Environment,
+        env: Environment | Shortened,
         policy: Policy,
         steps: int | None,
         rollouts: int | None = None,
@@ -108,10 +111,44 @@ class Evaluator(ABC):
     def _run(self, params: Params, steps: int, test: _Test) -> Scores: ...
 
 
+class LimitedEvaluator(Evaluator):
+    """Another, whose episodes are cut after `max_steps`.
+
+    Args:
+        total_steps: One episode is run first, and then only as many like it as fit in these.
+    """
+
+    def __init__(
+        self,
+        build: Callable[[Environment | Shortened], Evaluator],
+        env: Environment,
+        max_steps: int | None,
+        total_steps: int | None = None,
+    ) -> None:
+        self._env, self._total = Shortened(env, max_steps), total_steps
+        self._inner = build(self._env if max_steps or total_steps else env)
+
+    def run(self, *arguments: Any, **options: Any) -> Scores:
+        return super().run(*arguments, **options)._replace(cut_at=self._env.cut_at)
+
+    def _run(self, params: Params, steps: int, test: _Test) -> Scores:
+        if steps or test.tasks != 1 or not self._total:
+            return self._inner._run(params, steps, test)
+        before = self._env.steps
+        first = self._inner._run(params, steps, test._replace(episodes=1))
+        if (more := min(test.episodes, self._total // (self._env.steps - before)) - 1) < 1:
+            return first
+        rest = self._inner._run(params, steps, test._replace(episodes=more))
+        rates = first.success_rate, rest.success_rate
+        rate = ((rates[0] or 0) + more * (rates[1] or 0)) / (1 + more)
+        returns = np.concatenate([first.returns, rest.returns], axis=2)
+        return Scores(returns, params, None if rates == (None, None) else rate)
+
+
 class PlainEvaluator(Evaluator):
     """The policy does not adapt, so there is only step 0."""
 
-    def __init__(self, env: Environment | Trials, policy: Policy) -> None:
+    def __init__(self, env: Environment | Shortened | Trials, policy: Policy) -> None:
         self._sampler = Sampler(env, policy, scores=True)
 
     def _run(self, params: Params, steps: int, test: _Test) -> Scores:
@@ -131,7 +168,7 @@ class GradientEvaluator(Evaluator):
 
     def __init__(
         self,
-        env: Environment,
+        env: Environment | Shortened,
         adaptation: "Adaptation",
         processor: "SampleProcessor",
         rollouts: int,
@@ -153,7 +190,9 @@ class GradientEvaluator(Evaluator):
 class MemoryEvaluator(Evaluator):
     """A step is an episode that the policy remembers. With `clear_state`, it forgets each."""
 
-    def __init__(self, env: Environment, policy: Policy, clear_state: bool = False) -> None:
+    def __init__(
+        self, env: Environment | Shortened, policy: Policy, clear_state: bool = False
+    ) -> None:
         self._env, self._policy, self._clear_state = env, policy, clear_state
 
     def _run(self, params: Params, steps: int, test: _Test) -> Scores:

@@ -21,6 +21,7 @@ from meta_mb.core.settings import (
     SamplingSettings,
     WorkerSettings,
 )
+from meta_mb.core.stopping import is_overdue
 from meta_mb.stages.channels import EPISODES, MODEL, POLICY
 from meta_mb.stages.rate_limiter import demand
 from meta_mb.stages.reward_normalizer import RewardNormalizer
@@ -64,7 +65,7 @@ class ReplayStage(LearnerStage):
         while self._demand() != "idle":
             for name, value in self._update().items():
                 samples[name].append(value)
-            if self._is_async:
+            if self._is_async or is_overdue():
                 break
         messages = {POLICY: self.train_state.params} if samples or not self._is_async else {}
         return Report(messages, self._counts(), samples, demand=self._demand())

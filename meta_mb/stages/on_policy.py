@@ -68,7 +68,10 @@ class PolicyGradientStage(OnPolicyStage):
         scales = settings.sampling.reward_scaling
         rewards = RewardNormalizer(settings.advantages.discount) if scales else None
         super().__init__(with_critic(algo, processor.baseline), settings, rewards)
-        self._stream, self._processor = build_stream(env, algo.policy, settings.sampling), processor
+        self._stream = build_stream(
+            env, algo.policy, settings.sampling, settings.step_limits.rollout
+        )
+        self._processor = processor
 
     def gather(self, rng: np.random.Generator) -> OnPolicyBatch:
         experience = self._stream.sample(self.train_state.params, rng)

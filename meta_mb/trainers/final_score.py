@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from meta_mb.core.settings import RunSettings
 from meta_mb.runs.folder import RunFolder
 from meta_mb.runs.logger import TabularLogger
 from meta_mb.runs.outcome import Outcome
+from meta_mb.stages.evaluators import Scores
 from meta_mb.trainers.metrics import Counters
 
 
@@ -14,28 +16,35 @@ def score_once(
     folder: RunFolder,
     logger: TabularLogger,
     counters: Counters,
-    episodes: int,
-    play: Callable[[], np.ndarray],
+    settings: RunSettings,
+    play: Callable[[], Scores],
 ) -> None:
-    """Write `final.json`, unless that is done: scoring again would move a robot for nothing.
-
-    Args:
-        play: Gives the `episodes` returns, as `[adaptation step, episode]`.
-    """
-    outcome = folder.readable_outcome()
-    if outcome and len(outcome.returns) >= episodes:
+    """Write `final.json`, unless that is done: scoring again would move a robot for nothing."""
+    outcome, episodes = folder.readable_outcome(), settings.final_episodes
+    least = min(1, episodes) if settings.step_limits.final_total else episodes
+    if outcome and len(outcome.returns) >= least:
         if outcome.returns:
-            logger.say(f"Final return: {outcome.score:.1f}, as in {folder.outcome}")
+            cut = _cut_note(outcome.cut_at)
+            logger.say(f"Final return: {outcome.score:.1f}, as in {folder.outcome}{cut}")
         return
-    scored = []
+    scored, cut_at = [], None
     if episodes:
-        logger.say(f"Final return: {_described(returns := play())}")
-        logger.note(f"Its returns: {(scored := returns[-1].ravel().tolist())}")
-    Outcome(counters.n_timesteps, counters.time, scored).write(folder.path)
+        scores = play()
+        returns, cut_at = scores.returns.reshape(len(scores.returns), -1), scores.cut_at
+        logger.say(f"Final return: {_described(returns)}{_cut_note(cut_at)}")
+        logger.note(f"Its returns: {(scored := returns[-1].tolist())}")
+    Outcome(counters.n_timesteps, counters.time, scored, cut_at).write(folder.path)
+
+
+def _cut_note(cut_at: int | None) -> str:
+    cure = "`meta-mb eval RUN --horizon N` runs them for up to N"
+    return f". Episodes were cut after {cut_at} steps; {cure}" if cut_at else ""
 
 
 def _described(returns: np.ndarray) -> str:
     first, last = returns[0], returns[-1]
+    if returns.size == 1:
+        return f"{last.mean():.1f} (one deterministic episode)"
     if len(returns) == 1:
         return (
             f"{last.mean():.1f} "

@@ -16,6 +16,8 @@ from meta_mb.core.contents import Contents
 from meta_mb.core.history import with_history
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import RunSettings
+from meta_mb.core.settings.step_limits import is_ordinary
+from meta_mb.core.stopping import obeying
 from meta_mb.core.trajectories import RecordedSteps, Steps
 from meta_mb.environments.environment import Environment
 from meta_mb.policies import Policy
@@ -31,6 +33,7 @@ from meta_mb.runs.snapshots import Snapshot
 from meta_mb.stages.channels import EPISODES, POLICY
 from meta_mb.trainers.callbacks import Callback, Progress
 from meta_mb.trainers.checkpointer import Checkpointer, Throttled
+from meta_mb.trainers.episode_notes import episode_notes
 from meta_mb.trainers.final_score import score_once
 from meta_mb.trainers.first_steps import FirstSteps
 from meta_mb.trainers.metrics import Counters, MetricsAggregator, resident_memory
@@ -92,7 +95,8 @@ class Loop:
 
     def run(self, quiet: bool) -> None:
         folder, settings = self._folder, self._settings
-        with self._recording():
+        # With ordinary episodes an iteration is always finished, so that a stop changes no result.
+        with self._recording(), obeying(None if is_ordinary(self._plan.env.spec) else self._stop):
             table = self._restore_or_begin()
             videos = Videos(folder.path / "videos", self._plan.env)
             self._logger = logger = TabularLogger(folder, self._counters.iterations, table, quiet)
@@ -100,7 +104,7 @@ class Loop:
             checkpointer = Checkpointer(folder, settings.snapshots, self._snapshot, first)
             with logger, videos, logger.watching(lambda: self._executor.working()):
                 logger.say(_opening(folder, self._counters.n_timesteps, settings.total_steps))
-                for note in self._plan.notes():
+                for note in self._plan.notes() + episode_notes(settings, self._plan.env.spec):
                     logger.say(note)
                 try:
                     self._train(checkpointer, videos)
@@ -353,7 +357,8 @@ class Loop:
         self._logger.draw()
         params, rng = self._executor.latest(POLICY), stream(self._settings.seed, "final")
         play = partial(self._executor.ask, EVALUATE, "score", params, episodes, rng)
-        score_once(folder, self._logger, self._counters, episodes, play)
+        with obeying(self._stop):
+            score_once(folder, self._logger, self._counters, self._settings, play)
         self._logger.say(f"Snapshot: {folder.latest}\nPlot: {folder.plot}")
 
 

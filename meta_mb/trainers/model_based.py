@@ -14,6 +14,7 @@ from meta_mb.core.settings import (
     ModelGradientSettings,
     ModelReplaySettings,
 )
+from meta_mb.core.settings.step_limits import SEGMENT_STEPS, has_time_limit
 from meta_mb.dynamics import DynamicsModel
 from meta_mb.dynamics.ensemble import DynamicsEnsemble
 from meta_mb.dynamics.recurrent import build_model
@@ -82,7 +83,9 @@ class ModelBasedTrainer(EpisodicTrainer):
         """That stage."""
 
     def model_sampler(self, members: Members, explores: bool = True) -> ModelSampler:
-        horizon = self.settings.improve.horizon or self.env.spec.horizon
+        real = self.env.spec.horizon if has_time_limit(self.env.spec) else SEGMENT_STEPS
+        real = min(real, self.settings.step_limits.rollout or real)
+        horizon = self.settings.improve.horizon or real
         return ModelSampler(self.model, self.policy, horizon, members, explores)
 
     def stages(self) -> Mapping[str, StageFactory]:

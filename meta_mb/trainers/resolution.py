@@ -45,7 +45,8 @@ def resolved(settings: RunSettings, env: Environment, parts: Mapping[str, Any]) 
         if isinstance(own, dict) or type(own) is type(getattr(settings, name)):
             changes[name] = own
     suited = inherited_architecture(settings)
-    for change in settings.merged(nested(suited)).merged(changes).situational():
+    known = settings.merged(nested(suited)).merged(changes)
+    for change in (*known.situational(), *known.for_episodes(env.spec)):
         suited = {name: x for name, x in dotted(change).items() if name not in explicit} | suited
     settings = settings.merged(nested(suited)).merged(changes)
     if settings.history is None and env.spec.history:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from meta_mb.core import Metrics, Tree
 from meta_mb.core.arrays import completed, refuse_unknown
+from meta_mb.core.stopping import is_overdue
 from meta_mb.workers.router import MessageRouter
 from meta_mb.workers.stage import Channel, InitialState, Report, Stage, StageFactory
 
@@ -46,8 +47,10 @@ class InlineExecutor:
         return report
 
     def follow(self, schedule: Iterable[str], listen: Listener) -> None:
-        """Step the named stages in order."""
+        """Step the named stages in order, until a stop is overdue."""
         for name in schedule:
+            if is_overdue():
+                return
             start = time.monotonic()
             listen(Step(name, self.step(name), time.monotonic() - start))
 

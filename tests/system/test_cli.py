@@ -106,7 +106,6 @@ assert "tensorflow" not in sys.modules
         ("train mbmpo --env Pendulum-v1 --env-kwargs g=3", "env_kwargs must be a JSON object"),
         ("train mbmpo --env Pendulum-v1 --preset huge", "no preset huge"),
         ("train mbmpo --env Pendulum-v1 --out /dev/null/run", "cannot make the run folder"),
-        ("train mbmpo --env Endless-v0", "no time limit"),
         ("resume nowhere", "not a run folder"),
         ("eval RUN --episodes 0", "episodes must be at least 1"),
         ("eval RUN --env Pendulum-v1", "for 2 observations and 1 actions"),

@@ -43,6 +43,7 @@ from meta_mb.core.settings.sampling import (
     SequenceReplaySettings,
 )
 from meta_mb.core.settings.schema import Section, section, setting
+from meta_mb.core.settings.step_limits import StepLimits
 from meta_mb.core.settings.updates import (
     AdamSettings,
     AdaptationSettings,

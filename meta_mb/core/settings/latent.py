@@ -50,6 +50,8 @@ class SequenceAlgoSettings(AdamSettings):
 class LatentRunSettings(SegmentRunSettings):
     """Act, store sequences, and learn a latent model and a policy from them."""
 
+    is_slow_to_score = True
+
     total_steps: int = step_budget(30_000)
     evaluation: EvaluationSettings = section(EvaluationSettings, episodes=4)
     sampling: SegmentSettings = section(SegmentSettings, copies=4, segment=10, rounds=25)

@@ -16,6 +16,7 @@ from meta_mb.core.memory import gigabytes, machine_memory
 from meta_mb.core.settings.networks import ModelSettings
 from meta_mb.core.settings.runs import RunSettings
 from meta_mb.core.settings.schema import Section, leaves
+from meta_mb.core.settings.step_limits import NO_LIMIT, ORDINARY_STEPS, SEGMENT_STEPS
 from meta_mb.core.spec import EnvSpec
 
 _BYTES_A_WEIGHT = 12  # itself and Adam's two moments
@@ -27,7 +28,10 @@ def check_memory(settings: RunSettings, spec: EnvSpec = _SMALLEST) -> None:
     if settings.ray_address:  # other machines do the work
         return
     values = {leaf.path: leaf.value for leaf in leaves(settings)}
-    values["horizon"] = settings.horizon or spec.horizon
+    horizon, rollout = settings.horizon or spec.horizon, settings.step_limits.rollout
+    if horizon > ORDINARY_STEPS and "step_limits.rollout" not in settings.explicit():
+        rollout = SEGMENT_STEPS  # the least that the run will choose
+    values["horizon"] = 1 if horizon == NO_LIMIT else min(horizon, rollout or horizon)
     for names, size in _needs(settings, "", values, spec):
         if size > machine_memory():
             asked = ", ".join(f"{name} {values[name]}" for name in names)

@@ -12,7 +12,9 @@ from meta_mb.core.settings.presets import Changes
 from meta_mb.core.settings.runs import PolicyRunSettings, RunSettings
 from meta_mb.core.settings.sampling import CollectSettings
 from meta_mb.core.settings.schema import section
+from meta_mb.core.settings.step_limits import has_time_limit, is_ordinary
 from meta_mb.core.settings.updates import AdvantageSettings
+from meta_mb.core.spec import EnvSpec
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,11 @@ class ModelBasedSettings(EpisodicSettings, PolicyRunSettings):
         yield from super().situational()
         if self.model.cell != "none":  # a rollout begins with a zero hidden state
             yield {"improve": {"recent_start_share": 0}}
+
+    def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
+        yield from super().for_episodes(spec)
+        if has_time_limit(spec) and not is_ordinary(spec):  # resets are too few to start from
+            yield {"improve": {"recent_start_share": max(0.5, self.improve.recent_start_share)}}
 
 
 @dataclass(frozen=True)

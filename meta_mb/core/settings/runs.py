@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from meta_mb.core.errors import UserError
 from meta_mb.core.settings.execution import RobotSettings, WorkerSettings
@@ -11,6 +11,18 @@ from meta_mb.core.settings.networks import PolicySettings
 from meta_mb.core.settings.presets import Changes
 from meta_mb.core.settings.sampling import SegmentSettings
 from meta_mb.core.settings.schema import Section, section, setting
+from meta_mb.core.settings.step_limits import (
+    EVALUATION_STEPS,
+    ORDINARY_STEPS,
+    SEGMENT_STEPS,
+    StepLimits,
+    has_time_limit,
+    is_ordinary,
+    score_limits,
+)
+from meta_mb.core.spec import EnvSpec
+
+_LEAST_UPDATES = 50  # that a budget should allow, where each needs episodes from their start
 
 
 def step_budget(default: int) -> int:
@@ -39,14 +51,19 @@ class EvaluationSettings(Section):
 
 @dataclass(frozen=True)
 class RunSettings(Section):
-    """What every method has."""
+    """What every method has.
+
+    Attributes:
+        is_slow_to_score: Its policy plans, or adapts before it is scored.
+    """
 
     steps_held = "final_episodes, evaluation.episodes"
+    is_slow_to_score: ClassVar[bool] = False
 
     env: str | None = setting(None, "a Gymnasium id, or module:id to import the module first")
     env_kwargs: dict[str, Any] = setting({}, "arguments of the environment, as JSON")
     horizon: int | None = setting(
-        None, "steps in an episode; none: its registered limit", least=1, aka="max_episode_steps"
+        None, "steps in an episode; none: until it ends them", least=1, aka="max_episode_steps"
     )
     history: int | None = setting(
         None,
@@ -81,6 +98,7 @@ class RunSettings(Section):
     robot: RobotSettings = section(RobotSettings)
     snapshots: SnapshotSettings = section(SnapshotSettings)
     evaluation: EvaluationSettings = section(EvaluationSettings)
+    step_limits: StepLimits = section(StepLimits)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -118,6 +136,29 @@ class RunSettings(Section):
             yield {"workers": {"least_learning": 0, "queue_size": 256}}  # a robot does not wait
         if self.env_instances == 1:
             yield {"record": True}  # and its steps cannot be made again
+
+    def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
+        """Likewise, changes that suit episodes which are very long, or may be."""
+        if is_ordinary(spec):
+            return
+        is_long = has_time_limit(spec)
+        if episodes := self.fresh_episodes():
+            affordable = self.total_steps // (episodes * _LEAST_UPDATES)
+            rollout = max(SEGMENT_STEPS if is_long else ORDINARY_STEPS, affordable)
+        else:  # a robot that ends its own episodes should seldom pause within one
+            rollout = SEGMENT_STEPS if is_long or self.env_instances != 1 else EVALUATION_STEPS
+        final, total = score_limits(spec, self.is_slow_to_score)
+        limits = {
+            "rollout": rollout if rollout < spec.horizon else None,
+            "evaluation": EVALUATION_STEPS if is_long else ORDINARY_STEPS,
+            "final": final,
+            "final_total": None if "final_episodes" in self.explicit() else total,
+        }
+        yield {"step_limits": limits}
+
+    def fresh_episodes(self) -> int:
+        """How many episodes an update needs from their start. 0 if episodes may go on."""
+        return 0
 
     def levels(self) -> tuple[LevelSettings, AdviceSettings] | None:
         """The settings with which the environment is built as advised levels, if it is."""

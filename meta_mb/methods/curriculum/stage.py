@@ -16,6 +16,7 @@ from meta_mb.core.seeds import stream
 from meta_mb.environments.advice import TEACHER_ACTION
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.levels import level_task
+from meta_mb.environments.shortened import shortened
 from meta_mb.methods.curriculum.config import CurriculumSettings
 from meta_mb.methods.curriculum.level_scheduler import LevelScheduler, outcomes
 from meta_mb.methods.curriculum.policy import AdvisedPolicy
@@ -162,7 +163,8 @@ class CurriculumStage(PolicyGradientStage):
         params = (self._student if student and self._student else self.train_state).params
         env, task = self._env.spare(), level_task(self._scheduler.level, advice=advice)
         episodes = self._settings.curriculum.test_episodes
-        sampler = Sampler(env, self._policy, scores=True)
+        limit = self._settings.step_limits.evaluation
+        sampler = Sampler(shortened(env, limit), self._policy, scores=True)
         return sampler.sample(repeat(params, 1), [task], episodes, rng, deterministic=True)
 
     @contextlib.contextmanager

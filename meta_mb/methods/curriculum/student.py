@@ -25,7 +25,7 @@ class Student:
         self._cloning = BehaviorCloning(policy, settings.distillation)
         self.params = policy.init(rng)
         self._adam = self._cloning.init(self.params)
-        length = settings.sampling.segment or policy.spec.horizon
+        length = settings.sampling.segment or settings.step_limits.rollout or policy.spec.horizon
         self._rows = RingBuffer(max(1, settings.distillation.capacity // length))
 
     def learn(self, batch: Trajectories, scaling: Params, rng: np.random.Generator) -> Metrics:

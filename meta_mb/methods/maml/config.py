@@ -53,6 +53,7 @@ class GradientMetaSettings(PolicyRunSettings):
         "tasks.count tasks.episodes horizon, "
         "tasks.count adaptation.rollouts adaptation.steps horizon"
     )
+    is_slow_to_score = True
 
     total_steps: int = step_budget(3_000_000)
     evaluation: EvaluationSettings = section(EvaluationSettings, every=1_000_000)
@@ -60,6 +61,10 @@ class GradientMetaSettings(PolicyRunSettings):
     adaptation: AdaptationSettings = section(AdaptationSettings)
     advantages: AdvantageSettings = section(AdvantageSettings)
     algo: SurrogateSettings = section(SurrogateSettings)
+
+    def fresh_episodes(self) -> int:
+        inner = self.adaptation.steps * (self.adaptation.rollouts or self.tasks.episodes)
+        return self.tasks.count * (self.tasks.episodes + inner)
 
 
 @dataclass(frozen=True)

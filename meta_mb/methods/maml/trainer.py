@@ -9,6 +9,7 @@ from meta_mb.algos import Algo
 from meta_mb.algos.ppo import VPG
 from meta_mb.core import Params, Trajectories, UserError
 from meta_mb.environments.environment import Environment
+from meta_mb.environments.shortened import shortened
 from meta_mb.meta_algos import Adaptation, MetaAlgo
 from meta_mb.meta_algos.trpo_maml import TRPOMAML
 from meta_mb.methods.maml import (
@@ -42,7 +43,8 @@ class MAMLStage(OnPolicyStage):
         settings: GradientMetaSettings,
     ) -> None:
         super().__init__(algo, settings)
-        self._family, self._sampler = env.family(), Sampler(env, algo.policy)
+        self._family = env.family()
+        self._sampler = Sampler(shortened(env, settings.step_limits.rollout), algo.policy)
         self._processor = processor
         self._adaptation = algo.adaptation
         self._settings = settings.tasks

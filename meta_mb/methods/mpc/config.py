@@ -18,6 +18,8 @@ from meta_mb.core.settings.presets import GAUSSIAN_MODEL, PLAIN_MODEL, Changes
 
 @dataclass(frozen=True)
 class RSSettings(EpisodicSettings):
+    is_slow_to_score = True
+
     total_steps: int = step_budget(5000)
     final_episodes: int = setting(5, "episodes that score the final policy", least=0)
     evaluation: EvaluationSettings = section(EvaluationSettings, episodes=1)

@@ -32,6 +32,9 @@ class SearchRunSettings(PolicyRunSettings):
     evaluation: EvaluationSettings = section(EvaluationSettings, every=200_000)
     algo: SearchSettings = section(SearchSettings)
 
+    def fresh_episodes(self) -> int:
+        return 2 * self.algo.directions * self.algo.episodes
+
 
 @dataclass(frozen=True)
 class ARSRunSettings(SearchRunSettings):

@@ -9,6 +9,7 @@ from meta_mb.algos import Algo
 from meta_mb.algos.random_search import ARS, Perturbations, RandomSearch
 from meta_mb.core.settings import PolicyRunSettings
 from meta_mb.environments.environment import Environment
+from meta_mb.environments.shortened import shortened
 from meta_mb.methods.random_search import ARS_METHOD, ES_METHOD
 from meta_mb.methods.random_search.config import SearchRunSettings
 from meta_mb.methods.random_search.es import ES
@@ -25,7 +26,8 @@ class SearchStage(OnPolicyStage):
 
     def __init__(self, env: Environment, algo: RandomSearch, settings: PolicyRunSettings) -> None:
         super().__init__(algo, settings)
-        self._sampler, self._algo = Sampler(env, algo.policy), algo
+        self._sampler = Sampler(shortened(env, settings.step_limits.rollout), algo.policy)
+        self._algo = algo
 
     def gather(self, rng: np.random.Generator) -> OnPolicyBatch:
         count, episodes = self._algo.settings.directions, self._algo.settings.episodes

@@ -52,6 +52,7 @@ class TrialSettings(Section):
 @dataclass(frozen=True)
 class RL2Settings(PolicyRunSettings):
     steps_held = "trials.count trials.episodes horizon"
+    is_slow_to_score = True
 
     total_steps: int = step_budget(3_000_000)
     evaluation: EvaluationSettings = section(EvaluationSettings, every=500_000, episodes=20)
@@ -67,6 +68,9 @@ class RL2Settings(PolicyRunSettings):
         epochs=3,
         minibatch_size=3200,
     )
+
+    def fresh_episodes(self) -> int:
+        return self.trials.count * self.trials.episodes
 
 
 PRESETS: Changes = {

@@ -11,6 +11,7 @@ from meta_mb.algos.ppo import PPO
 from meta_mb.core import EnvSpec, UserError
 from meta_mb.core.arrays import repeat
 from meta_mb.environments.environment import Environment
+from meta_mb.environments.shortened import shortened
 from meta_mb.environments.trials import Trials, split_trials
 from meta_mb.methods.rl2 import RL2_METHOD
 from meta_mb.methods.rl2.config import RL2Settings
@@ -34,7 +35,8 @@ class RL2Stage(OnPolicyStage):
         rewards = RewardNormalizer(settings.advantages.discount) if scales else None
         super().__init__(with_critic(algo, processor.baseline), settings, rewards)
         self._family, self._processor, self._settings = env.family(), processor, settings.trials
-        self._sampler = Sampler(Trials(env, settings.trials.episodes), algo.policy)
+        trials = Trials(shortened(env, settings.step_limits.rollout), settings.trials.episodes)
+        self._sampler = Sampler(trials, algo.policy)
 
     def gather(self, rng: np.random.Generator) -> OnPolicyBatch:
         settings, train_state = self._settings, self.train_state

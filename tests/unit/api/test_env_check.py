@@ -95,10 +95,8 @@ def test_the_methods_suit_the_spaces_and_the_tasks():
     assert set(meta_mb.check_env("Pendulum-v1")["methods"]) == METHODS.keys() - meta
 
 
-def test_the_command_ends_with_the_methods_and_fails_without_a_time_limit(capsys):
-    assert main(["check-env", "Endless-v0"]) == 2
-    assert "no time limit" in capsys.readouterr().err
-    assert main(["check-env", "Endless-v0", "--horizon", "5"]) == 0
+def test_the_command_ends_with_the_methods_and_needs_no_time_limit(capsys):
+    assert main(["check-env", "Endless-v0"]) == 0
     methods = meta_mb.check_env("Endless-v0", horizon=5)["methods"]
     assert "mbmpo" in methods
     assert capsys.readouterr().out.splitlines()[-1] == f"Methods that can run: {', '.join(methods)}"

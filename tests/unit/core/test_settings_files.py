@@ -152,7 +152,7 @@ def test_a_file_may_name_the_preset():
         ("ppo", {"sampling.copies": 1e11}),
         ("mbmpo", {"model.members": 1e9}),
         ("mbmpo", {"improve.rollouts": 1e10}),
-        ("ars", {"horizon": 1e200}),
+        ("ars", {"horizon": 1e200, "step_limits.rollout": None}),
         ("pets", {"planner.samples": 1e12}),
     ],
 )

@@ -125,7 +125,6 @@ def test_a_failing_environment_is_named(fault, message, rng):
         ("no_such_module:Env-v0", {}, "cannot import the module no_such_module"),
         ("HalfCheetah-v0", {}, "Did you mean MetaMB/HalfCheetah-v0"),
         ("cart.py:Cart-v0", {}, "without its ending"),
-        ("Endless-v0", {}, "no time limit.*--horizon"),
         ("Slider-v0", {"mass": 1}, "cannot build.*mass"),
         (Slider(), {}, "a function that builds one"),
         (dict, {}, "must return a gymnasium.Env"),
