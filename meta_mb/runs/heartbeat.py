@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from meta_mb.core import RunError
 
-_FIRST_SILENCE, _GAP = 15.0, 30.0  # seconds
+_FIRST_SILENCE, _LONGEST_SILENCE, _GAP = 15.0, 60.0, 30.0  # seconds
 _USUAL_WAITS = 3
 
 
@@ -25,7 +25,8 @@ class Heartbeat:
     def reset(self) -> None:
         """A row has been shown."""
         now = time.monotonic()
-        self._due = now + max(_FIRST_SILENCE, _USUAL_WAITS * (now - self._since))
+        usual = max(_FIRST_SILENCE, _USUAL_WAITS * (now - self._since))
+        self._due = now + min(usual, _LONGEST_SILENCE)
         self._since = now
 
     def close(self) -> None:
