@@ -19,7 +19,7 @@ def reward_offset(offset: np.ndarray, batch: Trajectories, is_first: bool) -> np
         return offset
     moments = RunningMeanStd.of(batch.rewards[batch.valid][:, None])
     is_large = LARGE_OFFSET * moments.scale(constant=np.inf) < np.abs(moments.mean)
-    return (is_large * moments.mean).astype(offset.dtype)
+    return np.where(is_large, moments.mean, 0).astype(offset.dtype)
 
 
 class RewardNormalizer:
