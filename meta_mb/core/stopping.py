@@ -8,6 +8,9 @@ from typing import Protocol
 
 class Stop(Protocol):
     @property
+    def pending(self) -> bool: ...
+
+    @property
     def is_overdue(self) -> bool: ...
 
     def check(self) -> None: ...
@@ -24,6 +27,11 @@ def obeying(stop: Stop | None) -> Iterator[None]:
         yield
     finally:
         _stop.reset(token)
+
+
+def is_pending() -> bool:
+    """Whether a signal has come, so that nothing should begin that cannot be given up."""
+    return (stop := _stop.get()) is not None and stop.pending
 
 
 def is_overdue() -> bool:

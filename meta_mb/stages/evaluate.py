@@ -7,7 +7,7 @@ import numpy as np
 from meta_mb.core import Interrupted, Params, Tree
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import RunSettings
-from meta_mb.core.stopping import is_overdue
+from meta_mb.core.stopping import is_overdue, is_pending
 from meta_mb.environments.environment import Environment
 from meta_mb.policies import Policy
 from meta_mb.stages.channels import POLICY
@@ -40,6 +40,8 @@ class EvaluateStage(Stage):
         settings, rng = self._settings, stream(self._settings.seed, "score", self._count)
         episodes, limit = settings.evaluation.episodes, settings.step_limits.evaluation
         self._count += 1
+        if settings.is_slow_to_score and is_pending():  # it may have to compile first
+            return Report()
         try:
             scores = self._score(inbox[POLICY], episodes, rng, limit)
         except Interrupted:
