@@ -86,13 +86,20 @@ def test_workers_begin_again_without_losing_a_step():
 
 
 def test_finding_none_changes_nothing_and_seeds_that_find_their_own_are_one_group(drawn):
-    plain = SEARCH | {"env": "Slider-v0", "total_steps": 1000}
-    free, fixed = (meta_mb.train("ars", history=x, **plain) for x in (None, 0))
+    plain = STORING | {"env": "Slider-v0", "total_steps": 1000}
+    free, fixed = (meta_mb.train("sac", history=x, **plain) for x in (None, 0))
     assert repeatable_rows(free) == repeatable_rows(fixed)
     assert params_of(free)["history"] == 0
-    other = meta_mb.train("ars", seed=1, **plain)
+    other = meta_mb.train("sac", seed=1, **plain)
     (other / "params.json").write_text(json.dumps(params_of(other) | {"history": 4}))
     assert [len(lines) for lines in drawn([free, other]).values()] == [1]
+
+
+def test_random_search_finds_the_delay_from_random_steps_which_count():
+    Conveyor.steps = 0
+    run = meta_mb.train("ars", total_steps=800, **SEARCH)
+    assert params_of(run)["history"] == 2
+    assert [row["n_timesteps"] for row in read_progress(run)] == [500 + 200, Conveyor.steps]
 
 
 def test_a_given_history_is_kept_and_inherited():

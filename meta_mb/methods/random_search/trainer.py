@@ -1,5 +1,6 @@
 """Random search over a policy's weights, in the real environment."""
 
+import dataclasses
 from functools import partial
 from typing import ClassVar
 
@@ -7,8 +8,11 @@ import numpy as np
 
 from meta_mb.algos import Algo
 from meta_mb.algos.random_search import ARS, Perturbations, RandomSearch
+from meta_mb.core import Trajectories
+from meta_mb.core.seeds import stream
 from meta_mb.core.settings import PolicyRunSettings
 from meta_mb.environments.environment import Environment
+from meta_mb.environments.history_length import LEAST_STEPS
 from meta_mb.environments.shortened import shortened
 from meta_mb.methods.random_search import ARS_METHOD, ES_METHOD
 from meta_mb.methods.random_search.config import SearchRunSettings
@@ -18,7 +22,7 @@ from meta_mb.samplers.streams import Experience
 from meta_mb.stages.on_policy import OnPolicyBatch, OnPolicyStage
 from meta_mb.stages.summaries import episode_samples
 from meta_mb.trainers.on_policy import OnPolicyTrainer
-from meta_mb.workers import StageFactory
+from meta_mb.workers import Inbox, Report, StageFactory
 
 
 class SearchStage(OnPolicyStage):
@@ -27,7 +31,15 @@ class SearchStage(OnPolicyStage):
     def __init__(self, env: Environment, algo: RandomSearch, settings: PolicyRunSettings) -> None:
         super().__init__(algo, settings)
         self._sampler = Sampler(shortened(env, settings.step_limits.rollout), algo.policy)
-        self._algo = algo
+        self._algo, self._is_history_open = algo, settings.history is None
+
+    def step(self, inbox: Inbox) -> Report:
+        """Deterministic policies hide delays, so a run that looks for them begins at random."""
+        probes, rng = list[Trajectories](), stream(self._seed, "probe")
+        while self._is_history_open and not self._updates and _steps(probes) < LEAST_STEPS:
+            probes.append(self._sampler.sample_random(1, rng)._replace(extras={}))
+        report = super().step(inbox)
+        return dataclasses.replace(report, real=[*probes, *report.real])
 
     def gather(self, rng: np.random.Generator) -> OnPolicyBatch:
         count, episodes = self._algo.settings.directions, self._algo.settings.episodes
@@ -39,6 +51,10 @@ class SearchStage(OnPolicyStage):
         means = (_fairly_paired(x.reshape(whole.shape), whole).mean(axis=-1) for x in both)
         samples = episode_samples(Experience.of_episodes(batch))
         return OnPolicyBatch(Perturbations(directions, *means), [batch], samples)
+
+
+def _steps(batches: list[Trajectories]) -> int:
+    return sum(int(batch.valid.sum()) for batch in batches)
 
 
 def _fairly_paired(values: np.ndarray, whole: np.ndarray) -> np.ndarray:
