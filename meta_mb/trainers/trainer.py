@@ -35,6 +35,7 @@ from meta_mb.stages.evaluators import EvaluationProtocol
 from meta_mb.trainers.callbacks import Callback
 from meta_mb.trainers.loop import EVALUATE, Loop
 from meta_mb.trainers.resolution import read_initial_state, resolved
+from meta_mb.trainers.run_state import RunState
 from meta_mb.workers import Stage, StageFactory
 from meta_mb.workers.asynchronous import AsyncExecutor
 from meta_mb.workers.inline import InlineExecutor
@@ -198,7 +199,8 @@ class Trainer(ABC):
 
         with contextlib.ExitStack() as stack:
             may_restart = restart if rebuild and self._may_find_history() else None
-            Loop(*started(self), folder, stop, callbacks, may_restart).run(quiet)
+            state = RunState(*started(self), folder, stop, may_restart)
+            Loop(state, folder, stop, callbacks).run(quiet)
         return folder.path
 
     def contents(self) -> Contents:
