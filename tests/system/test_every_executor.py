@@ -55,9 +55,10 @@ def test_every_method_starts_on_every_executor(monkeypatch):
         pass
 
     def first_steps(loop):
-        loop._executor.follow(loop._plan.sources, loop._listen)
-        assert loop._executor.state()["slots"]["policy"]["message"]
-        raise StartedError(loop._metrics.real_steps > 0 or not loop._plan.sources)
+        run = loop._state
+        run.executor.follow(run.plan.sources, run.listen)
+        assert run.executor.state()["slots"]["policy"]["message"]
+        raise StartedError(run.metrics.real_steps > 0 or not run.plan.sources)
 
     monkeypatch.setattr(Loop, "_iterate", first_steps)
     for executor in ("inline", "processes", "ray"):
