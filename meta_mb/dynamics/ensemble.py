@@ -20,6 +20,7 @@ from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.ops import masked_mean, xp
 
 _MIN_LOG_STD, _MAX_LOG_STD = -6.0, 0.5
+_LEAST_ERROR = 1e-4  # below this, the log of a mean squared error levels off
 
 
 class DynamicsEnsemble(DynamicsModel):
@@ -46,12 +47,13 @@ class DynamicsEnsemble(DynamicsModel):
         self.settings = settings or ModelSettings()
         self.spec, self._rules = chosen_rules(spec, self.settings)
         self.members, self.plain_size = self.settings.members, spec.plain.observation_size
-        self._termination = TerminationClassifier(spec.observation_size)
+        self._termination = TerminationClassifier(spec.observation_size, self.settings)
         self.networks, inputs = networks, spec.observation_size + spec.action_width + further_inputs
+        norm = None if self.settings.norm == "none" else self.settings.norm
         self._by_outcomes = {}  # with and without the reward among them
         for count in (self.plain_size, self.plain_size + 1):
             sizes = inputs, *self.settings.hidden_sizes, count * (1 + self.settings.probabilistic)
-            default = MLP(sizes, self.settings.activation)
+            default = MLP(sizes, self.settings.activation, norm=norm)
             self._by_outcomes[count] = networks.build("model", default, spec)
 
     def init(self, rng: np.random.Generator) -> Params:
@@ -101,6 +103,10 @@ class DynamicsEnsemble(DynamicsModel):
         return take(params, np.sort(ranking[: self.settings.elites]))
 
     def loss(self, params: Params, data: Transitions) -> Array:
+        for_classifier = data
+        if extra := self.settings.terminal_rows:  # the last rows; it takes as many others too
+            for_classifier = {name: x[-2 * extra :] for name, x in data.items()}
+            data = {name: x[:-extra] for name, x in data.items()}
         error, log_std = self._errors(params, data)
         if log_std is None:
             losses = tf.square(error)
@@ -109,10 +115,20 @@ class DynamicsEnsemble(DynamicsModel):
             # from giving up on the transitions that it finds hard.
             losses = 0.5 * tf.square(error * tf.exp(-log_std)) + log_std
             losses *= tf.stop_gradient(tf.exp(log_std))
-        losses = tf.reduce_mean(losses, axis=-1)
+        if self.settings.loss == "log":
+            # The gradient of log(MSE), the NLL under each output's best constant variance. So
+            # outputs that are mostly noise do not drown the others.
+            losses /= tf.stop_gradient(_mean_over_rows(losses, data)) + _LEAST_ERROR
+        share = self.settings.reward_share
+        if self._learns_reward(params) and share * losses.shape[-1] > 1:
+            losses = share * losses[..., -1] + (1 - share) * tf.reduce_mean(losses[..., :-1], -1)
+        else:
+            losses = tf.reduce_mean(losses, axis=-1)
+        loss = _mean_over_rows(losses, data)
         if _learns_termination(params):
-            losses += self._termination.losses(params, data)
-        return masked_mean(losses, data["scored"]) if "scored" in data else tf.reduce_mean(losses)
+            losses = self._termination.losses(params, for_classifier)
+            loss += _mean_over_rows(losses, for_classifier)
+        return loss
 
     def validate(self, params: Params, data: Transitions, valid: Array) -> tuple[Array, Params]:
         errors = self._errors(params, data)[0]
@@ -142,6 +158,15 @@ class DynamicsEnsemble(DynamicsModel):
         is_near = tf.abs(drawn - outcome) <= self.settings.divergence_margin * (high - low)
         reward = xp.where(tf.reduce_all(is_near, axis=-1), reward, np.nan)
         return tf.concat([next_obs, hidden], -1), reward, terminated
+
+    def soft_step(
+        self, params: Params, state: Array, action: Array, noise: Array
+    ) -> tuple[Array, Array, Array]:
+        next_state, reward, ends = super().soft_step(params, state, action, noise)
+        if _learns_termination(params):
+            next_obs = next_state[..., : self.spec.observation_size]
+            ends = self._termination.probability(params, next_obs)
+        return next_state, reward, ends
 
     def noise_of(self, params: Params, obs: Array, action: Array, next_obs: Array) -> Array:
         """The noise with which `step` gives this very transition. Compiled."""
@@ -231,6 +256,10 @@ class DynamicsEnsemble(DynamicsModel):
         change = self._after(params, data, xp) - self._before(params, data["observations"], xp)
         change = tf.math.divide_no_nan(change - params["delta_mean"], params["delta_scale"])
         return mean - change, log_std
+
+
+def _mean_over_rows(losses: Array, data: Transitions) -> Array:
+    return masked_mean(losses, data["scored"]) if "scored" in data else tf.reduce_mean(losses, 0)
 
 
 def _learns_termination(params: Params) -> bool:

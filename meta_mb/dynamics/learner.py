@@ -13,6 +13,7 @@ from meta_mb.ops import compile_each
 from meta_mb.optimizers.adam import adam_init, gradient_step, repeat_steps
 
 _HOLDOUT_ROWS = 2048  # a fixed count, so that a growing buffer never causes a recompilation
+_BEFORE_TERMINAL = 3  # these steps look most like a termination, and so show where the border is
 _CALL_NUMBERS = 2**25  # most numbers in the minibatches of one compiled call
 
 
@@ -147,7 +148,12 @@ class EnsembleLearner:
         if len(recent):
             width = round(settings.recent_share * settings.batch_size)
             batches[:, :width] = rng.choice(recent, (settings.epoch_steps, width))
-        return batches
+        if not settings.terminal_rows:
+            return batches
+        ends = np.flatnonzero(self.buffer["terminated"])
+        near = (ends[:, None] - np.arange(1 + _BEFORE_TERMINAL)).ravel() % len(self.buffer)
+        shape = settings.epoch_steps, settings.terminal_rows
+        return np.concatenate([batches, rng.choice(near if len(near) else rows, shape)], axis=1)
 
     def _holdout(self, member: int) -> tuple[np.ndarray, int]:
         """Indices of the member's newest held-out rows, padded, and how many are not padding."""
@@ -171,7 +177,10 @@ class EnsembleLearner:
             def objective() -> tuple[Array, None]:
                 return self.model.loss({**params, **weights}, minibatch), None
 
-            return gradient_step(objective, weights, optimizer, rates[index])[:2]
+            moved, optimizer, _ = gradient_step(objective, weights, optimizer, rates[index])
+            if decay := self.settings.weight_decay:
+                moved = {k: x - rates[index] * decay * weights[k] for k, x in moved.items()}
+            return moved, optimizer
 
         weights, optimizer = repeat_steps(
             step, steps, self.model.trainable(params), first_optimizer

@@ -89,3 +89,10 @@ class DynamicsModel(ABC):
         `noise` is standard normal, with an entry for each of the observation's. A state or reward
         that is not finite says that the model has diverged.
         """
+
+    def soft_step(
+        self, params: Params, state: Array, action: Array, noise: Array
+    ) -> tuple[Array, Array, Array]:
+        """As `step`, with the probability of termination. A learned one has a gradient."""
+        next_state, reward, terminated = self.step(params, state, action, noise)
+        return next_state, reward, tf.cast(terminated, next_state.dtype)

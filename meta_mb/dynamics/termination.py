@@ -5,23 +5,24 @@ import tensorflow as tf
 
 from meta_mb.core import Params
 from meta_mb.core.arrays import Array
+from meta_mb.core.settings import ModelSettings
 from meta_mb.dynamics.model import Transitions
 from meta_mb.networks.mlp import MLP, per_row
 from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.ops import xp
 
-_WIDTH = 32
-
 
 class TerminationClassifier:
     """A classifier of next observations, with parameters `end_*`.
 
-    Terminations are rare, so each weighs as much as √(other steps / terminations) others. Until the
-    data holds one, that weight is 0 and nothing is predicted to end.
+    Terminations are rare, so each weighs as much as √(other steps / terminations) others, unless
+    minibatches have `terminal_rows`. Until the data holds one, that weight is 0 and nothing is
+    predicted to end.
     """
 
-    def __init__(self, observation_size: int) -> None:
-        self._network = MLP((observation_size, _WIDTH, 1), "relu", "end_")
+    def __init__(self, observation_size: int, settings: ModelSettings) -> None:
+        self._network = MLP((observation_size, *settings.termination_sizes, 1), "relu", "end_")
+        self._is_oversampled = settings.terminal_rows > 0
         self.names, self.init = self._network.names, self._network.init
 
     def statistics(self, data: Transitions) -> Params:
@@ -30,7 +31,7 @@ class TerminationClassifier:
         return {
             "end_mean": moments.mean,
             "end_scale": moments.scale(),
-            "end_weight": np.array([weight]),
+            "end_weight": np.array([min(weight, 1) if self._is_oversampled else weight]),
         }
 
     def losses(self, params: Params, data: Transitions) -> Array:
@@ -41,6 +42,9 @@ class TerminationClassifier:
 
     def __call__(self, params: Params, next_obs: Array) -> Array:
         return (self._logits(params, next_obs) > 0) & (params["end_weight"] > 0)
+
+    def probability(self, params: Params, next_obs: Array) -> Array:
+        return xp.where(params["end_weight"] > 0, tf.sigmoid(self._logits(params, next_obs)), 0.0)
 
     def _logits(self, params: Params, obs: Array) -> Array:
         inputs = (obs - per_row(params["end_mean"])) / per_row(params["end_scale"])

@@ -19,6 +19,14 @@ _RENAMED = {
     "is_heir": "is_pretrained",
     "descent": "optimizer",
 }
+_ADDED_TO_MODEL = {
+    "norm": "none",
+    "termination_sizes": [32],
+    "terminal_rows": 0,
+    "loss": "mean",
+    "reward_share": 0.0,
+    "weight_decay": 0.0,
+}
 
 
 def migrated_record(data: Mapping[str, Any]) -> dict[str, Any]:
@@ -32,6 +40,8 @@ def migrated_record(data: Mapping[str, Any]) -> dict[str, Any]:
             workers.setdefault("start_timeout", 600.0)
         if "n_steps" in data.get("replay", {}):
             data["replay"].setdefault("reward_unit", "returns")
+        if isinstance(model := data.get("model"), dict) and "members" in model:
+            data["model"] = copy.deepcopy(_ADDED_TO_MODEL) | model
         if isinstance(robot := data.get("robot"), dict) and robot.get("close_timeout") == 4:
             robot["close_timeout"] = 300.0  # the default of version 1 killed robots as they parked
     return data

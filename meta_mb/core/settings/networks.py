@@ -77,6 +77,9 @@ class ModelSettings(Section):
         (128, 128, 128), "widths of the hidden layers", least=1, architecture=True, sizes="layers"
     )
     activation: Activation = setting("silu", "activation of the hidden layers", architecture=True)
+    norm: Literal["none", "rms", "layer"] = setting(
+        "none", "normalisation before each activation", architecture=True
+    )
     cell: Literal["none", "lstm", "gru"] = setting(
         "none", "a recurrent layer beside the inputs", architecture=True
     )
@@ -89,6 +92,15 @@ class ModelSettings(Section):
     )
     terminated: str = setting(
         "auto", f"imagined terminations: {_RULE}", architecture=True, metavar=_RULE_FORMS
+    )
+    termination_sizes: tuple[int, ...] = setting(
+        (32,), "widths of the termination classifier's layers", least=1, architecture=True
+    )
+    terminal_rows: int = setting(
+        0,
+        "further rows in its minibatch, of terminations and the three steps before them; "
+        "0: terminations weigh more instead",
+        least=0,
     )
     probabilistic: bool = setting(
         True, "predict a variance too, instead of one fixed residual", architecture=True
@@ -107,6 +119,15 @@ class ModelSettings(Section):
     recent_share: float = setting(
         0.3, "fraction of a minibatch taken from the newest data", least=0, most=1
     )
+    loss: Literal["mean", "log"] = setting(
+        "mean",
+        "of a deterministic model: each output's mean squared error, or its log",
+        architecture=True,
+    )
+    reward_share: float = setting(
+        0.0, "least fraction of the loss that is a learned reward's", least=0, most=0.9
+    )
+    weight_decay: float = setting(0.0, "decoupled weight decay, as in AdamW", least=0)
     batch_size: int = setting(128, "transitions in a minibatch", least=1)
     epoch_steps: int = setting(200, "minibatches in an epoch", least=1)
     max_epochs: int = setting(5, "most epochs after new data arrives", least=1)
@@ -116,6 +137,11 @@ class ModelSettings(Section):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.loss == "log" and self.probabilistic:
+            raise UserError(
+                "model.loss log is for a deterministic model; set model.loss to mean, or "
+                "model.probabilistic to false"
+            )
         for name in ("reward", "terminated"):
             if (value := getattr(self, name)) not in ("auto", "learned") and ":" not in value:
                 raise UserError(f"model.{name} must be auto, learned or module:name, not {value!r}")

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from meta_mb import UserError
+from meta_mb.core.arrays import take
 from meta_mb.core.rules import disagreement
 from meta_mb.core.settings import ModelSettings
 from meta_mb.dynamics.learner import EnsembleLearner
@@ -34,6 +36,50 @@ def test_reward_and_termination_are_learned(rng):
     assert ends.numpy().tolist() == [[False, False, False, True]] * 2
     unending = learner.model.with_statistics(learner.params, data | {"terminated": np.zeros(3000)})
     assert not np.any(learner.model.step(unending, states, pushes, 0 * states)[2])
+
+
+def test_minibatches_end_with_terminations_and_the_three_steps_before(rng):
+    settings = SMALL.merged({"batch_size": 5, "terminal_rows": 3})
+    learner = EnsembleLearner(build_model(make_spec(1, 1), settings), settings, rng)
+    data = dict.fromkeys(["observations", "actions", "next_observations"], np.zeros((100, 1)))
+    learner.add(data | {"rewards": np.zeros(100), "terminated": np.arange(100) % 50 == 9}, rng)
+    rows = learner._minibatches(0, rng)
+    assert len(np.unique(rows[:, :5])) > 80
+    assert np.unique(rows[:, 5:]).tolist() == [6, 7, 8, 9, 56, 57, 58, 59]
+
+
+@pytest.mark.parametrize(
+    ("changes", "wanted"),
+    [
+        ({}, [2 * 10 / 3, 2 * 1 / 3, 2 * 2 / 3]),
+        ({"loss": "log"}, [2 / 10 / 3, 2 / 1 / 3, 2 / 2 / 3]),  # of log(error²)
+        ({"reward_share": 0.5}, [2 * 10 / 4, 2 * 1 / 4, 2 * 2 / 2]),
+        ({"reward_share": 0.2}, [2 * 10 / 3, 2 * 1 / 3, 2 * 2 / 3]),
+    ],
+)
+def test_how_much_each_outputs_error_counts(changes, wanted, rng):
+    settings = SMALL.merged({"probabilistic": False, "terminal_rows": 1} | changes)
+    model = build_model(make_spec(2, 1), settings)
+    params = take(model.init(rng), 0) | {"delta_scale": np.ones(3, np.float32)}
+    obs, errors = np.zeros((3, 2), np.float32), tf.constant([10.0, 1.0, 2.0])
+    data = {"observations": obs, "actions": obs[:, :1], "next_observations": obs}
+    # The last row is for the termination classifier alone.
+    data |= {"rewards": np.float32([0, 0, 99]), "terminated": obs[:, 0]}
+    with tf.GradientTape() as tape:
+        tape.watch(errors)
+        loss = model.loss(params | {"b1": errors}, data)
+    np.testing.assert_allclose(tape.gradient(loss, errors), wanted, rtol=1e-3)
+
+
+def test_weight_decay_shrinks_what_has_no_gradient(rng):
+    rates = {"learning_rate": 0.1, "final_learning_rate": 0.1, "weight_decay": 5}
+    settings = SMALL.merged(rates | {"members": 1, "epoch_steps": 2, "hidden_sizes": []})
+    learner = EnsembleLearner(build_model(make_spec(1, 1), settings), settings, rng)
+    data = dict.fromkeys(["observations", "actions", "next_observations"], np.zeros((20, 1)))
+    learner.add(data | dict.fromkeys(["rewards", "terminated"], np.zeros(20)), rng)
+    before = learner.params["w0"]
+    learner.epoch(rng)
+    np.testing.assert_allclose(learner.params["w0"], before / 4, rtol=1e-5)
 
 
 def test_a_recurrent_model_infers_a_hidden_speed_and_forgets_it_at_a_reset(rng):
