@@ -15,6 +15,8 @@ _HEADLINES = {
     "AverageReturn": ".1f",
     "EvalReturn": ".1f",
     "ImaginedReturn": ".1f",
+    "ImaginedShortReturn": ".4g",
+    "RealShortReturn": ".4g",
     "ModelHoldoutError": ".3g",
     "ItrTime": ".1f",
 }
@@ -44,9 +46,10 @@ class Terminal:
         self._console.print(message)
 
     def show(self, row: Row) -> None:
-        if not self._columns:
-            self._columns = [name for name in _HEADLINES if name in row]
-            self.say("  ".join(self._columns))
+        columns = [name for name in _HEADLINES if name in row or name in self._columns]
+        if columns != self._columns:  # a worker's first values may come after the first row
+            self._columns = columns
+            self.say("  ".join(columns))
         cells = [
             f"{value:>{len(name)}{_HEADLINES[name]}}" if not math.isnan(value) else " " * len(name)
             for name, value in ((name, row.get(name, math.nan)) for name in self._columns)
