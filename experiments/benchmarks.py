@@ -34,8 +34,38 @@ _LATENT_TASKS = {
     "swingup": "--env dm_control/cartpole-swingup-v0 --total-steps 100000",
 }
 _PIXELS = "dreamer --env MetaMB/PixelPoint-v0"
+_LOCOMOTION = ("Hopper-v5", "Walker2d-v5", "HalfCheetah-v5", "Ant-v5")
+_CONTROL_SUITE = (
+    *("cartpole-swingup", "cheetah-run", "walker-walk", "walker-run", "finger-spin"),
+    *("finger-turn_hard", "reacher-hard", "ball_in_cup-catch", "hopper-hop", "quadruped-run"),
+)
+_MBBL_STEPS = dict.fromkeys(("Hopper", "Walker2d", "Swimmer", "SlimHumanoid"), 100_000)
+_MBBL_STEPS["Reacher"] = 20_000
 
 BENCHMARKS = {
+    **{
+        f"{m}-{env.lower()}-50k": Benchmark(
+            f"{m} --env {env} --total-steps 50000 --evaluation.every 2500"
+        )
+        for m in ("dhmbpo", "sac", "mbpo")
+        for env in _LOCOMOTION
+    },
+    **{
+        f"dhmbpo-{task.replace('_', '-')}": Benchmark(
+            f"dhmbpo --env dm_control/{task}-v0 --total-steps 100000", seeds=range(2)
+        )
+        for task in _CONTROL_SUITE
+    },
+    **{
+        f"dhmbpo-mbbl-{task.lower()}": Benchmark(
+            f"dhmbpo --env MetaMB/{task}-v0 --total-steps {steps}", seeds=range(2)
+        )
+        for task, steps in _MBBL_STEPS.items()
+    },
+    "dhmbpo-pendulum": Benchmark("dhmbpo --env Pendulum-v1 --total-steps 3000"),
+    "dhmbpo-inverteddoublependulum-v5": Benchmark(
+        "dhmbpo --env InvertedDoublePendulum-v5 --total-steps 10000"
+    ),
     "mbmpo-halfcheetah": Benchmark(f"mbmpo {_CHEETAH}", _BOTH_LENGTHS, seeds=range(6)),
     "mbmpo-small-buffer": Benchmark(f"mbmpo {_CHEETAH} --model.buffer-size 20000", seeds=range(1)),
     "mbmpo-halfcheetah-v5": Benchmark(

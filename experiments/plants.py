@@ -28,7 +28,7 @@ from meta_mb.runs.episodes import write_episodes
 from scores import keep
 
 BUDGETS = {
-    **dict.fromkeys(["pets", "rs"], 3000),
+    **dict.fromkeys(["pets", "rs", "dhmbpo"], 3000),
     **dict.fromkeys(["mbpo", "svg", "metrpo", "meppo", "mbmpo", "mb-ars"], 5000),
     **dict.fromkeys(["sac", "dreamer", "efficientzero"], 15_000),
     **dict.fromkeys(["ppo", "trpo", "gail"], 200_000),

@@ -38,6 +38,8 @@ if TYPE_CHECKING:
     from meta_mb.meta_algos import Adaptation
     from meta_mb.meta_algos.trpo_maml import TRPOMAML
     from meta_mb.methods.curriculum.trainer import CurriculumTrainer
+    from meta_mb.methods.dhmbpo.algo import DHMBPO
+    from meta_mb.methods.dhmbpo.trainer import DHMBPOTrainer
     from meta_mb.methods.dreamer.algo import Dreamer
     from meta_mb.methods.dreamer.policy import DreamerPolicy
     from meta_mb.methods.dreamer.trainer import DreamerTrainer

@@ -15,6 +15,7 @@ from meta_mb.core import METHODS, EnvSpec, Trajectories
 from meta_mb.core.arrays import flatten
 from meta_mb.core.settings import ModelBasedSettings, ModelReplaySettings, PolicyGradientSettings
 from meta_mb.methods.curriculum.config import CurriculumSettings
+from meta_mb.methods.dhmbpo.config import DHMBPORunSettings
 from meta_mb.methods.dreamer.config import DreamerSettings
 from meta_mb.methods.efficientzero.config import EfficientZeroSettings
 from meta_mb.methods.gail.config import GAILSettings
@@ -96,6 +97,16 @@ TINY_MODEL_REPLAY = SLIDER | {
     "model": TINY_MODEL | {"elites": 1, "reward": "learned"},
     "algo": {"hidden_sizes": [16], "learning_rate": 0.01, "discount": 0.8, "target_rate": 0.05},
 }
+TINY_DHMBPO = SLIDER | {
+    "total_steps": 900,
+    "policy": {"hidden_sizes": []},
+    "sampling": {"segment": 103},
+    "replay": {"warm_up": 100, "minibatch_size": 32},
+    "model": TINY_MODEL | {"epoch_steps": 50, "termination_sizes": []},
+    "distribution": {"horizon": 3, "rollouts": 16, "capacity": 200},
+    "algo": {"hidden_sizes": [16], "critics": 3, "horizon": 1, "discount": 0.8}
+    | {"learning_rate": 0.01, "critic_rate": 0.01, "target_rate": 0.05, "temperature": 0.01},
+}
 TINY_MB_ARS = {
     **TINY,
     **SLIDER,
@@ -144,6 +155,7 @@ TRIALS = {
     DreamerSettings: (TINY_DREAMER, -15),
     GAILSettings: (TINY_GAIL, -15),
     RSSettings: (TINY_PLANNER, -15),
+    DHMBPORunSettings: (TINY_DHMBPO, -12),
     ModelReplaySettings: (TINY_MODEL_REPLAY, -12),
     MBARSSettings: (TINY_MB_ARS, -12),
     ModelBasedSettings: (TINY | {"env": "toy_envs:Slider-v0", "total_steps": 800}, -12),

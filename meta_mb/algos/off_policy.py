@@ -51,11 +51,15 @@ class ReplayAlgo(Algo):
 
     @abstractmethod
     def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Stepped:
-        """One compiled update. `noise` is two standard normal draws for each action."""
+        """One compiled update. `noise` is its part of what `draw_noise` gave."""
+
+    def draw_noise(self, updates: int, rows: int, key: Array) -> Array:
+        """For each update, two standard normal draws for each action."""
+        return normal_noise([updates, 2, rows, self.policy.spec.action_size], key)
 
     def _updates(self, params: Params, state: Tree, batches: Tree, key: Array) -> Stepped:
-        count, size = batches["rewards"].shape
-        noise = normal_noise([count, 2, size, self.policy.spec.action_size], key)
+        count, size = batches["observations"].shape[:2]
+        noise = self.draw_noise(count, size, key)
 
         def step(number: Array, weights: Params, state: Tree, *records: Any) -> Any:
             batch = {name: x[number] for name, x in batches.items()}

@@ -23,6 +23,12 @@ def with_gradient(
     return tape.gradient(results[0], weights), results
 
 
+@tf.custom_gradient
+def with_finite_gradient(x: Array) -> Any:
+    """Masking a row that is NaN leaves its gradient NaN, so that is dropped here."""
+    return x, lambda grad: tf.where(tf.math.is_finite(grad), grad, 0.0)
+
+
 def mean_gradient(per_task: Params) -> Params:
     """Average gradients over their task axis."""
     return check_finite({name: np.mean(value, axis=0) for name, value in per_task.items()})

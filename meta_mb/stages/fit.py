@@ -27,7 +27,7 @@ class FitStage(Stage):
     `ModelWarmUp` may hold data or a model back further.
     """
 
-    inputs = (EPISODES,)
+    inputs: tuple[Channel, ...] = (EPISODES,)
     outputs: tuple[Channel, ...] = (MODEL,)
 
     def __init__(self, model: DynamicsModel, settings: EnsembleRunSettings) -> None:

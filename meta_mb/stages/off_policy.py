@@ -81,10 +81,13 @@ class ReplayStage(LearnerStage):
     def _counts(self) -> Metrics:
         return {"PolicyUpdates": self._updates, "ReplaySteps": self._steps}
 
+    def _due(self) -> float:
+        """The updates that the steps so far have earned."""
+        return (self._steps - self._settings.warm_up) * self._settings.updates_per_step
+
     def _demand(self) -> Demand:
-        due = (self._steps - self._settings.warm_up) * self._settings.updates_per_step
         unit = self._updates_per_call
-        return demand(self._updates, due, unit, 2 * unit, self._workers)
+        return demand(self._updates, self._due(), unit, 2 * unit, self._workers)
 
     def _update(self) -> Metrics:
         rng = stream(self._seed, "replay", self._updates)

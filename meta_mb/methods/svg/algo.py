@@ -15,6 +15,7 @@ from meta_mb.methods.svg.config import SVGSettings
 from meta_mb.networks.mlp import MLP
 from meta_mb.networks.network import STOCK, Networks
 from meta_mb.ops import distributions, masked_mean, xp
+from meta_mb.ops.gradients import with_finite_gradient
 from meta_mb.ops.masked import masked
 from meta_mb.optimizers.adam import adam_init, gradient_step
 from meta_mb.policies import Policy
@@ -71,7 +72,7 @@ class SVG(ReplayAlgo):
         obs = batch["observations"]
         now = self.policy.distribution(params, obs, xp)
         noise = tf.stop_gradient((batch["samples"] - now["mean"]) * tf.exp(-now["log_std"]))
-        action = _with_finite_gradient(self.policy.act(params, obs, noise, xp)[0])
+        action = with_finite_gradient(self.policy.act(params, obs, noise, xp)[0])
         model_noise = self.model.noise_of(model, obs, action, batch["next_observations"])
         next_obs, reward, _ = self.model.step(model, obs, action, tf.stop_gradient(model_noise))
         sound = is_sound(next_obs, reward)
@@ -114,9 +115,3 @@ class SVG(ReplayAlgo):
 
     def _value_weights(self, params: Params) -> Params:
         return {name: params[name] for name in self._value_network.names}
-
-
-@tf.custom_gradient
-def _with_finite_gradient(x: Array) -> Any:
-    """Masking a row that is NaN leaves its gradient NaN, so that is dropped here."""
-    return x, lambda grad: tf.where(tf.math.is_finite(grad), grad, 0.0)

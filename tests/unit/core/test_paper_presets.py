@@ -4,7 +4,7 @@ import pytest
 
 from meta_mb.core import METHODS
 
-NORMALISE_OBSERVATIONS = {"ppo", "ars", "es", "efficientzero"}  # as their authors do
+NORMALISE_OBSERVATIONS = {"ppo", "ars", "es", "efficientzero", "dhmbpo"}  # as their authors do
 ADDITIONS = {
     "rivals": 0,
     "recent_share": 0,
@@ -15,6 +15,7 @@ ADDITIONS = {
     "penalty_weight": 0,
     "learn_step_sizes": False,
     "smoothness": 0,
+    "reward_share": 0,
     "state_margin": 100,
 }
 

@@ -1,0 +1,142 @@
+"""The hyperparameters and presets of DHMBPO."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from meta_mb.core import EnvSpec, UserError
+from meta_mb.core.settings import (
+    DiscountSettings,
+    EvaluationSettings,
+    ModelReplaySettings,
+    ModelSettings,
+    PolicySettings,
+    ReplaySettings,
+    SamplingSettings,
+    Section,
+    section,
+    setting,
+    step_budget,
+)
+from meta_mb.core.settings.presets import PLAIN_FIT, RAW_REWARDS, Changes
+
+
+@dataclass(frozen=True)
+class DistributionSettings(Section):
+    """Distribution rollouts: long ones from real states, which give the states to train on."""
+
+    steps_held = "capacity, rollouts horizon"
+
+    horizon: int = setting(20, "steps in a distribution rollout", least=1)
+    rollouts: int = setting(256, "rollouts in a batch", least=1)
+    every: int = setting(20, "updates after each batch; they are one compiled call", least=1)
+    capacity: int = setting(25_600, "newest states of theirs that are kept", least=1)
+
+
+@dataclass(frozen=True)
+class DHMBPOSettings(DiscountSettings):
+    """The update of the actor and the critics, on training rollouts."""
+
+    discount: float = setting(0.995, "discount factor γ", least=0, most=0.9999, aka="gamma")
+    horizon: int = setting(5, "steps in a training rollout", least=1)
+    critics: int = setting(5, "Q-networks", least=2, architecture=True, aka="n_critics")
+    hidden_sizes: tuple[int, ...] = setting(
+        (128, 128), "widths of the critics' layers", least=1, sizes="layers"
+    )
+    dropout: float = setting(0.001, "the critics' dropout rate", least=0, most=0.5)
+    learning_rate: float = setting(1e-3, "learning rate of the policy", above=0, aka="lr")
+    critic_rate: float = setting(5e-4, "learning rate of the critics", above=0)
+    max_gradient_norm: float | None = setting(
+        None, "the policy's gradients are clipped to this norm", above=0, aka="max_grad_norm"
+    )
+    target_rate: float = setting(
+        0.01, "Polyak averaging rate of the target critics", above=0, most=1, aka="tau"
+    )
+    bound_rate: float = setting(
+        1e-3, "rate of the moving average that gives the bounds of values", above=0, most=1
+    )
+    temperature: float = setting(
+        0.1, "the entropy's first weight, in scaled rewards", above=0, aka="alpha ent_coef"
+    )
+    temperature_rate: float = setting(3e-3, "learning rate of its log; 0 keeps it", least=0)
+    target_entropy: float = setting(-0.5, "for each action, in nats")
+
+
+@dataclass(frozen=True)
+class DHMBPORunSettings(ModelReplaySettings):
+    """The defaults are those for episodes of 1000 steps or more."""
+
+    total_steps: int = step_budget(50_000)
+    scale_to_horizon: bool = setting(
+        True, "shorter episodes get a lower discount, a shorter warm-up and more frequent fits"
+    )
+    evaluation: EvaluationSettings = section(EvaluationSettings, every=2500)
+    policy: PolicySettings = section(
+        PolicySettings,
+        hidden_sizes=(128, 128),
+        activation="silu",
+        std="state",
+        squash=True,
+        init_log_std=-0.5,
+        min_log_std=-10,
+        observation_scaling="running",
+    )
+    sampling: SamplingSettings = section(SamplingSettings, copies=1, segment=500)
+    replay: ReplaySettings = section(ReplaySettings, warm_up=3000)
+    model: ModelSettings = section(
+        ModelSettings,
+        members=4,
+        norm="rms",
+        probabilistic=False,
+        reward="learned",
+        terminated="learned",
+        termination_sizes=(64, 64),
+        terminal_rows=64,
+        loss="log",
+        reward_share=0.1,
+        weight_decay=0.01,
+        recent_share=0.2,
+        max_epochs=2,
+        epoch_steps=500,
+    )
+    distribution: DistributionSettings = section(DistributionSettings)
+    algo: DHMBPOSettings = section(DHMBPOSettings)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.replay.minibatch_size < self.model.members:
+            raise UserError(
+                f"replay.minibatch_size ({self.replay.minibatch_size}) is below model.members "
+                f"({self.model.members}), and each member imagines a part of it; raise it"
+            )
+
+    def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
+        """The discount looks over a fifth of an episode, as in TD-MPC2 (Hansen et al. 2024)."""
+        yield from super().for_episodes(spec)
+        if self.scale_to_horizon and (steps := spec.horizon) < 1000:
+            yield {
+                "algo": {"discount": round(max(0.95, 1 - 5 / steps), 4)},
+                "replay": {"warm_up": max(600, 3 * steps)},  # a history is found before that
+                "sampling": {"segment": max(100, steps // 2)},
+                "model": {"epoch_steps": max(200, steps // 2)},
+            }
+
+
+_PAPER_LAYERS = {"hidden_sizes": (256, 256, 256)}
+PAPER: Changes = {
+    "total_steps": 500_000,
+    "scale_to_horizon": False,
+    "policy": _PAPER_LAYERS
+    | {"std_transform": "softplus", "init_log_std": 0, "min_log_std": -20}
+    | {"observation_scaling": "running"},
+    "sampling": RAW_REWARDS | {"segment": 1000},
+    "replay": {"warm_up": 5000},
+    "model": PLAIN_FIT
+    | _PAPER_LAYERS
+    | {"members": 8, "norm": "layer", "terminated": "auto", "reward_share": 0}
+    | {"weight_decay": 5e-4, "holdout_share": 0.2, "batch_size": 2048}
+    | {"epoch_steps": 60, "max_epochs": 70, "patience": 14},
+    "distribution": {"capacity": 51_200},
+    "algo": _PAPER_LAYERS
+    | dict.fromkeys(("learning_rate", "critic_rate", "temperature_rate", "bound_rate"), 3e-4)
+    | {"target_rate": 0.005, "target_entropy": -1},
+}

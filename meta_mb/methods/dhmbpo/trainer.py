@@ -1,0 +1,92 @@
+"""DHMBPO (Kubo et al. 2025): long rollouts choose the states, and short ones give the gradients."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+
+import numpy as np
+
+from meta_mb.algos import Algo
+from meta_mb.buffers.ring import RingBuffer
+from meta_mb.core import Metrics, Trajectories, Tree
+from meta_mb.core.arrays import repeat, to_numpy
+from meta_mb.core.seeds import stream
+from meta_mb.methods.dhmbpo import DHMBPO_METHOD
+from meta_mb.methods.dhmbpo.algo import DHMBPO
+from meta_mb.methods.dhmbpo.config import DHMBPORunSettings
+from meta_mb.methods.dhmbpo.model_check import POLICY_SAMPLE, CheckedFitStage
+from meta_mb.samplers.model_sampler import ModelSampler
+from meta_mb.stages.off_policy import ModelReplayStage
+from meta_mb.trainers.model_based import ModelReplayTrainer
+from meta_mb.workers import Stage, StageFactory
+
+
+class DoubleHorizonStage(ModelReplayStage):
+    """Before each call of the algorithm, imagines distribution rollouts from real states.
+
+    Their states are nearer to the current policy's than replay's are. Updates start from those.
+    """
+
+    def __init__(self, sampler: ModelSampler, algo: Algo, settings: DHMBPORunSettings) -> None:
+        super().__init__(algo, settings)
+        self._sampler, self._rollouts = sampler, settings.distribution.rollouts
+        self._imagined = RingBuffer(settings.distribution.capacity)
+        self._updates_per_call = settings.distribution.every
+
+    def state(self) -> Tree:
+        return super().state() | {"imagined": {"buffer": self._imagined.state()}}
+
+    def restore(self, state: Tree) -> None:
+        super().restore(state)
+        self._imagined.restore(state["imagined"]["buffer"])
+
+    def _due(self) -> float:
+        """The warm-up's steps earn updates too, once it is over."""
+        is_warm = self._steps >= self._settings.warm_up
+        return is_warm * self._steps * self._settings.updates_per_step
+
+    def _transitions(self, batch: Trajectories) -> Tree:
+        names = ("observations", "rewards", "terminated")
+        return {name: np.float32(getattr(batch, name)[batch.valid]) for name in names}
+
+    def _update(self) -> Metrics:
+        rng = stream(self._seed, "replay", self._updates)
+        self._imagined.add({"observations": self._distribution_rollouts(rng)})
+        shape = self._updates_per_call, self._settings.minibatch_size
+        batch = {
+            "observations": rng.choice(self._imagined["observations"], shape),
+            "model": self._model,
+            "terminates": self._replay["terminated"].any(),
+            "reward_scale": self.train_state.reward_scale,
+        }
+        self._updates += self._updates_per_call
+        return self.train_state.update(batch, rng).metrics
+
+    def _distribution_rollouts(self, rng: np.random.Generator) -> np.ndarray:
+        """Some real states, and those that the policy reaches from them without terminating."""
+        starts = rng.choice(self._replay["observations"], (1, self._rollouts))
+        batch = self._sampler.sample(repeat(self.train_state.params, 1), self._model, starts, rng)
+        batch = Trajectories.from_tree(to_numpy(batch.to_tree()))
+        return np.concatenate([starts[0], batch.next_observations[batch.valid & ~batch.terminated]])
+
+
+class DHMBPOTrainer(ModelReplayTrainer):
+    method = DHMBPO_METHOD
+    settings: DHMBPORunSettings
+
+    def build_algo(self) -> Algo:
+        return DHMBPO(self.policy, self.model, self.settings.algo, self.networks)
+
+    def collecting(self) -> Callable[..., Stage]:
+        return partial(super().collecting(), sends=(POLICY_SAMPLE,))
+
+    def learning(self) -> StageFactory:
+        return partial(DoubleHorizonStage, self._sampler, self.algo, self.settings)
+
+    def stages(self) -> Mapping[str, StageFactory]:
+        return {**super().stages(), "fit": partial(CheckedFitStage, self._sampler, self.settings)}
+
+    @cached_property
+    def _sampler(self) -> ModelSampler:
+        """One for both stages, so that an inline run compiles it once."""
+        horizon = min(self.settings.distribution.horizon, self.env.spec.horizon)
+        return ModelSampler(self.model, self.policy, horizon, "per_step")
