@@ -8,7 +8,7 @@ import gymnasium as gym
 
 from meta_mb.core import METHODS, EnvSpec, Method, UserError
 from meta_mb.core.errors import describe
-from meta_mb.core.registry import check_suits
+from meta_mb.core.registry import check_suits, recommended
 from meta_mb.core.settings import RunSettings
 from meta_mb.environments.checks import Finding, probe
 from meta_mb.environments.environment import Environment
@@ -54,19 +54,14 @@ def _result(
     findings: list[Finding], refused: dict[str, str], spec: EnvSpec | None = None
 ) -> dict[str, Any]:
     able = {name: x for name, x in METHODS.loadable() if name not in refused} if spec else {}
-    offers = [
-        (offer.priority, name, offer.reason)
-        for name, method in able.items()
-        if spec and (offer := method.recommendation) and offer.applies(spec)
-    ]
-    _, best, reason = max(offers, default=(0, None, None))
+    best = recommended(spec, able) if spec else None
     return {
         "findings": [{"topic": x.topic, "level": x.level, "message": x.message} for x in findings],
         "history": next((x.length for x in findings if x.topic == "history"), None),
         "methods": [*able],
         "refused": refused,
         "needs": {name: method.needs for name, method in able.items() if method.needs},
-        "recommended": best and {"method": best, "reason": reason},
+        "recommended": best and {"method": best[0], "reason": best[1]},
     }
 
 

@@ -1,14 +1,14 @@
 """From what the user asked for to a run's settings: the preset, then a file, then arguments."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
 from meta_mb.core import UserError
 from meta_mb.core.errors import suggest
 from meta_mb.core.registry import find_method
-from meta_mb.core.settings import RunSettings
+from meta_mb.core.settings import EnsembleRunSettings, RunSettings
 from meta_mb.core.settings.schema import nested
 from meta_mb.core.trust import check_trusted, remember_named
 from meta_mb.environments.arguments import merged_arguments
@@ -23,7 +23,10 @@ _BESIDE_SETTINGS = ("method", "preset", "grid")
 
 @dataclass(frozen=True)
 class Request:
-    """A method, the preset if one was named, and the user's changes to it."""
+    """A method, the preset if one was named, and the user's changes to it.
+
+    The method is empty while it is still to be chosen from the environment.
+    """
 
     method: str
     preset: str | None
@@ -32,7 +35,7 @@ class Request:
     @classmethod
     def of(
         cls,
-        method: str,
+        method: str | None,
         env: object,
         preset: str | None,
         config: PathLike | None,
@@ -44,6 +47,7 @@ class Request:
         stored = read_config(config, passed)
         if "grid" in stored:
             raise UserError(f"{config} has a grid; `meta-mb sweep` takes such a file")
+        named, method = method, stored.get("method", "") if method is None else method
         if stored.get("method", method) != method:
             raise UserError(f"{config} holds settings for {stored['method']}, not for {method}")
         lower = nested(settings_of(stored))
@@ -55,7 +59,7 @@ class Request:
             lower.pop("step_limits", None)
         changes = layered(lower, given)
         used = changes | {"method": method} | ({} if env is None else {"env": env})
-        admit(config, stored, given | {"method": method, "env": env}, used, trust)
+        admit(config, stored, given | {"method": named, "env": env}, used, trust)
         return cls(method, preset or stored.get("preset"), changes)
 
     def check_inherited(self) -> None:
@@ -64,6 +68,9 @@ class Request:
 
     def asked(self) -> RunSettings:
         """The settings, as far as they are known before the environment is built."""
+        if not self.method:
+            common = {field.name for field in fields(RunSettings)}
+            return RunSettings().merged({k: x for k, x in self.changes.items() if k in common})
         method = find_method(self.method)
         settings = method.preset(self.preset or "default").merged(self.changes)
         if settings.executor not in method.executors:
@@ -71,6 +78,17 @@ class Request:
                 f"{self.method} runs only with the executors {', '.join(method.executors)}"
             )
         return settings
+
+    def using_rules(self, rules: Collection[str]) -> Self:
+        """With passed functions in place of those that the method would learn by default."""
+        if not rules:
+            return self
+        if not isinstance(asked := self.asked(), EnsembleRunSettings):
+            raise UserError(
+                f"{self.method} has no model, so it takes no {' or '.join(rules)} function"
+            )
+        used = {name: "auto" for name in rules if getattr(asked.model, name) == "learned"}
+        return replace(self, changes=layered({"model": used}, self.changes))
 
     def resolved(self, env: Environment) -> tuple[str, RunSettings]:
         """The preset for this environment, and the settings."""

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from meta_mb.api.requests import Request
 from meta_mb.core import UserError
-from meta_mb.core.registry import check_suits, find_method
+from meta_mb.core.registry import check_suits, chosen_method, find_method
 from meta_mb.core.secrets import differing_arguments, expanded
-from meta_mb.core.settings import EnsembleRunSettings, RunSettings
+from meta_mb.core.settings import RunSettings
 from meta_mb.core.spec import TransitionFunction, passed_rules
 from meta_mb.core.trust import check_trusted, remember_named
 from meta_mb.environments.arguments import merged_arguments, parsed_arguments
@@ -26,7 +26,7 @@ from meta_mb.runs.fingerprints import fingerprints, warn_of_changes
 from meta_mb.runs.folder import RunFolder
 from meta_mb.runs.record import RunRecord, component_names
 from meta_mb.runs.signals import StopRequest
-from meta_mb.runs.text_log import logging_warnings
+from meta_mb.runs.text_log import append_to_log, logging_warnings
 from meta_mb.workers.pool import WorkerPool
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ _PASSED_AGAIN |= {f"{role}_network": f"networks=Networks({role}=...)" for role i
 
 @logging_warnings()
 def train(
-    method: str,
+    method: str | None = None,
     env: str | EnvFactory | None = None,
     *,
     out: PathLike | None = None,
@@ -55,7 +55,8 @@ def train(
     """Train a method on an environment, and return the run folder.
 
     Args:
-        method: A name from `meta-mb list`, or your own `Method` as `module:name`.
+        method: A name from `meta-mb list`, or your own `Method` as `module:name`. If
+            neither this nor `config` names one, it is chosen from the environment's spaces.
         env: A Gymnasium id, `module:id`, or a function that returns a new environment.
         out: The run folder; by default a new one under `runs/`.
         preset: The named settings to start from; by default those that suit the environment.
@@ -77,18 +78,24 @@ def train(
     for name in asked.input_files():
         if not Path(name).exists():
             raise UserError(f"cannot read {name}: there is no such file or folder")
-    if rules and not isinstance(asked, EnsembleRunSettings):
-        raise UserError(f"{method} has no model, so it takes no {' or '.join(rules)} function")
-    if not trust:
-        request.check_inherited()
+    if request.method:
+        request = _admitted(request, rules, trust)
     hashes = fingerprints(env=None if isinstance(source, str) else source, **functions)
     with _opened(source, asked, rules) as (environment, pool):
+        method, why = request.method, ""
+        if not method:  # only now, so that a robot is opened once
+            method, why = chosen_method(environment.spec, asked.executor)
+            if not quiet:
+                print(why, flush=True)
+            request = _admitted(dataclasses.replace(request, method=method), rules, trust)
         check_suits(method, environment.spec)
         preset, resolved = request.resolved(environment)
         components = component_names(env=environment.factory, **functions)
         record = RunRecord(method, resolved.to_json(), components, preset, hashes)
         remember_named(record.settings)
         with RunFolder.create(out, record) as folder:
+            if why:
+                append_to_log(folder.log, why)
             return _run(environment, resolved, folder, quiet, pool, listeners, networks)
 
 
@@ -152,6 +159,14 @@ def resume(
             if total_steps is not None or given:
                 folder.write_record(dataclasses.replace(record, settings=settings.to_json()))
             return _run(environment, settings, folder, quiet, pool, listeners, networks)
+
+
+def _admitted(request: Request, rules: Collection[str], trust: bool) -> Request:
+    """The request after the checks that need its method."""
+    request.asked()
+    if not trust:
+        request.check_inherited()
+    return request.using_rules(rules)
 
 
 def _checked(callbacks: Callback | Iterable[Callback]) -> list[Callback]:

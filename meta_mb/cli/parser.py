@@ -22,6 +22,7 @@ class Parser(argparse.ArgumentParser):
         )
         self._negative_number_matcher = re.compile(r"^-\.?\d")  # so that -1e-3 is a value
         self._by_other_name: dict[str, str] = {}
+        self.flag_advice = ""  # for an unknown flag, in place of pointing to --help
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}; see `{self.prog} --help`")
@@ -58,7 +59,8 @@ class Parser(argparse.ArgumentParser):
                 flag = word.partition("=")[0]
                 ours = self._by_other_name.get(re.sub(r"[\w-]+\.", "--", flag), flag)
                 hint = suggest(ours, self._option_string_actions)
-                raise UserError(f"there is no flag {flag}.{hint} See `{self.prog} --help`.")
+                advice = self.flag_advice or f"See `{self.prog} --help`."
+                raise UserError(f"there is no flag {flag}.{hint} {advice}")
         if unknown:
             self.error(f"{without_secrets(unknown[0])} was not expected")
         values: dict[str, Any] = {}

@@ -13,8 +13,13 @@ from meta_mb.core.trust import remember_named
 
 def train(parser: Parser, arguments: list[str]) -> None:
     """Train a method on an environment."""
-    parser.usage = "%(prog)s METHOD --env ID [flags]"
-    parser.add_argument("method", metavar="METHOD", help=f"{', '.join(METHODS)}, or module:name")
+    parser.usage = "%(prog)s [METHOD] --env ID [flags]"
+    parser.add_argument(
+        "method",
+        nargs="?",
+        metavar="METHOD",
+        help=f"{', '.join(METHODS)}, or module:name (default: chosen from the spaces)",
+    )
     parser.add_argument("--out", metavar="DIR", help="the run folder (default: new, under runs/)")
     parser.add_argument(
         "--config", metavar="FILE", help="a YAML or JSON file of settings; flags win"
@@ -33,10 +38,9 @@ def train(parser: Parser, arguments: list[str]) -> None:
         parser.prog += f" {names[0]}"
         parser.usage = "%(prog)s --env ID [flags]"
         parser.add_settings(find_method(names[0]).settings())
-    elif {"-h", "--help"}.isdisjoint(arguments):
-        parser.error(f"name a method first: {', '.join(METHODS)}")
     else:
-        parser.epilog = "`meta-mb train METHOD --help` shows all of a method's settings."
+        parser.epilog = "For a method's own settings, name it first: `meta-mb train METHOD --help`."
+        parser.flag_advice = parser.epilog
         parser.add_settings(RunSettings())
     meta_mb.train(**parser.parse(arguments))
 

@@ -36,7 +36,7 @@ class Method:
         executors: Where its stages can run.
         policies: Its own `Policy` classes as `module:name`, by the `kind` that snapshots record.
         needs: What a user must bring besides an environment, for `check-env` to say.
-        recommendation: When `check-env` should advise starting with it.
+        recommendation: When `check-env` advises it, and a run that names no method takes it.
     """
 
     summary: str

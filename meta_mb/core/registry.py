@@ -75,6 +75,26 @@ def find_method(name: str) -> Method:
     return _checked(import_object(name), name)
 
 
+def recommended(spec: EnvSpec, methods: Mapping[str, Method]) -> tuple[str, str] | None:
+    """The name of the one to start with among these, if any advises itself, and the reason."""
+    offers = [
+        (offer.priority, name, offer.reason)
+        for name, method in methods.items()
+        if spec.action_kind in method.actions
+        if (offer := method.recommendation) and offer.applies(spec)
+    ]
+    return max(offers)[1:] if offers else None
+
+
+def chosen_method(spec: EnvSpec, executor: str) -> tuple[str, str]:
+    """The method for a run that names none, and a line that says why."""
+    able = {name: x for name, x in METHODS.loadable() if executor in x.executors}
+    if (best := recommended(spec, able)) is None:
+        raise UserError(f"name a method: {', '.join(able)}")
+    name, reason = best
+    return name, f"Chose {name} for {_ACTIONS[spec.action_kind]}: {reason}"
+
+
 def check_suits(name: str, spec: EnvSpec) -> None:
     """Refuse an action space that the method does not take, and name those that do."""
     if (kind := spec.action_kind) not in (taken := find_method(name).actions):

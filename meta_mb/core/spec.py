@@ -40,7 +40,8 @@ class EnvSpec:
     their form in an environment whose own are not. Where wrappers may repeat or skip steps, the
     `horizon` is not exact, and real episodes may be truncated earlier or later. One that is not
     imposed is the environment's own. With a `history`, the vectors go on as `core.history` says;
-    `layout` and the rules are still those of the `plain` observations.
+    `layout` and the rules are still those of the `plain` observations. An environment that
+    `is_family` has tasks to sample and set.
     """
 
     observation_size: int
@@ -55,6 +56,7 @@ class EnvSpec:
     has_exact_horizon: bool = True
     is_horizon_imposed: bool = True
     history: int = 0
+    is_family: bool = False
 
     @cached_property
     def plain(self) -> "EnvSpec":
@@ -184,7 +186,7 @@ class EnvSpec:
             )
 
     def to_json(self) -> dict[str, Any]:
-        """All but the functions. Bounds are text, since JSON has no infinity."""
+        """What a snapshot keeps. Bounds are text, since JSON has no infinity."""
         return {
             "observation_size": self.observation_size,
             "action_low": [repr(float(x)) for x in self.action_low],

@@ -72,7 +72,9 @@ class Environment:
             limit = time_limit(first.env) or UNLIMITED
             is_imposed = levels is not None or isinstance(first.env, Horizon)
             self.spec = dataclasses.replace(
-                describe_env(first.env, *limit), is_horizon_imposed=is_imposed
+                describe_env(first.env, *limit),
+                is_horizon_imposed=is_imposed,
+                is_family=is_family(first.env),
             )
             if levels:  # the levels' functions are for their own observations
                 self.spec = dataclasses.replace(self.spec, reward=None, terminated=None)
@@ -81,7 +83,6 @@ class Environment:
             first.close()
             raise
         self.recorder = StepRecorder(is_eager=max_instances == 1)
-        self._is_family = is_family(first.env)
         self._local = GymBatch(build, self.spec, self.robot, first)
         self._copies: SeededBatch = self._local
         if processes > 1:
@@ -207,7 +208,7 @@ class Environment:
             self._copies.grow(size)
         self._batch.pace, self._batch.recorder = self._pace, self.recorder
         self._batch.history = self._history
-        if self._is_family:
+        if self.spec.is_family:
             self._batch.draw_tasks = lambda count, rng: self.family().sample(count, rng, test_tasks)
         return self._batch
 

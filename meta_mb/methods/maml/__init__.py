@@ -9,7 +9,9 @@ PROMP_METHOD = Method(
     config.ProMPRunSettings,
     config.PROMP_PRESETS | {"paper": config.PROMP_PAPER},
     name="promp",
-    recommendation=Recommendation(3, "this is a task family, and its policy adapts to each task"),
+    recommendation=Recommendation(
+        3, "this is a task family, and its policy adapts to each task", lambda spec: spec.is_family
+    ),
 )
 MAML_METHOD = Method(
     "learns a policy that gradient steps adapt to a task; TRPO outer step",

@@ -1,6 +1,6 @@
 """Soft actor-critic."""
 
-from meta_mb.core import Method, Recommendation
+from meta_mb.core import Method
 from meta_mb.methods.sac import config
 
 SAC_METHOD = Method(
@@ -10,6 +10,5 @@ SAC_METHOD = Method(
     {"paper": config.PAPER},
     name="sac",
     actions=("bounded",),
-    recommendation=Recommendation(2, "it needs fewer steps than on-policy methods, and no model"),
 )
 METHODS = [SAC_METHOD]
