@@ -28,11 +28,13 @@ from meta_mb.runs.episodes import write_episodes
 from scores import keep
 
 BUDGETS = {
-    **dict.fromkeys(["pets", "rs", "dhmbpo"], 3000),
-    **dict.fromkeys(["mbpo", "svg", "metrpo", "meppo", "mbmpo", "mb-ars"], 5000),
-    **dict.fromkeys(["sac", "dreamer", "efficientzero"], 15_000),
-    **dict.fromkeys(["ppo", "trpo", "gail"], 200_000),
-    **dict.fromkeys(["a2c", "vpg", "ars", "es"], 500_000),
+    **dict.fromkeys(["pets", "rs"], 1500),
+    **dict.fromkeys(["mbpo", "metrpo", "meppo", "mbmpo"], 2500),
+    **dict.fromkeys(["mb-ars", "dreamer", "efficientzero"], 5000),
+    **dict.fromkeys(["sac", "svg"], 6000),
+    **dict.fromkeys(["ppo", "trpo"], 100_000),
+    **dict.fromkeys(["vpg", "gail"], 250_000),
+    **dict.fromkeys(["a2c", "ars", "es"], 600_000),
 }
 """Real steps. The meta-learners need a task family, and `curriculum` needs levels."""
 

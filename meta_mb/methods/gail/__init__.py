@@ -7,7 +7,7 @@ GAIL_METHOD = Method(
     "imitates demonstrations, with a discriminator's verdict as PPO's reward",
     f"{__name__}.trainer:GAILTrainer",
     config.GAILSettings,
-    {"paper": config.PAPER},
+    config.PRESETS | {"paper": config.PAPER},
     name="gail",
     needs="demonstrations: give --demos FILE, which `meta-mb collect` writes",
 )

@@ -44,6 +44,9 @@ class GAILSettings(PPORunSettings):
         return [*super().input_files(), self.demos]
 
 
+# A smooth discriminator cannot see a small error between two sensors, as from a set point.
+PRESETS: Changes = {"small": {"discriminator": {"penalty_weight": 0.02, "epochs": 3}}}
+
 PAPER: Changes = {
     "total_steps": 25_000_000,
     "policy": UNIT_NOISE | {"hidden_sizes": (100, 100)},

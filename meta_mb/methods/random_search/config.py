@@ -56,15 +56,12 @@ class ESRunSettings(SearchRunSettings):
     algo: ESSettings = section(ESSettings, directions=20, noise=0.05)
 
 
-# Small tasks are often not linear, and gain more from many steps than from exact ones.
-_SMALL_SEARCH = {"policy": {"hidden_sizes": (16,), "activation": "relu", "output_scale": 1}}
-
-ARS_PRESETS: Changes = {
-    "small": _SMALL_SEARCH
-    | {"algo": {"directions": 4, "top_share": 0.25, "noise": 0.1, "step_size": 0.03}},
+# Small tasks are often not linear. Their starts differ much, so each step uses all its directions.
+_SMALL_SEARCH = {"policy": {"hidden_sizes": (16,), "activation": "relu", "output_scale": 0.1}}
+ARS_PRESETS: Changes = {"small": _SMALL_SEARCH | {"algo": {"top_share": 1, "noise": 0.05}}}
+ES_PRESETS: Changes = {
+    "small": _SMALL_SEARCH | {"algo": {"directions": 8, "noise": 0.1, "step_size": 0.01}},
 }
-
-ES_PRESETS: Changes = {"small": _SMALL_SEARCH | {"algo": {"directions": 4, "noise": 0.1}}}
 
 ARS_PAPER: Changes = {
     "total_steps": 12_000_000,
