@@ -30,8 +30,9 @@ from scores import keep
 BUDGETS = {
     **dict.fromkeys(["pets", "rs"], 1500),
     **dict.fromkeys(["mbpo", "metrpo", "meppo", "mbmpo"], 2500),
-    **dict.fromkeys(["mb-ars", "dreamer", "efficientzero"], 5000),
-    **dict.fromkeys(["sac", "svg"], 6000),
+    "mb-ars": 5000,
+    **dict.fromkeys(["sac", "svg", "dreamer"], 6000),
+    "efficientzero": 7000,
     **dict.fromkeys(["ppo", "trpo"], 100_000),
     **dict.fromkeys(["vpg", "gail"], 250_000),
     **dict.fromkeys(["a2c", "ars", "es"], 600_000),

@@ -153,7 +153,7 @@ TRIALS = {
     CurriculumSettings: (TINY_CURRICULUM, 0.8),
     EfficientZeroSettings: (TINY_ZERO, -12),
     DreamerSettings: (TINY_DREAMER, -15),
-    GAILSettings: (TINY_GAIL, -15),
+    GAILSettings: (TINY_GAIL, -12),
     RSSettings: (TINY_PLANNER, -15),
     DHMBPORunSettings: (TINY_DHMBPO, -12),
     ModelReplaySettings: (TINY_MODEL_REPLAY, -12),
@@ -164,8 +164,8 @@ TRIALS = {
     VPGMAMLSettings: (TINY_MAML | {"total_steps": 36_000, "algo": {"learning_rate": 0.01}}, 2.4),
     RL2Settings: (TINY_RL2, 2.4),
     TRPORunSettings: (TINY_GRADIENT, -12),
-    # On some seeds, so few plain steps leave the mean stuck beyond the action's bound.
-    VPGRunSettings: (TINY_GRADIENT | {"algo": {"learning_rate": 0.02}, "seed": 2}, -12),
+    # Larger plain steps can leave the mean stuck beyond the action's bound.
+    VPGRunSettings: (TINY_GRADIENT | {"total_steps": 30_000, "algo": {"learning_rate": 0.01}}, -12),
     PolicyGradientSettings: (TINY_GRADIENT | {"algo": {"learning_rate": 0.02}}, -12),
     SACRunSettings: (TINY_SAC, -12),
     SearchRunSettings: (SLIDER | {"total_steps": 20_000, "algo": {"step_size": 0.1}}, -12),

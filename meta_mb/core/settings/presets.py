@@ -104,5 +104,13 @@ def preset_by_size(spec: EnvSpec, env_id: str | None) -> str:
     return "small" if size <= 6 else "large" if size >= 100 else "default"
 
 
-def preset_by_suite(spec: EnvSpec, env_id: str | None) -> str:
-    return "control" if "dm_control/" in (env_id or "") else "default"
+def has_short_episodes(spec: EnvSpec) -> bool:
+    """Whether looking far ahead would add more noise than foresight."""
+    return spec.horizon <= 100
+
+
+def preset_by_pace(spec: EnvSpec, env_id: str | None) -> str:
+    """The name of the preset that suits so many steps in an episode, or such brief ones."""
+    if "dm_control/" in (env_id or ""):
+        return "control"
+    return "short" if has_short_episodes(spec) else "default"

@@ -13,7 +13,7 @@ from meta_mb.core.settings import (
     section,
     setting,
 )
-from meta_mb.core.settings.presets import CONSTANT_RATE, DM_CONTROL, Changes, preset_by_suite
+from meta_mb.core.settings.presets import CONSTANT_RATE, DM_CONTROL, Changes, preset_by_pace
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ class DreamerSettings(LatentRunSettings):
 
 PRESETS: Changes = {
     "control": DM_CONTROL | {"algo": {"discount": 0.98, "entropy_weight": 3e-3}},
+    "short": {"algo": {"discount": 0.95, "actor_rate_share": 1}},
     "images": {
         "total_steps": 45_000,
         # With fewer groups, the first object to be drawn takes them all for thousands of updates.
@@ -139,4 +140,4 @@ def has_images(spec: EnvSpec) -> bool:
 
 
 def choose_preset(spec: EnvSpec, env_id: str | None) -> str:
-    return "images" if has_images(spec) else preset_by_suite(spec, env_id)
+    return "images" if has_images(spec) else preset_by_pace(spec, env_id)

@@ -1,7 +1,7 @@
 """EfficientZero V2."""
 
 from meta_mb.core import Method
-from meta_mb.core.settings.presets import preset_by_suite
+from meta_mb.core.settings.presets import preset_by_pace
 from meta_mb.methods.efficientzero import config
 
 EFFICIENTZERO_METHOD = Method(
@@ -10,7 +10,7 @@ EFFICIENTZERO_METHOD = Method(
     config.EfficientZeroSettings,
     config.PRESETS | {"paper": config.PAPER},
     name="efficientzero",
-    choose_preset=preset_by_suite,
+    choose_preset=preset_by_pace,
     actions=("bounded", "discrete"),
     policies={"efficientzero": f"{__name__}.policy:EfficientZeroPolicy"},
 )

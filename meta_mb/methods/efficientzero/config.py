@@ -88,6 +88,7 @@ PRESETS: Changes = {
     # Values weigh more in the search, or the policy stays wide and pays for its large actions.
     "control": DM_CONTROL
     | {"search": {"temperature_steps": 80_000, "value_scale": 0.4}, "algo": {"discount": 0.98}},
+    "short": {"search": {"value_scale": 0.4}, "algo": {"discount": 0.95}},
 }
 
 PAPER: Changes = {

@@ -16,8 +16,9 @@ RS_METHOD = Method(
     "plans each action by random shooting",
     f"{__name__}.trainer:RSTrainer",
     config.RSSettings,
-    {"small": SMALL_MODEL, "paper": config.RS_PAPER},
+    {"small": SMALL_MODEL, "short": config.RS_SHORT, "paper": config.RS_PAPER},
     name="rs",
+    choose_preset=config.choose_rs_preset,
     actions=("bounded", "discrete"),
 )
 METHODS = [PETS_METHOD, RS_METHOD]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from meta_mb.core import EnvSpec
 from meta_mb.core.settings import (
     CollectSettings,
     EpisodicSettings,
@@ -13,7 +14,14 @@ from meta_mb.core.settings import (
     setting,
     step_budget,
 )
-from meta_mb.core.settings.presets import GAUSSIAN_MODEL, PLAIN_MODEL, Changes
+from meta_mb.core.settings.presets import (
+    GAUSSIAN_MODEL,
+    PLAIN_MODEL,
+    SMALL_MODEL,
+    Changes,
+    has_short_episodes,
+    preset_by_size,
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,9 @@ class PETSSettings(RSSettings):
     planner: RefiningSettings = section(RefiningSettings, samples=100)
 
 
+# The longer a random plan, the less its return says of its first action.
+RS_SHORT: Changes = SMALL_MODEL | {"planner": {"horizon": 10, "samples": 200}}
+
 PETS_PAPER: Changes = {
     "total_steps": 300_000,
     "model": GAUSSIAN_MODEL
@@ -51,3 +62,8 @@ RS_PAPER: Changes = {
     | {"buffer_size": 200_000, "max_epochs": 5, "patience": 5},
     "planner": {"horizon": 20, "samples": 1000, "particles": 1},
 }
+
+
+def choose_rs_preset(spec: EnvSpec, env_id: str | None) -> str:
+    name = preset_by_size(spec, env_id)
+    return "short" if name == "small" and has_short_episodes(spec) else name
