@@ -30,12 +30,14 @@ from scores import keep
 BUDGETS = {
     **dict.fromkeys(["pets", "rs"], 1500),
     **dict.fromkeys(["mbpo", "metrpo", "meppo", "mbmpo"], 2500),
+    "dhmbpo": 1500,
     "mb-ars": 5000,
     **dict.fromkeys(["sac", "svg", "dreamer"], 6000),
     "efficientzero": 7000,
     **dict.fromkeys(["ppo", "trpo"], 100_000),
     **dict.fromkeys(["vpg", "gail"], 250_000),
-    **dict.fromkeys(["a2c", "ars", "es"], 600_000),
+    "a2c": 400_000,
+    **dict.fromkeys(["ars", "es"], 600_000),
 }
 """Real steps. The meta-learners need a task family, and `curriculum` needs levels."""
 
