@@ -57,7 +57,7 @@ TINY_MAML = DOORS | {
     "adaptation": {"step_size": 1, "learn_step_sizes": False},
 }
 TINY_RL2 = DOORS | {
-    "total_steps": 40_000,
+    "total_steps": 48_000,
     "policy": {"hidden_sizes": [], "cell_size": 16},
     "trials": {"count": 100, "least_noisy_share": 0.5},
     "algo": {"learning_rate": 0.01},

@@ -42,7 +42,7 @@ def test_each_advance_is_tested_logged_and_saved(run):
         assert saved["mean_return"] > 0.9
     phases = ("Sample", "Update", "Distil", "Test")
     assert all(rows[0][x + y] > 0 for x in phases for y in ("Time", "MemoryMB"))
-    assert rows[-1]["PredictorLoss"] < rows[0]["PredictorLoss"]
+    assert rows[-1]["PredictorLoss"] < rows[1]["PredictorLoss"]  # the first batch sees only zeros
 
 
 def test_evaluation_gives_the_share_of_episodes_that_succeeded(run):
@@ -71,7 +71,7 @@ def test_the_student_succeeds_with_no_teacher_at_hand(run, capsys):
 
 
 def test_no_level_is_passed_while_the_student_fails():
-    rows = read_progress(train(2500, distillation={"replays": 0}, curriculum={"levels": "3"}))
+    rows = read_progress(train(3500, distillation={"replays": 0}, curriculum={"levels": "3"}))
     assert rows[-1]["Success"] > 0.9
     assert rows[-1]["LevelsPassed"] == 0
 

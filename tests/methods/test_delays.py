@@ -99,7 +99,7 @@ def test_random_search_finds_the_delay_from_random_steps_which_count():
     Conveyor.steps = 0
     run = meta_mb.train("ars", total_steps=800, **SEARCH)
     assert params_of(run)["history"] == 2
-    assert [row["n_timesteps"] for row in read_progress(run)] == [500 + 200, Conveyor.steps]
+    assert [row["n_timesteps"] for row in read_progress(run)] == [200, 400, 600, Conveyor.steps]
 
 
 def test_a_given_history_is_kept_and_inherited():

@@ -104,13 +104,20 @@ def preset_by_size(spec: EnvSpec, env_id: str | None) -> str:
     return "small" if size <= 6 else "large" if size >= 100 else "default"
 
 
-def has_short_episodes(spec: EnvSpec) -> bool:
+def _has_short_episodes(spec: EnvSpec) -> bool:
     """Whether looking far ahead would add more noise than foresight."""
     return spec.horizon <= 100
+
+
+def preset_by_size_and_length(spec: EnvSpec, env_id: str | None) -> str:
+    """As `preset_by_size`, but a small task with short episodes and no choices is `short`."""
+    name = preset_by_size(spec, env_id)
+    is_box = not spec.discrete and "parts" not in (spec.action_layout or {})
+    return "short" if name == "small" and is_box and _has_short_episodes(spec) else name
 
 
 def preset_by_pace(spec: EnvSpec, env_id: str | None) -> str:
     """The name of the preset that suits so many steps in an episode, or such brief ones."""
     if "dm_control/" in (env_id or ""):
         return "control"
-    return "short" if has_short_episodes(spec) else "default"
+    return "short" if _has_short_episodes(spec) else "default"

@@ -1,7 +1,7 @@
 """Model-predictive control."""
 
 from meta_mb.core import Method
-from meta_mb.core.settings.presets import SMALL_MODEL
+from meta_mb.core.settings.presets import SMALL_MODEL, preset_by_size_and_length
 from meta_mb.methods.mpc import config
 
 PETS_METHOD = Method(
@@ -18,7 +18,7 @@ RS_METHOD = Method(
     config.RSSettings,
     {"small": SMALL_MODEL, "short": config.RS_SHORT, "paper": config.RS_PAPER},
     name="rs",
-    choose_preset=config.choose_rs_preset,
+    choose_preset=preset_by_size_and_length,
     actions=("bounded", "discrete"),
 )
 METHODS = [PETS_METHOD, RS_METHOD]

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from meta_mb.core import EnvSpec
 from meta_mb.core.settings import (
     CollectSettings,
     EpisodicSettings,
@@ -19,8 +18,6 @@ from meta_mb.core.settings.presets import (
     PLAIN_MODEL,
     SMALL_MODEL,
     Changes,
-    has_short_episodes,
-    preset_by_size,
 )
 
 
@@ -62,8 +59,3 @@ RS_PAPER: Changes = {
     | {"buffer_size": 200_000, "max_epochs": 5, "patience": 5},
     "planner": {"horizon": 20, "samples": 1000, "particles": 1},
 }
-
-
-def choose_rs_preset(spec: EnvSpec, env_id: str | None) -> str:
-    name = preset_by_size(spec, env_id)
-    return "short" if name == "small" and has_short_episodes(spec) else name

@@ -56,11 +56,18 @@ class ESRunSettings(SearchRunSettings):
     algo: ESSettings = section(ESSettings, directions=20, noise=0.05)
 
 
-# Small tasks are often not linear. Their starts differ much, so each step uses all its directions.
-_SMALL_SEARCH = {"policy": {"hidden_sizes": (16,), "activation": "relu", "output_scale": 0.1}}
-ARS_PRESETS: Changes = {"small": _SMALL_SEARCH | {"algo": {"top_share": 1, "noise": 0.05}}}
+# Small tasks are often not linear, and gain more from many steps than from exact ones.
+_SMALL_SEARCH = {"policy": {"hidden_sizes": (16,), "activation": "relu", "output_scale": 1}}
+# A short episode's return depends much on its start, so a step needs more directions.
+_SHORT_SEARCH = {"policy": _SMALL_SEARCH["policy"] | {"output_scale": 0.1}}
+ARS_PRESETS: Changes = {
+    "small": _SMALL_SEARCH
+    | {"algo": {"directions": 4, "top_share": 0.25, "noise": 0.1, "step_size": 0.03}},
+    "short": _SHORT_SEARCH | {"algo": {"top_share": 1, "noise": 0.05}},
+}
 ES_PRESETS: Changes = {
-    "small": _SMALL_SEARCH | {"algo": {"directions": 8, "noise": 0.1, "step_size": 0.01}},
+    "small": _SMALL_SEARCH | {"algo": {"directions": 4, "noise": 0.1}},
+    "short": _SHORT_SEARCH | {"algo": {"directions": 8, "noise": 0.1, "step_size": 0.01}},
 }
 
 ARS_PAPER: Changes = {

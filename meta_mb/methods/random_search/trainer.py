@@ -1,6 +1,5 @@
 """Random search over a policy's weights, in the real environment."""
 
-import dataclasses
 from functools import partial
 from typing import ClassVar
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from meta_mb.algos import Algo
 from meta_mb.algos.random_search import ARS, Perturbations, RandomSearch
-from meta_mb.core import Trajectories
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import PolicyRunSettings
 from meta_mb.environments.environment import Environment
@@ -19,6 +17,7 @@ from meta_mb.methods.random_search.config import SearchRunSettings
 from meta_mb.methods.random_search.es import ES
 from meta_mb.samplers.sampler import Sampler
 from meta_mb.samplers.streams import Experience
+from meta_mb.stages.channels import POLICY
 from meta_mb.stages.on_policy import OnPolicyBatch, OnPolicyStage
 from meta_mb.stages.summaries import episode_samples
 from meta_mb.trainers.on_policy import OnPolicyTrainer
@@ -31,15 +30,20 @@ class SearchStage(OnPolicyStage):
     def __init__(self, env: Environment, algo: RandomSearch, settings: PolicyRunSettings) -> None:
         super().__init__(algo, settings)
         self._sampler = Sampler(shortened(env, settings.step_limits.rollout), algo.policy)
-        self._algo, self._is_history_open = algo, settings.history is None
+        is_counted = settings.policy.observation_scaling in ("running", "compensated")
+        self._algo, self._probes = algo, settings.history is None and is_counted
 
     def step(self, inbox: Inbox) -> Report:
         """Deterministic policies hide delays, so a run that looks for them begins at random."""
-        probes, rng = list[Trajectories](), stream(self._seed, "probe")
-        while self._is_history_open and not self._updates and _steps(probes) < LEAST_STEPS:
-            probes.append(self._sampler.sample_random(1, rng)._replace(extras={}))
-        report = super().step(inbox)
-        return dataclasses.replace(report, real=[*probes, *report.real])
+        if not self._probes or self.train_state.moments.rows >= LEAST_STEPS:
+            return super().step(inbox)
+        search, rng = self._algo.settings, stream(self._seed, "learn", self._updates)
+        batch = self._sampler.sample_random(2 * search.directions * search.episodes, rng)
+        self.train_state.observe(batch, is_first=True)
+        self._updates += 1
+        samples = episode_samples(Experience.of_episodes(batch))
+        messages = {POLICY: self.train_state.params}
+        return Report(messages, samples=samples, real=[batch._replace(extras={})])
 
     def gather(self, rng: np.random.Generator) -> OnPolicyBatch:
         count, episodes = self._algo.settings.directions, self._algo.settings.episodes
@@ -51,10 +55,6 @@ class SearchStage(OnPolicyStage):
         means = (_fairly_paired(x.reshape(whole.shape), whole).mean(axis=-1) for x in both)
         samples = episode_samples(Experience.of_episodes(batch))
         return OnPolicyBatch(Perturbations(directions, *means), [batch], samples)
-
-
-def _steps(batches: list[Trajectories]) -> int:
-    return sum(int(batch.valid.sum()) for batch in batches)
 
 
 def _fairly_paired(values: np.ndarray, whole: np.ndarray) -> np.ndarray:
