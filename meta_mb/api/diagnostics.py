@@ -72,6 +72,9 @@ def diagnose(
                 "observations"
             )
         found = own.policy.open_loop(own.params, _episodes(runner), options.steps, runner.rng)
+    first, batch = np.s_[..., : stored.spec.plain.observation_size], found.batch  # no history
+    plain = {x: getattr(batch, x)[first] for x in ("observations", "next_observations")}
+    found = found._replace(batch=batch._replace(**plain), predicted=found.predicted[first])
     return _drawn(Path(out), found)
 
 
@@ -92,11 +95,7 @@ def _ensembles_open_loop(stored: Snapshot, runner: PolicyRunner) -> OpenLoop:
     batch = _episodes(runner)
     ahead = min(runner.options.steps, int(batch.valid.sum(axis=-1).max()))
     inputs = model.elites(params), batch.observations[0], batch.actions[0]
-    own = np.s_[..., : stored.spec.plain.observation_size]  # a history is not predicted
-    batch = batch._replace(
-        observations=batch.observations[own], next_observations=batch.next_observations[own]
-    )
-    return OpenLoop(batch, open_loop(model, *inputs, ahead)[own], ahead)
+    return OpenLoop(batch, open_loop(model, *inputs, ahead), ahead)
 
 
 def _episodes(runner: PolicyRunner) -> Trajectories:

@@ -21,6 +21,16 @@ def leaves(layout: Layout) -> list[Layout]:
     )
 
 
+def mask_parts(layout: Layout, mask: Any) -> np.ndarray:
+    """An action mask that is nested as its space is, as one row. A missing part is a ValueError."""
+    if "parts" not in layout:
+        return np.concatenate([np.ravel(x) for x in mask])
+    try:
+        return np.concatenate([mask_parts(part, mask[key]) for key, part in layout["parts"]])
+    except (KeyError, IndexError, TypeError) as error:
+        raise ValueError(f"an action mask lacks a part of the action space: {error}") from None
+
+
 def unflattened(layout: Layout, vectors: np.ndarray, discrete: bool) -> Any:
     """`[..., size]` vectors in the environment's own form, with the same leading axes."""
     leading, start = vectors.shape[:-1], 0

@@ -47,15 +47,37 @@ def advanced(spec: EnvSpec, seen: Array, actions: Array, next_obs: Array, xp: An
     return xp.concat(parts, axis=-1)
 
 
+def episode_rows(steps: Steps) -> list[np.ndarray]:
+    """Each episode's rows. A segment goes on from the one that stopped where it begins.
+
+    Files mark a segment's end as truncated, so that counts as an ending only if an episode has
+    been seen to begin with the same observation.
+    """
+    obs, next_obs = steps["observations"], steps["next_observations"]
+    ended = steps["terminated"] | steps["truncated"]
+    cuts = np.flatnonzero(ended[:-1] | (next_obs[:-1] != obs[1:]).any(axis=1)) + 1
+    episodes, starts, running = list[list[np.ndarray]](), set[bytes](), dict[bytes, Any]()
+    for rows in np.split(np.arange(len(obs)), cuts):
+        first, last = obs[rows[0]].tobytes(), next_obs[rows[-1]].tobytes()
+        if not (episode := running.pop(first, [])):
+            episodes.append(episode)
+            starts.add(first)
+        episode.append(rows)
+        if not (steps["terminated"][rows[-1]] or (ended[rows[-1]] and last in starts)):
+            running[last] = episode
+    return [np.concatenate(episode) for episode in episodes]
+
+
 def with_history(spec: EnvSpec, steps: Steps) -> Steps:
     """Stored steps, with their observations as a policy would have seen them."""
     if not spec.history:
         return steps
     obs, actions, next_obs = (steps[x] for x in ("observations", "actions", "next_observations"))
     seen = begun(spec, obs)
-    goes_on = np.flatnonzero(~(steps["terminated"] | steps["truncated"])[:-1])
+    episodes = episode_rows(steps)
+    before, after = (np.concatenate([x[part] for x in episodes]) for part in np.s_[:-1, 1:])
     for _ in range(spec.history):  # each pass reaches one step further back
-        seen[goes_on + 1] = advanced(spec, seen[goes_on], actions[goes_on], obs[goes_on + 1])
+        seen[after] = advanced(spec, seen[before], actions[before], obs[after])
     following = advanced(spec, seen, actions, next_obs)
     return steps | {"observations": seen, "next_observations": following}
 

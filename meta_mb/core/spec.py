@@ -1,13 +1,13 @@
 """What components need to know of an environment."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from meta_mb.core.actions import unflattened
+from meta_mb.core.actions import mask_parts, unflattened
 from meta_mb.core.arrays import Array
 from meta_mb.core.errors import UserError
 from meta_mb.core.layout import Layout, flattened
@@ -105,9 +105,11 @@ class EnvSpec:
     def forbidden_by(self, mask: Any) -> np.ndarray:
         """The `[..., action_width]` options that an action mask, or a batch of them, rules out.
 
-        A mask has the factors' options in a row, or is a tuple of each factor's. One that leaves a
+        A mask has the factors' options in a row, or is a tuple or dict of them. One that leaves a
         factor no option, as in a last state, rules out none. A wrong size raises a ValueError.
         """
+        if isinstance(mask, Mapping) and self.action_layout:
+            mask = mask_parts(self.action_layout, mask)
         is_split = isinstance(mask, tuple | list) and len(mask) == self.action_size > 1
         if is_split and [np.shape(x) for x in mask] == [(n,) for n in self.options.sum(axis=1)]:
             mask = np.concatenate(mask)

@@ -75,6 +75,11 @@ class EnvBatch(ABC):
             time.sleep(max(0.0, self._due - time.monotonic()))
         return self._with_success(step, rows)
 
+    def cut_off(self, step: BatchStep, rows: np.ndarray, cut: np.ndarray) -> BatchStep:
+        """The last step, as if a time limit had ended the episodes that are `cut`."""
+        info = {name: x for name, x in step.info.items() if name != EPISODE_SUCCESS}
+        return self._with_success(step._replace(truncated=step.truncated | cut, info=info), rows)
+
     def _with_success(self, step: BatchStep, rows: np.ndarray) -> BatchStep:
         """Where an episode ends, say whether any of its steps reported success."""
         said = [step.info[name] > 0 for name in _SUCCESS_NAMES if name in step.info]

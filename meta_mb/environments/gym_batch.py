@@ -141,9 +141,14 @@ def as_given(actions: np.ndarray, space: gym.Space[Any], spec: EnvSpec) -> Any:
 
 def forbidden_options(env: Env, info: Any, spec: EnvSpec) -> np.ndarray | None:
     """Gymnasium's tasks put an action mask into `info`, and Stable-Baselines3's have a method."""
-    if not spec.discrete:
-        return None
     mask = info.get("action_mask") if isinstance(info, dict) else None
+    if not spec.discrete:
+        if mask is not None and "parts" in (spec.action_layout or {}):
+            raise UserError(
+                "action masks cannot be obeyed where the action space also has a Box. Make that "
+                "part discrete, or take action_mask out of info and let step() ignore such a move"
+            )
+        return None
     if mask is None and env.has_wrapper_attr("action_masks"):
         mask = found() if callable(found := env.get_wrapper_attr("action_masks")) else found
     try:

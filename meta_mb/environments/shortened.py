@@ -73,4 +73,4 @@ class ShortenedBatch(EnvBatch):
             return step
         cut = due & ~(step.terminated | step.truncated)
         owner.cut_at = owner.max_steps if cut.any() else owner.cut_at
-        return step._replace(truncated=step.truncated | cut)
+        return self._copies.cut_off(step, rows, cut)

@@ -15,11 +15,11 @@ _LARGEST_COPY = 100e6  # bytes
 
 
 class Throttled:
-    """Work that is repeated as often as a fraction of the run's time allows."""
+    """Work that is repeated as often as a fraction of the run's time allows, after a `delay`."""
 
-    def __init__(self, work: Callable[[], None], time_fraction: float) -> None:
+    def __init__(self, work: Callable[[], None], time_fraction: float, delay: float = 0) -> None:
         self._work, self._time_fraction = work, time_fraction
-        self._due = 0.0
+        self._due = time.monotonic() + delay
 
     def run(self, force: bool = False) -> bool:
         """Returns whether it was due."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from meta_mb.core import EnvSpec, Trajectories, Tree
 from meta_mb.core.arrays import numbered, unnumbered
+from meta_mb.core.history import episode_rows
 from meta_mb.core.trajectories import STEP_COLUMNS, Steps
 from meta_mb.environments.history_length import (
     LEAST_STEPS,
@@ -42,21 +43,11 @@ class FirstSteps:
         return find_history(self.episodes(MOST_STEPS), spec)
 
     def episodes(self, most: int | None = None) -> Steps:
-        """The steps by episode. A segment goes on from the one that stopped where it begins."""
-        steps = joined(self._parts)
-        obs, next_obs = steps["observations"], steps["next_observations"]
-        ended = steps["terminated"] | steps["truncated"]
-        cuts = np.flatnonzero(ended[:-1] | (next_obs[:-1] != obs[1:]).any(axis=1)) + 1
-        episodes, running = list[list[int]](), dict[bytes, list[int]]()
-        for rows in np.split(np.arange(len(obs)), cuts):
-            if not (episode := running.pop(obs[rows[0]].tobytes(), [])):
-                episodes.append(episode)
-            episode += rows.tolist()
-            if not ended[rows[-1]]:
-                running[next_obs[rows[-1]].tobytes()] = episode
+        """The steps by episode. Only the last of each is truncated."""
+        episodes = episode_rows(steps := joined(self._parts))
         order = np.concatenate(episodes)[:most]
         lasts = [order[-1], *(episode[-1] for episode in episodes)]
-        steps["truncated"][lasts] = ~steps["terminated"][lasts]
+        steps["truncated"] = np.isin(np.arange(self._count()), lasts) & ~steps["terminated"]
         return {name: x[order] for name, x in steps.items()}
 
     def state(self) -> Tree:

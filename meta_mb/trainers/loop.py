@@ -75,7 +75,7 @@ class Loop:
     def _train(self, checkpointer: Checkpointer, videos: Videos) -> None:
         state = self._state
         counters, total, logger = state.counters, self._settings.total_steps, self._logger
-        plotter = Throttled(logger.draw, time_fraction=0.01)
+        plotter = Throttled(logger.draw, time_fraction=0.01, delay=30)
         origin = time.monotonic() - counters.time
         self._stop.check()
         self._is_last = counters.n_timesteps >= total

@@ -78,7 +78,7 @@ def _sections(settings: RunSettings, parts: Mapping[str, Any]) -> dict[str, tupl
 
 def inherited_architecture(settings: RunSettings) -> dict[str, Any]:
     """By dotted name, the settings that the networks of the snapshot `init_from` dictate."""
-    explicit = settings.explicit()
+    explicit = settings.explicit() - ({"history"} if settings.history is None else set())
     open_ = [
         x.path for x in leaves(settings) if x.marks.get("architecture") and x.path not in explicit
     ]

@@ -132,6 +132,10 @@ class RunState:
         if not (first and first.are_enough) or self._stop.pending or self.executor.failure:
             return False
         length, reason = first.choice(self.plan.env.spec)
+        is_over = self.counters.n_timesteps + self.metrics.real_steps >= self._settings.total_steps
+        if length and is_over and not self.plan.sources:  # a new policy would stay untrained
+            self.say(f"--history {length} would help: {reason}. A resumed run begins again with it")
+            return False
         if length:
             self.executor.drain(self.listen)
             if self.executor.failure:

@@ -22,6 +22,7 @@ from meta_mb.environments.environment import Environment
 from meta_mb.meta_algos import Adaptation
 from meta_mb.networks.network import Networks, checked_networks
 from meta_mb.policies import Policy
+from meta_mb.policies.latent import LatentPolicy
 from meta_mb.policies.recurrent import RecurrentPolicy, build_policy
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.fingerprints import fingerprints
@@ -198,7 +199,7 @@ class Trainer(ABC):
             return started(rebuild(self.settings.merged({"history": history})))
 
         with contextlib.ExitStack() as stack:
-            may_restart = restart if rebuild and self._may_find_history() else None
+            may_restart = restart if rebuild and self.may_find_history() else None
             state = RunState(*started(self), folder, stop, may_restart)
             Loop(state, folder, stop, callbacks).run(quiet)
         return folder.path
@@ -212,13 +213,14 @@ class Trainer(ABC):
         policy, own = self.policy.description(), self._own_parts(protocol)
         return Contents(policy, *adapting, levels, advice, self.wrapper, own_spec, own)
 
-    def _may_find_history(self) -> bool:
-        """Not beside a recurrent layer, nor where the user's own code reads the observations."""
+    def may_find_history(self) -> bool:
+        """Not beside a recurrent layer or repeated actions, nor for the user's own code."""
         contents, model = self.contents(), getattr(self, "model", None)
         remembers = isinstance(self.policy, RecurrentPolicy) or (model and model.memory_size)
         is_own = not contents.policy or "model" in contents.own_parts or self.networks.encoder
         is_bound = self.wrapper or self.settings.init_from or image_of(self.env.spec.layout)
-        return not (remembers or is_own or is_bound)
+        repeats = isinstance(self.policy, LatentPolicy) and self.policy.settings.action_repeat > 1
+        return not (remembers or repeats or is_own or is_bound)
 
     def _own_parts(self, protocol: EvaluationProtocol) -> list[str]:
         stock = {

@@ -154,3 +154,20 @@ def test_an_episode_succeeds_if_any_of_its_steps_does():
     run = run_on_match("vpg", 120, env=Lucky, sampling=sampling)
     assert read_progress(run)[0]["SuccessRate"] == 0.25
     assert meta_mb.evaluate(run, env=Lucky, episodes=8)["success_rate"] == 0.25
+
+
+def test_a_mask_may_be_a_dict_like_its_space_and_is_refused_beside_a_box(rng):
+    class Masked(Match):
+        def __init__(self, other):
+            super().__init__()
+            self.action_space = spaces.Dict(a=spaces.Discrete(2), b=other)
+
+        def draw(self):
+            return np.zeros(2, np.float32), {"action_mask": {"b": [1, 1, 0], "a": [0, 1]}}
+
+    with Environment(lambda: Masked(spaces.Discrete(3))) as env:
+        env.batch(1).reset(rng, row := np.arange(1))
+        assert env.batch(1).forbidden(row)[0].tolist() == [1, 0, 1, 0, 0, 1]
+    refusal = pytest.raises(UserError, match="also has a Box")
+    with Environment(lambda: Masked(spaces.Box(0, 1))) as env, refusal:
+        env.batch(1).reset(rng, row)

@@ -102,6 +102,15 @@ def test_random_search_finds_the_delay_from_random_steps_which_count():
     assert [row["n_timesteps"] for row in read_progress(run)] == [200, 400, 600, Conveyor.steps]
 
 
+def test_a_policy_is_kept_if_no_steps_are_left_and_its_settings_suit_an_heir():
+    run = meta_mb.train("ars", total_steps=600, **SEARCH)
+    assert params_of(run)["history"] is None
+    assert "--history 2 would help" in (run / "log.txt").read_text()
+    assert params_of(meta_mb.resume(run, 800, quiet=True))["history"] == 2
+    heir = meta_mb.train("ars", config=run / "params.json", init_from=str(run), quiet=True)
+    assert params_of(heir)["history"] == 2
+
+
 def test_a_given_history_is_kept_and_inherited():
     run = meta_mb.train("ars", history=5, total_steps=600, **SEARCH)
     assert METHODS["ars"].preset("paper").history == 0

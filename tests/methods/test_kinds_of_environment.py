@@ -56,11 +56,15 @@ def test_a_methods_episodes_are_those_of_a_plain_loop(name, rng):
     assert taken
 
 
-@pytest.mark.parametrize("kind", [x for x in KINDS if x != "Repeated"])
-def test_each_kind_is_learned(kind):
+@pytest.mark.parametrize(
+    "kind",
+    ["EndsItself", "DeclaredAsBytes", "Pascals", "TwoDials", "ReversiblePump", "Interlocked"],
+)
+def test_a_kind_is_learned(kind):
+    """By the method that compiles nothing. `test_delays.py` has the delay."""
     quick = {"evaluation": {"episodes": 0}, "final_episodes": 0, "quiet": True}
-    search = {"directions": 4, "episodes": 2, "step_size": 0.3, "noise": 0.3}
-    run = meta_mb.train("ars", KINDS[kind], total_steps=6000, algo=search, **quick)
+    search = {"directions": 4, "episodes": 2, "step_size": 0.1, "noise": 0.3}
+    run = meta_mb.train("es", KINDS[kind], total_steps=6000, algo=search, **quick)
     result = meta_mb.evaluate(run, 10, env=KINDS[kind])
     assert result["mean_return"] > -6
     assert result["success_rate"] == 1

@@ -114,3 +114,13 @@ def test_a_signal_ends_training_evaluation_or_the_final_score(moment, kept, monk
     assert not Path("run/final.json").exists()
     meta_mb.resume("run", env=make, quiet=True)
     assert outcome()["returns"] == [2500]
+
+
+def test_an_episode_that_is_cut_counts_as_a_success_if_it_had_one(brief_scores):
+    class Lucky(Meter):
+        def step(self, action):
+            return *super().step(action)[:4], {"is_success": self.time == 5}
+
+    run = meta_mb.train("ars", lambda: Lucky(9), total_steps=1, **SEARCH)
+    with pytest.warns(UserWarning, match="cut"):
+        assert meta_mb.evaluate(run, env=Lucky)["success_rate"] == 1

@@ -147,7 +147,10 @@ class RunSettings(Section):
             rollout = max(SEGMENT_STEPS if is_long else ORDINARY_STEPS, affordable)
         else:  # a robot that ends its own episodes should seldom pause within one
             rollout = SEGMENT_STEPS if is_long or self.env_instances != 1 else EVALUATION_STEPS
-        final, total = score_limits(spec, self.is_slow_to_score)
+        is_robot = self.env_instances == 1
+        final, total = score_limits(spec, self.is_slow_to_score or is_robot)
+        if is_robot:
+            yield {"evaluation": {"episodes": min(1, self.evaluation.episodes)}}
         limits = {
             "rollout": rollout if rollout < spec.horizon else None,
             "evaluation": EVALUATION_STEPS if is_long else ORDINARY_STEPS,

@@ -18,6 +18,7 @@ from meta_mb.core.settings import (
     step_budget,
 )
 from meta_mb.core.settings.presets import PLAIN_FIT, RAW_REWARDS, Changes
+from meta_mb.core.settings.step_limits import has_time_limit
 
 
 @dataclass(frozen=True)
@@ -112,9 +113,11 @@ class DHMBPORunSettings(ModelReplaySettings):
     def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
         """The discount looks over a fifth of an episode, as in TD-MPC2 (Hansen et al. 2024)."""
         yield from super().for_episodes(spec)
-        if self.scale_to_horizon and (steps := spec.horizon) < 1000:
+        steps = spec.horizon if has_time_limit(spec) else 200  # its own episodes may be short
+        if self.scale_to_horizon and steps < 1000:
+            discount = round(max(0.95, 1 - 5 / steps), 4) if has_time_limit(spec) else 0.99
             yield {
-                "algo": {"discount": round(max(0.95, 1 - 5 / steps), 4)},
+                "algo": {"discount": discount},
                 "replay": {"warm_up": max(600, 3 * steps)},  # a history is found before that
                 "sampling": {"segment": max(100, steps // 2)},
                 "model": {"epoch_steps": max(200, steps // 2)},

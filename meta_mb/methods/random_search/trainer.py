@@ -27,11 +27,17 @@ from meta_mb.workers import Inbox, Report, StageFactory
 class SearchStage(OnPolicyStage):
     """Runs all perturbed policies as one batch. Their resets are common random numbers."""
 
-    def __init__(self, env: Environment, algo: RandomSearch, settings: PolicyRunSettings) -> None:
+    def __init__(
+        self,
+        env: Environment,
+        algo: RandomSearch,
+        settings: PolicyRunSettings,
+        probes: bool = False,
+    ) -> None:
         super().__init__(algo, settings)
         self._sampler = Sampler(shortened(env, settings.step_limits.rollout), algo.policy)
         is_counted = settings.policy.observation_scaling in ("running", "compensated")
-        self._algo, self._probes = algo, settings.history is None and is_counted
+        self._algo, self._probes = algo, probes and is_counted
 
     def step(self, inbox: Inbox) -> Report:
         """Deterministic policies hide delays, so a run that looks for them begins at random."""
@@ -72,7 +78,8 @@ class ARSTrainer(OnPolicyTrainer):
         return self.algo_class(self.policy, self.settings.algo)
 
     def learning(self) -> StageFactory:
-        return partial(SearchStage, self.env, self.algo, self.settings)
+        probes = self.settings.history is None and self.may_find_history()
+        return partial(SearchStage, self.env, self.algo, self.settings, probes)
 
 
 class ESTrainer(ARSTrainer):

@@ -49,13 +49,22 @@ def test_stored_steps_get_the_history_that_running_episodes_have(length, discret
 
 
 @pytest.mark.parametrize(("most", "cuts"), [(None, [3, 13, 21]), (6, [3, 11])])
-def test_segments_of_several_copies_are_joined_into_their_episodes(most, cuts):
+@pytest.mark.parametrize("is_file", [False, True])
+def test_segments_of_several_copies_are_joined_into_their_episodes(most, cuts, is_file):
     first = FirstSteps(keeps_all=True)
     for counts in [0, 1, 10, 11], [2, 3, 12, 13], [20, 21]:
         obs = np.array(counts, float)[:, None]
         steps = {"observations": obs, "actions": obs, "next_observations": obs + 1}
-        ends = {"terminated": obs[:, 0] == 3, "truncated": obs[:, 0] < 0}
+        ends = {"terminated": obs[:, 0] == 3, "truncated": is_file & np.isin(counts, [1, 11, 13])}
         first.add(as_batch(steps | ends | {"rewards": obs[:, 0]}))
     found = first.episodes(most)
     assert found["rewards"].tolist() == [0, 1, 2, 3, 10, 11, 12, 13, 20, 21][:most]
     assert found["rewards"][found["terminated"] ^ found["truncated"]].tolist() == cuts
+
+
+def test_a_history_reaches_across_a_files_segments_but_not_into_a_reset():
+    obs, next_obs = np.float32([[5, 20, 6, 5], [6, 21, 5, 7]])[..., None]
+    steps = {"observations": obs, "actions": 0 * obs, "next_observations": next_obs}
+    ends = {"terminated": np.zeros(4, bool), "truncated": np.ones(4, bool)}
+    seen = with_history(HEATER.with_history(1), steps | ends)["observations"]
+    assert seen[:, 1].tolist() == [0, 0, 1, 0]
