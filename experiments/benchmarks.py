@@ -105,8 +105,7 @@ BENCHMARKS = {
     "ars-swimmer": Benchmark("ars --env Swimmer-v5"),
     **{f"{m}-cartpole": Benchmark(f"{m} {_CARTPOLE}") for m in ("ppo", "a2c", "vpg")},
     "es-cartpole": Benchmark("es --env CartPole-v1"),
-    "ppo-blind-cartpole": Benchmark(f"ppo {_BLIND_CARTPOLE}"),
-    "ppo-plain-blind-cartpole": Benchmark(f"ppo {_BLIND_CARTPOLE} --history 0"),
+    "ppo-blind-cartpole": Benchmark(f"ppo {_BLIND_CARTPOLE} --history 0"),
     "ppo-gru-blind-cartpole": Benchmark(f"ppo {_BLIND_CARTPOLE} --policy.cell gru"),
     "curriculum-babyai": Benchmark(
         "curriculum --env MetaMB/BabyAI-v0",
