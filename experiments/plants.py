@@ -98,11 +98,12 @@ def main() -> None:
     trainers = [str(METHODS[method].trainer).partition(":")[0] for method in flags.methods]
     context.set_forkserver_preload([*trainers, "meta_mb.api.training", "matplotlib.figure"])
     source, failures = {"commit": commit(), "hardware": hardware()}, 0
-    for method, plant, seed in [
+    jobs = [
         (method, *rest)
         for method in flags.methods
         for rest in itertools.product(flags.plants, flags.seeds or SEEDS.get(method, range(3)))
-    ]:
+    ]
+    for method, plant, seed in jobs:
         rows = csv.DictReader(table.read_text().splitlines() if table.exists() else [])
         if any((x["method"], x["plant"], int(x["seed"])) == (method, plant, seed) for x in rows):
             continue
