@@ -14,7 +14,7 @@ from meta_mb.networks.network import STOCK, Networks
 from meta_mb.ops import distributions, xp
 from meta_mb.optimizers.adam import adam_init, gradient_step
 from meta_mb.policies import Policy
-from meta_mb.policies.critics import TwinCritics
+from meta_mb.policies.critics import Critics, TwinCritics
 
 
 class SAC(ReplayAlgo):
@@ -27,7 +27,10 @@ class SAC(ReplayAlgo):
     ) -> None:
         super().__init__(policy)
         self.settings = settings or SACSettings()
-        self.critics = TwinCritics(policy, self.settings.hidden_sizes, networks)
+        self.critics = self.build_critics(networks)
+
+    def build_critics(self, networks: Networks) -> Critics:
+        return TwinCritics(self.policy, self.settings.hidden_sizes, networks)
 
     def first_params(self, rng: np.random.Generator) -> Params:
         params = super().first_params(rng) | self.critics.init(rng)
@@ -55,17 +58,23 @@ class SAC(ReplayAlgo):
         values -= tf.exp(params["log_temperature"]) * log_likelihoods
         return batch["rewards"] / params["reward_scale"] + batch["discounts"] * values
 
-    def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Stepped:
+    def critic_step(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Stepped:
+        """The critics' new weights and Adam's state, their loss, and the TD errors of both."""
         settings, obs = self.settings, tf.cast(batch["observations"], tf.float32)
-        target_q = self.td_targets(params, state["targets"], batch, noise[0])
+        target_q = self.td_targets(params, state["targets"], batch, noise)
 
         def critic_loss() -> tuple[Array, Array]:
             errors = self.critics(params, obs, batch["actions"], xp) - target_q
             return tf.reduce_mean(batch["weights"] * tf.square(errors)), errors
 
-        critics, critic_adam, (loss, errors) = gradient_step(
+        weights, adam, (loss, errors) = gradient_step(
             critic_loss, self.critics.trainable(params), state["critics"], settings.learning_rate
         )
+        return weights, adam, loss, errors
+
+    def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Stepped:
+        settings, obs = self.settings, tf.cast(batch["observations"], tf.float32)
+        critics, critic_adam, loss, errors = self.critic_step(params, state, batch, noise[0])
 
         def actor_loss() -> tuple[Array, Any]:
             actions, log_likelihoods = self._sample_actions(params, obs, noise[1])

@@ -17,7 +17,7 @@ def silu(x: Array, xp: Any) -> Array:
 
 def rms_norm(x: Array, xp: Any) -> Array:
     """Each row divided by its root mean square."""
-    return x / xp.sqrt(xp.mean(x * x, axis=-1, keepdims=True) + 1e-4)
+    return x * (1 / xp.sqrt(xp.mean(x * x, axis=-1, keepdims=True) + 1e-4))  # a cheaper gradient
 
 
 def layer_norm(x: Array, xp: Any) -> Array:

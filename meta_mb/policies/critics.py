@@ -1,6 +1,6 @@
 """A pair of action-value networks."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -9,6 +9,14 @@ from meta_mb.core.arrays import Array
 from meta_mb.networks.mlp import MLP
 from meta_mb.networks.network import STOCK, Networks
 from meta_mb.policies.policy import Policy
+
+
+class Critics(Protocol):
+    """Called with observations and actions in [−1, 1], it gives two values for each row."""
+
+    def init(self, rng: np.random.Generator) -> Params: ...
+    def trainable(self, params: Params) -> Params: ...
+    def __call__(self, params: Params, obs: Array, actions: Array, xp: Any = np) -> Array: ...
 
 
 class TwinCritics:

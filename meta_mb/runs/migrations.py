@@ -40,6 +40,8 @@ def migrated_record(data: Mapping[str, Any]) -> dict[str, Any]:
             workers.setdefault("start_timeout", 600.0)
         if "n_steps" in data.get("replay", {}):
             data["replay"].setdefault("reward_unit", "returns")
+        if data.get("method") == "sac":
+            data["algo"].setdefault("critic", "mlp")
         if isinstance(model := data.get("model"), dict) and "members" in model:
             data["model"] = copy.deepcopy(_ADDED_TO_MODEL) | model
         if isinstance(robot := data.get("robot"), dict) and robot.get("close_timeout") == 4:

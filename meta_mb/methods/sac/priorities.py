@@ -6,12 +6,12 @@ from meta_mb.buffers.replay import centered_rewards, n_step_transitions
 from meta_mb.core import Params, Trajectories
 from meta_mb.methods.sac.config import SACRunSettings
 from meta_mb.policies import Policy
-from meta_mb.policies.critics import TwinCritics
+from meta_mb.policies.critics import Critics
 
 
 def td_errors(
     policy: Policy,
-    critics: TwinCritics,
+    critics: Critics,
     settings: SACRunSettings,
     batch: Trajectories,
     params: Params,

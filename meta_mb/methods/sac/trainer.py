@@ -6,9 +6,11 @@ from typing import ClassVar
 
 from meta_mb.algos import Algo
 from meta_mb.algos.sac import SAC
+from meta_mb.core import UserError
 from meta_mb.methods.sac import SAC_METHOD
 from meta_mb.methods.sac.config import SACRunSettings
 from meta_mb.methods.sac.priorities import td_errors
+from meta_mb.methods.sac.xqc import XQC
 from meta_mb.stages.collect import SegmentCollectStage
 from meta_mb.stages.off_policy import ReplayStage
 from meta_mb.trainers.off_policy import ReplayTrainer
@@ -21,7 +23,14 @@ class SACTrainer(ReplayTrainer):
     settings: SACRunSettings
 
     def build_algo(self) -> Algo:
-        return self.algo_class(self.policy, self.settings.algo, self.networks)
+        if self.settings.algo.critic == "mlp":
+            return self.algo_class(self.policy, self.settings.algo, self.networks)
+        if self.algo_class is not SAC:
+            raise UserError(
+                f"algo.critic xqc would replace {self.algo_class.__name__}. Leave it at mlp, and "
+                "derive that class from meta_mb.methods.sac.xqc.XQC to use its critics"
+            )
+        return XQC(self.policy, self.settings.algo, self.networks)
 
     def collecting(self) -> Callable[..., Stage]:
         settings, errors = self.settings, None
