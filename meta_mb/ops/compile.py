@@ -1,8 +1,8 @@
 """Compiling with XLA."""
 
-import itertools
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import joblib
@@ -12,11 +12,19 @@ if joblib.cpu_count() < (os.cpu_count() or 1):  # TensorFlow does not see a cont
     for _pool in ("INTRAOP", "INTEROP"):
         os.environ.setdefault(f"TF_NUM_{_pool}_THREADS", str(joblib.cpu_count()))
 
-_SERIAL = itertools.count()
+
+def graph(function: Callable[..., Any], jit_compile: bool | None = None) -> Any:
+    """A `tf.function` whose traces are counted by themselves.
+
+    TensorFlow counts them by code object, so a method of several objects would warn of retracing.
+    """
+    own: Any = partial(function)
+    own.__name__ = getattr(function, "__name__", "function")
+    return tf.function(own, jit_compile=jit_compile, autograph=False)
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    return tf.function(function, jit_compile=True, autograph=False)
+    return graph(function, jit_compile=True)
 
 
 def compile_each(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -36,6 +44,4 @@ def compile_each(function: Callable[..., Any]) -> Callable[..., Any]:
         results = [compiled(item, *shared) for item in slices]
         return tf.nest.map_structure(lambda *parts: tf.stack(parts), *results)
 
-    # TensorFlow counts traces by code object, and would warn of retracing if all shared `run`'s.
-    run.__code__ = run.__code__.replace(co_name=f"each_{next(_SERIAL)}")
-    return tf.function(run, autograph=False)
+    return graph(run)

@@ -10,7 +10,7 @@ import tensorflow as tf
 from meta_mb.core import Metrics, Params, Tree
 from meta_mb.core.arrays import Array, to_numpy
 from meta_mb.core.settings import AdamSettings
-from meta_mb.ops import compile_each, jit
+from meta_mb.ops import compile_each, graph, jit
 from meta_mb.ops.gradients import Objective, check_finite, with_gradient
 from meta_mb.optimizers.adam import (
     adam_init,
@@ -46,7 +46,7 @@ class MinibatchOptimizer:
         self._objectives, self._gradients = compile_each(objective), compile_each(self._gradient)
         self._compiled_step = jit(self._step)
         self._compiled_passes = jit(self._minibatch_passes)
-        self._compiled_run = tf.function(self._run, autograph=False)
+        self._compiled_run = graph(self._run)
 
     def init(self, params: Params) -> Tree:
         return {"adam": adam_init(self._trainable(params)), "seen": 0}

@@ -15,7 +15,7 @@ from meta_mb.dynamics import DynamicsModel
 from meta_mb.dynamics.ensemble import DynamicsEnsemble
 from meta_mb.dynamics.model import is_sound
 from meta_mb.dynamics.recurrent import RecurrentEnsemble
-from meta_mb.ops import compile_each, jit
+from meta_mb.ops import compile_each, graph, jit
 from meta_mb.ops.random import normal_noise
 from meta_mb.planners.search import Belief, Search, build_search
 from meta_mb.policies.policy import Acted, SteppingPolicy
@@ -48,7 +48,7 @@ class Planner(SteppingPolicy):
         self._propose, self._refine = jit(self.search.propose), jit(self._refined)
         self._conclude = jit(self._first_action)
         self._returns = compile_each(self._particle_returns)
-        self._plan = tf.function(self._plan_one, autograph=False)
+        self._plan = graph(self._plan_one)
 
     def description(self) -> PolicyDescription | None:
         model, stock = self.model, (DynamicsEnsemble, RecurrentEnsemble)

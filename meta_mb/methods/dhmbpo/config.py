@@ -28,9 +28,9 @@ class DistributionSettings(Section):
     steps_held = "capacity, rollouts horizon"
 
     horizon: int = setting(20, "steps in a distribution rollout", least=1)
-    rollouts: int = setting(256, "rollouts in a batch", least=1)
+    rollouts: int = setting(128, "rollouts in a batch", least=1)
     every: int = setting(20, "updates after each batch; they are one compiled call", least=1)
-    capacity: int = setting(25_600, "newest states of theirs that are kept", least=1)
+    capacity: int = setting(12_800, "newest states of theirs that are kept", least=1)
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,14 @@ class DHMBPOSettings(DiscountSettings):
     hidden_sizes: tuple[int, ...] = setting(
         (128, 128), "widths of the critics' layers", least=1, sizes="layers"
     )
-    dropout: float = setting(0.001, "the critics' dropout rate", least=0, most=0.5)
+    dropout: float = setting(0.0, "the critics' dropout rate", least=0, most=0.5)
     learning_rate: float = setting(1e-3, "learning rate of the policy", above=0, aka="lr")
     critic_rate: float = setting(5e-4, "learning rate of the critics", above=0)
     max_gradient_norm: float | None = setting(
         None, "the policy's gradients are clipped to this norm", above=0, aka="max_grad_norm"
+    )
+    averaged_updates: int = setting(
+        2000, "span of the moving average of the policy's weights that acts; 1 for none", least=1
     )
     target_rate: float = setting(
         0.01, "Polyak averaging rate of the target critics", above=0, most=1, aka="tau"
@@ -82,7 +85,7 @@ class DHMBPORunSettings(ModelReplaySettings):
         observation_scaling="running",
     )
     sampling: SamplingSettings = section(SamplingSettings, copies=1, segment=500)
-    replay: ReplaySettings = section(ReplaySettings, warm_up=3000)
+    replay: ReplaySettings = section(ReplaySettings, warm_up=3000, minibatch_size=128)
     model: ModelSettings = section(
         ModelSettings,
         members=4,
@@ -96,7 +99,7 @@ class DHMBPORunSettings(ModelReplaySettings):
         reward_share=0.1,
         weight_decay=0.01,
         recent_share=0.2,
-        max_epochs=2,
+        max_epochs=4,
         epoch_steps=500,
     )
     distribution: DistributionSettings = section(DistributionSettings)
@@ -132,14 +135,14 @@ PAPER: Changes = {
     | {"std_transform": "softplus", "init_log_std": 0, "min_log_std": -20}
     | {"observation_scaling": "running"},
     "sampling": RAW_REWARDS | {"segment": 1000},
-    "replay": {"warm_up": 5000},
+    "replay": {"warm_up": 5000, "minibatch_size": 256},
     "model": PLAIN_FIT
     | _PAPER_LAYERS
     | {"members": 8, "norm": "layer", "terminated": "auto", "reward_share": 0}
     | {"weight_decay": 5e-4, "holdout_share": 0.2, "batch_size": 2048}
     | {"epoch_steps": 60, "max_epochs": 70, "patience": 14},
-    "distribution": {"capacity": 51_200},
+    "distribution": {"capacity": 51_200, "rollouts": 256},
     "algo": _PAPER_LAYERS
     | dict.fromkeys(("learning_rate", "critic_rate", "temperature_rate", "bound_rate"), 3e-4)
-    | {"target_rate": 0.005, "target_entropy": -1},
+    | {"target_rate": 0.005, "target_entropy": -1, "averaged_updates": 1, "dropout": 0.001},
 }

@@ -6,8 +6,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from meta_mb.algos import Algo
+from meta_mb.algos.off_policy import polyak_update
 from meta_mb.buffers.ring import RingBuffer
-from meta_mb.core import Metrics, Trajectories, Tree
+from meta_mb.core import Metrics, Params, Trajectories, Tree
 from meta_mb.core.arrays import repeat, to_numpy
 from meta_mb.core.seeds import stream
 from meta_mb.methods.dhmbpo import DHMBPO_METHOD
@@ -24,6 +25,8 @@ class DoubleHorizonStage(ModelReplayStage):
     """Before each call of the algorithm, imagines distribution rollouts from real states.
 
     Their states are nearer to the current policy's than replay's are. Updates start from those.
+
+    The policy that acts is a moving average of the actor's weights, as the newest are often worse.
     """
 
     def __init__(self, sampler: ModelSampler, algo: Algo, settings: DHMBPORunSettings) -> None:
@@ -31,13 +34,21 @@ class DoubleHorizonStage(ModelReplayStage):
         self._sampler, self._rollouts = sampler, settings.distribution.rollouts
         self._imagined = RingBuffer(settings.distribution.capacity)
         self._updates_per_call = settings.distribution.every
+        self._averaged_updates = settings.algo.averaged_updates
+        self._acting_names = list(algo.policy.init(np.random.default_rng(0)))
+        self._average: Params = {}
+
+    def published(self) -> Params:
+        return self.train_state.params | self._average
 
     def state(self) -> Tree:
-        return super().state() | {"imagined": {"buffer": self._imagined.state()}}
+        imagined = {"buffer": self._imagined.state()}
+        return super().state() | {"imagined": imagined, "average": self._average}
 
     def restore(self, state: Tree) -> None:
         super().restore(state)
         self._imagined.restore(state["imagined"]["buffer"])
+        self._average = state.get("average", {})
 
     def _due(self) -> float:
         """The warm-up's steps earn updates too, once it is over."""
@@ -59,7 +70,16 @@ class DoubleHorizonStage(ModelReplayStage):
             "reward_scale": self.train_state.reward_scale,
         }
         self._updates += self._updates_per_call
-        return self.train_state.update(batch, rng).metrics
+        update = self.train_state.update(batch, rng)
+        self._include(update.params)
+        return update.metrics
+
+    def _include(self, params: Params) -> None:
+        """Early on, the average reaches back over a tenth of the updates so far."""
+        span = min(self._averaged_updates, self._updates / 10)
+        newest = {name: params[name] for name in self._acting_names}
+        rate = min(1, self._updates_per_call / span)
+        self._average = polyak_update(self._average or newest, newest, rate)
 
     def _distribution_rollouts(self, rng: np.random.Generator) -> np.ndarray:
         """Some real states, and those that the policy reaches from them without terminating."""

@@ -6,12 +6,14 @@ import tensorflow as tf
 
 import meta_mb
 from meta_mb import DHMBPO, DynamicsEnsemble, GaussianMLPPolicy, Trajectories
+from meta_mb.algos import Update
 from meta_mb.core import METHODS
 from meta_mb.core.settings import ModelSettings, PolicySettings
 from meta_mb.methods.dhmbpo.algo import Rollout, expanded_value
 from meta_mb.methods.dhmbpo.config import DHMBPORunSettings, DHMBPOSettings
 from meta_mb.methods.dhmbpo.critics import value_bounds
 from meta_mb.methods.dhmbpo.model_check import CheckedFitStage, short_returns
+from meta_mb.methods.dhmbpo.trainer import DoubleHorizonStage
 from meta_mb.stages.channels import EPISODES, POLICY
 from meta_mb.stages.fit import FitStage
 from meta_mb.workers import Report
@@ -176,3 +178,27 @@ def test_defaults_follow_the_episodes_length(horizon, preset, changes, wanted):
         asked = METHODS["dhmbpo"].defaults(env.spec, preset).merged(changes)
         settings = meta_mb.DHMBPOTrainer(env, asked).settings
     assert (settings.algo.discount, settings.replay.warm_up, settings.sampling.segment) == wanted
+
+
+class Counting(DHMBPO):
+    """Each call adds 1 to every weight of the policy."""
+
+    def update(self, params, state, batch, rng):
+        return Update(
+            params | {k: x + 1 for k, x in self.policy.trainable(params).items()}, state, {}
+        )
+
+
+@pytest.mark.parametrize(("span", "wanted"), [(1, 30), (40, 29), (2000, 30 - 20 / 11)])
+def test_the_policy_that_acts_is_a_moving_average_of_the_actor(monkeypatch, span, wanted):
+    """A rate of ½ lags by 1. One of 10/n lags by (n − 10)/11 after n calls."""
+    settings = DHMBPORunSettings().merged({"algo": {"averaged_updates": span}})
+    algo = Counting(GaussianMLPPolicy(make_spec(2, 1), SQUASHED), Strides(), SMALL)
+    stage = DoubleHorizonStage(None, algo, settings)
+    monkeypatch.setattr(stage, "_distribution_rollouts", lambda rng: np.zeros((1, 2)))
+    stage._store(segment([1, 2]))
+    stage._model = {}
+    for _ in range(30):
+        stage._update()
+    assert stage.train_state.params["b0"] == pytest.approx(30)
+    assert stage.published()["b0"] == pytest.approx(wanted, abs=0.01)
