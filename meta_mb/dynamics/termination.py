@@ -11,6 +11,8 @@ from meta_mb.networks.mlp import MLP, per_row
 from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.ops import xp
 
+_TYPICAL_LOGIT = 20.0  # the widened sigmoid is no steeper than makes this the mean magnitude
+
 
 class TerminationClassifier:
     """A classifier of next observations, with parameters `end_*`.
@@ -44,7 +46,16 @@ class TerminationClassifier:
         return (self._logits(params, next_obs) > 0) & (params["end_weight"] > 0)
 
     def probability(self, params: Params, next_obs: Array) -> Array:
-        return xp.where(params["end_weight"] > 0, tf.sigmoid(self._logits(params, next_obs)), 0.0)
+        """Its gradient is that of a wider sigmoid (a surrogate gradient).
+
+        The border grows ever sharper with training, until a few rows carry all of the gradient.
+        A wider sigmoid has the same integral, and spreads it over the states near the border.
+        """
+        logits = self._logits(params, next_obs)
+        width = tf.maximum(tf.reduce_mean(tf.abs(logits), -1, keepdims=True) / _TYPICAL_LOGIT, 1.0)
+        wide = tf.sigmoid(logits / tf.stop_gradient(width))
+        probability = wide + tf.stop_gradient(tf.sigmoid(logits) - wide)
+        return xp.where(params["end_weight"] > 0, probability, 0.0)
 
     def _logits(self, params: Params, obs: Array) -> Array:
         inputs = (obs - per_row(params["end_mean"])) / per_row(params["end_scale"])

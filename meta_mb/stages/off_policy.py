@@ -67,7 +67,7 @@ class ReplayStage(LearnerStage):
                 samples[name].append(value)
             if self._is_async or is_overdue():
                 break
-        messages = {POLICY: self.published()} if samples or not self._is_async else {}
+        messages = {POLICY: self.train_state.params} if samples or not self._is_async else {}
         return Report(messages, self._counts(), samples, demand=self._demand())
 
     def _build_replay(self) -> ReplayBuffer:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from meta_mb.algos import Algo, Update
-from meta_mb.core import Params, Trajectories, Tree
+from meta_mb.core import Trajectories, Tree
 from meta_mb.core.arrays import inherited, refuse_unknown
 from meta_mb.core.seeds import stream
 from meta_mb.networks.running_mean_std import RunningMeanStd
@@ -129,12 +129,8 @@ class LearnerStage(Stage):
         self.train_state = TrainState(algo, scaling, stream(seed, "policy"), rewards=rewards)
         self._seed, self._updates = seed, 0
 
-    def published(self) -> Params:
-        """The policy that acts, and is scored and stored."""
-        return self.train_state.params
-
     def opening(self) -> Mapping[Channel, Tree]:
-        return {POLICY: self.published()}
+        return {POLICY: self.train_state.params}
 
     def initialize(self, initial: InitialState) -> None:
         self.train_state.initialize(initial)

@@ -44,13 +44,13 @@ class DHMBPOSettings(DiscountSettings):
         (128, 128), "widths of the critics' layers", least=1, sizes="layers"
     )
     dropout: float = setting(0.0, "the critics' dropout rate", least=0, most=0.5)
-    learning_rate: float = setting(1e-3, "learning rate of the policy", above=0, aka="lr")
+    learning_rate: float = setting(5e-4, "learning rate of the policy", above=0, aka="lr")
     critic_rate: float = setting(5e-4, "learning rate of the critics", above=0)
     max_gradient_norm: float | None = setting(
         None, "the policy's gradients are clipped to this norm", above=0, aka="max_grad_norm"
     )
     averaged_updates: int = setting(
-        2000, "span of the moving average of the policy's weights that acts; 1 for none", least=1
+        2000, "the policy is the actor's moving average over so many; 1 for none", least=1
     )
     target_rate: float = setting(
         0.01, "Polyak averaging rate of the target critics", above=0, most=1, aka="tau"
@@ -99,7 +99,7 @@ class DHMBPORunSettings(ModelReplaySettings):
         reward_share=0.1,
         weight_decay=0.01,
         recent_share=0.2,
-        max_epochs=4,
+        max_epochs=3,
         epoch_steps=500,
     )
     distribution: DistributionSettings = section(DistributionSettings)

@@ -9,9 +9,10 @@ from meta_mb.buffers.replay import n_step_transitions
 from meta_mb.core import Params, Trajectories, Tree
 from meta_mb.core.arrays import repeat
 from meta_mb.core.seeds import stream
+from meta_mb.methods.dhmbpo.averaging import ACTOR
 from meta_mb.methods.dhmbpo.config import DHMBPORunSettings
 from meta_mb.samplers.model_sampler import ModelSampler
-from meta_mb.stages.channels import EPISODES, POLICY
+from meta_mb.stages.channels import EPISODES
 from meta_mb.stages.fit import FitStage
 from meta_mb.workers import Channel, Inbox, Report
 
@@ -41,7 +42,7 @@ class CheckedFitStage(FitStage):
         sampler: Imagines distribution rollouts, which are as far as the model is trusted.
     """
 
-    inputs: tuple[Channel, ...] = (EPISODES, POLICY)
+    inputs: tuple[Channel, ...] = (EPISODES, ACTOR)
 
     def __init__(self, sampler: ModelSampler, settings: DHMBPORunSettings) -> None:
         super().__init__(sampler.model, settings)
@@ -50,7 +51,7 @@ class CheckedFitStage(FitStage):
 
     def step(self, inbox: Inbox) -> Report:
         pairs = [
-            self._check(batch, inbox[POLICY])
+            self._check(batch, inbox[ACTOR])
             for batch in map(Trajectories.from_tree, inbox[EPISODES])
             if POLICY_SAMPLE in batch.extras and self._epochs
         ]

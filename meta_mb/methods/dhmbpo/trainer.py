@@ -1,33 +1,35 @@
 """DHMBPO (Kubo et al. 2025): long rollouts choose the states, and short ones give the gradients."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 
 import numpy as np
 
 from meta_mb.algos import Algo
-from meta_mb.algos.off_policy import polyak_update
 from meta_mb.buffers.ring import RingBuffer
 from meta_mb.core import Metrics, Params, Trajectories, Tree
 from meta_mb.core.arrays import repeat, to_numpy
 from meta_mb.core.seeds import stream
 from meta_mb.methods.dhmbpo import DHMBPO_METHOD
 from meta_mb.methods.dhmbpo.algo import DHMBPO
+from meta_mb.methods.dhmbpo.averaging import ACTOR, ActorCollectStage, moving_average
 from meta_mb.methods.dhmbpo.config import DHMBPORunSettings
 from meta_mb.methods.dhmbpo.model_check import POLICY_SAMPLE, CheckedFitStage
 from meta_mb.samplers.model_sampler import ModelSampler
+from meta_mb.stages.channels import POLICY
 from meta_mb.stages.off_policy import ModelReplayStage
 from meta_mb.trainers.model_based import ModelReplayTrainer
-from meta_mb.workers import Stage, StageFactory
+from meta_mb.workers import Channel, Inbox, Report, Stage, StageFactory
 
 
 class DoubleHorizonStage(ModelReplayStage):
     """Before each call of the algorithm, imagines distribution rollouts from real states.
 
     Their states are nearer to the current policy's than replay's are. Updates start from those.
-
-    The policy that acts is a moving average of the actor's weights, as the newest are often worse.
     """
+
+    outputs = (POLICY, ACTOR)
 
     def __init__(self, sampler: ModelSampler, algo: Algo, settings: DHMBPORunSettings) -> None:
         super().__init__(algo, settings)
@@ -38,8 +40,13 @@ class DoubleHorizonStage(ModelReplayStage):
         self._acting_names = list(algo.policy.init(np.random.default_rng(0)))
         self._average: Params = {}
 
-    def published(self) -> Params:
-        return self.train_state.params | self._average
+    def opening(self) -> Mapping[Channel, Tree]:
+        params = self.train_state.params
+        return {POLICY: params | self._average, ACTOR: params}
+
+    def step(self, inbox: Inbox) -> Report:
+        report = super().step(inbox)
+        return dataclasses.replace(report, messages=self.opening()) if report.messages else report
 
     def state(self) -> Tree:
         imagined = {"buffer": self._imagined.state()}
@@ -71,15 +78,11 @@ class DoubleHorizonStage(ModelReplayStage):
         }
         self._updates += self._updates_per_call
         update = self.train_state.update(batch, rng)
-        self._include(update.params)
+        newest = {name: update.params[name] for name in self._acting_names}
+        self._average = moving_average(
+            self._average, newest, self._updates_per_call, self._updates, self._averaged_updates
+        )
         return update.metrics
-
-    def _include(self, params: Params) -> None:
-        """Early on, the average reaches back over a tenth of the updates so far."""
-        span = min(self._averaged_updates, self._updates / 10)
-        newest = {name: params[name] for name in self._acting_names}
-        rate = min(1, self._updates_per_call / span)
-        self._average = polyak_update(self._average or newest, newest, rate)
 
     def _distribution_rollouts(self, rng: np.random.Generator) -> np.ndarray:
         """Some real states, and those that the policy reaches from them without terminating."""
@@ -97,7 +100,9 @@ class DHMBPOTrainer(ModelReplayTrainer):
         return DHMBPO(self.policy, self.model, self.settings.algo, self.networks)
 
     def collecting(self) -> Callable[..., Stage]:
-        return partial(super().collecting(), sends=(POLICY_SAMPLE,))
+        return partial(
+            ActorCollectStage, self.env, self.policy, self.settings, sends=(POLICY_SAMPLE,)
+        )
 
     def learning(self) -> StageFactory:
         return partial(DoubleHorizonStage, self._sampler, self.algo, self.settings)

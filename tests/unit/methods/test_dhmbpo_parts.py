@@ -10,6 +10,7 @@ from meta_mb.algos import Update
 from meta_mb.core import METHODS
 from meta_mb.core.settings import ModelSettings, PolicySettings
 from meta_mb.methods.dhmbpo.algo import Rollout, expanded_value
+from meta_mb.methods.dhmbpo.averaging import ACTOR
 from meta_mb.methods.dhmbpo.config import DHMBPORunSettings, DHMBPOSettings
 from meta_mb.methods.dhmbpo.critics import value_bounds
 from meta_mb.methods.dhmbpo.model_check import CheckedFitStage, short_returns
@@ -157,7 +158,7 @@ def test_three_wrong_promises_in_a_row_give_one_warning(monkeypatch, recwarn):
     stage._learner.buffer.add({"rewards": np.float32([0, 2]), "terminated": np.zeros(2)})
     stage._epochs, counts = 1, []
     for reward in (1, 1, 1.9, 1, 1, 1, 1):
-        report = stage.step({EPISODES: [segment([reward]).to_tree()], POLICY: {}})
+        report = stage.step({EPISODES: [segment([reward]).to_tree()], ACTOR: {}})
         counts.append(len(recwarn))
     assert report.samples == {"ImaginedShortReturn": 2, "RealShortReturn": 1}
     assert counts == [0, 0, 0, 0, 0, 1, 1]
@@ -190,7 +191,7 @@ class Counting(DHMBPO):
 
 
 @pytest.mark.parametrize(("span", "wanted"), [(1, 30), (40, 29), (2000, 30 - 20 / 11)])
-def test_the_policy_that_acts_is_a_moving_average_of_the_actor(monkeypatch, span, wanted):
+def test_the_policy_is_a_moving_average_of_the_actor(monkeypatch, span, wanted):
     """A rate of ½ lags by 1. One of 10/n lags by (n − 10)/11 after n calls."""
     settings = DHMBPORunSettings().merged({"algo": {"averaged_updates": span}})
     algo = Counting(GaussianMLPPolicy(make_spec(2, 1), SQUASHED), Strides(), SMALL)
@@ -200,5 +201,5 @@ def test_the_policy_that_acts_is_a_moving_average_of_the_actor(monkeypatch, span
     stage._model = {}
     for _ in range(30):
         stage._update()
-    assert stage.train_state.params["b0"] == pytest.approx(30)
-    assert stage.published()["b0"] == pytest.approx(wanted, abs=0.01)
+    assert stage.opening()[ACTOR]["b0"] == pytest.approx(30)
+    assert stage.opening()[POLICY]["b0"] == pytest.approx(wanted, abs=0.01)
