@@ -9,12 +9,14 @@ class Benchmark:
 
     Attributes:
         expert: The arguments that train the policy whose episodes are given as `--demos`.
+        curve: Its rows also keep the evaluations made during the run.
     """
 
     train: str
     scores: dict[str, str] = field(default_factory=lambda: {"score": ""})
     seeds: range = range(3)
     expert: str | None = None
+    curve: bool = False
 
 
 _CHEETAH = "--env MetaMB/HalfCheetah-v0 --horizon 200"
@@ -45,20 +47,20 @@ _MBBL_STEPS["Reacher"] = 20_000
 BENCHMARKS = {
     **{
         f"{m}-{env.lower()}-50k": Benchmark(
-            f"{m} --env {env} --total-steps 50000 --evaluation.every 2500"
+            f"{m} --env {env} --total-steps 50000 --evaluation.every 2500", curve=True
         )
         for m in ("dhmbpo", "sac", "mbpo")
         for env in _LOCOMOTION
     },
     **{
         f"dhmbpo-{task.replace('_', '-')}": Benchmark(
-            f"dhmbpo --env dm_control/{task}-v0 --total-steps 100000", seeds=range(2)
+            f"dhmbpo --env dm_control/{task}-v0 --total-steps 100000", seeds=range(2), curve=True
         )
         for task in _CONTROL_SUITE
     },
     **{
         f"dhmbpo-mbbl-{task.lower()}": Benchmark(
-            f"dhmbpo --env MetaMB/{task}-v0 --total-steps {steps}", seeds=range(2)
+            f"dhmbpo --env MetaMB/{task}-v0 --total-steps {steps}", seeds=range(2), curve=True
         )
         for task, steps in _MBBL_STEPS.items()
     },
@@ -66,6 +68,13 @@ BENCHMARKS = {
     "dhmbpo-inverteddoublependulum-v5": Benchmark(
         "dhmbpo --env InvertedDoublePendulum-v5 --total-steps 10000"
     ),
+    **{
+        f"sac-xqc-{env.lower()}-50k": Benchmark(
+            f"sac --env {env} --total-steps 50000 --evaluation.every 2500 --algo.critic xqc",
+            curve=True,
+        )
+        for env in _LOCOMOTION
+    },
     "mbmpo-halfcheetah": Benchmark(f"mbmpo {_CHEETAH}", _BOTH_LENGTHS, seeds=range(6)),
     "mbmpo-small-buffer": Benchmark(f"mbmpo {_CHEETAH} --model.buffer-size 20000", seeds=range(1)),
     "mbmpo-halfcheetah-v5": Benchmark(

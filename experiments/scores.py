@@ -26,6 +26,7 @@ from machine import commit, hardware
 from meta_mb.runs import read_progress
 
 _META_MB = [sys.executable, "-m", "meta_mb"]
+_CURVE = {"curve_steps": "n_timesteps", "curve_seconds": "Time", "curve_returns": "EvalReturn"}
 
 
 def adaptation_figures(result: dict[str, Any], folder: Path) -> dict[str, float]:
@@ -81,6 +82,10 @@ def run_seed(benchmark: Benchmark, seed: int, folder: Path) -> dict[str, Any]:
         passed = [x["LevelsPassed"] for x in rows]
         passes = np.flatnonzero(np.diff(passed, prepend=0))
         row["levels_passed_at"] = " ".join(f"{rows[i]['n_timesteps']:.0f}" for i in passes)
+    if benchmark.curve:
+        scored = [x for x in rows if not np.isnan(x["EvalReturn"])]
+        for name, column in _CURVE.items():
+            row[name] = " ".join(f"{x[column]:.0f}" for x in scored)
     returns = [x["AverageReturn"] for x in rows if not np.isnan(x["AverageReturn"])] or [np.nan]
     growth = rows[-1]["MemoryMB"] / rows[(len(rows) - 1) // 2]["MemoryMB"] - 1
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -146,6 +146,11 @@ class DHMBPO(ReplayAlgo):
         last = tf.clip_by_value(tf.reduce_min(last, axis=0), *tf.unstack(targets["value_bounds"]))
         return expanded_value(rollout, last, temperature, self.settings.discount)
 
+    def rate_decay(self, updates: Array) -> Array:
+        """The factor on the learning rates. It has a floor, so that learning never ends."""
+        halving = self.settings.halving_updates
+        return 1.0 if halving is None else tf.maximum(1 / (1 + updates / halving), 0.2)
+
     def draw_noise(self, updates: int, rows: int, key: Array) -> Array:
         """Three keys for each update. Their noise is drawn later, as it would fill the memory."""
         return uniform_integers([updates, 3, 2], 2**30, key)
@@ -156,19 +161,21 @@ class DHMBPO(ReplayAlgo):
         shape = settings.horizon + 1, starts.shape[0], spec.action_size + spec.observation_size
         unit = params["reward_scale"]
         temperature = unit * tf.exp(params["log_temperature"])
+        decay = self.rate_decay(state["actor"]["steps"])
 
         def actor_loss() -> tuple[Array, Any]:
             normal = normal_noise(shape, rollout_key)
             rollout = self.training_rollout(params, params["model"], starts, normal)
             bounds = {"value_bounds": self._moved_bounds(params, rollout, temperature)}
-            returns = self.soft_return(params | bounds, rollout, temperature)
+            judges = state["targets"] if settings.actor_uses_targets else {}
+            returns = self.soft_return(params | judges | bounds, rollout, temperature)
             return -masked_mean(returns / unit, rollout.sound), (rollout, bounds)
 
         actor, actor_adam, (_, (rollout, bounds)) = gradient_step(
             actor_loss,
             self.policy.trainable(params),
             state["actor"],
-            settings.learning_rate,
+            decay * settings.learning_rate,
             AdamSettings(max_gradient_norm=settings.max_gradient_norm),
         )
 
@@ -183,7 +190,10 @@ class DHMBPO(ReplayAlgo):
             return masked_mean(tf.reduce_mean(tf.square(errors), axis=0), rollout.sound), q
 
         critics, critic_adam, (loss, q) = gradient_step(
-            critic_loss, self.critics.trainable(params), state["critics"], settings.critic_rate
+            critic_loss,
+            self.critics.trainable(params),
+            state["critics"],
+            decay * settings.critic_rate,
         )
 
         entropy = -tf.reduce_mean(rollout.log_likelihoods[0])

@@ -39,13 +39,20 @@ class DHMBPOSettings(DiscountSettings):
 
     discount: float = setting(0.995, "discount factor γ", least=0, most=0.9999, aka="gamma")
     horizon: int = setting(5, "steps in a training rollout", least=1)
-    critics: int = setting(5, "Q-networks", least=2, architecture=True, aka="n_critics")
+    critics: int = setting(2, "value networks", least=2, architecture=True, aka="n_critics")
     hidden_sizes: tuple[int, ...] = setting(
-        (128, 128), "widths of the critics' layers", least=1, sizes="layers"
+        (128, 128, 128), "widths of the critics' layers", least=1, sizes="layers"
     )
+    action_values: bool = setting(
+        False, "the critics take the action too: Q(s, a), not V(s)", architecture=True
+    )
+    actor_uses_targets: bool = setting(True, "the actor bootstraps from the target critics")
     dropout: float = setting(0.0, "the critics' dropout rate", least=0, most=0.5)
-    learning_rate: float = setting(5e-4, "learning rate of the policy", above=0, aka="lr")
-    critic_rate: float = setting(5e-4, "learning rate of the critics", above=0)
+    learning_rate: float = setting(1e-3, "learning rate of the policy", above=0, aka="lr")
+    critic_rate: float = setting(2e-3, "learning rate of the critics", above=0)
+    halving_updates: int | None = setting(
+        15_000, "both rates fall as 1/(1 + updates/this), down to a fifth; none keeps them", least=1
+    )
     max_gradient_norm: float | None = setting(
         None, "the policy's gradients are clipped to this norm", above=0, aka="max_grad_norm"
     )
@@ -144,5 +151,6 @@ PAPER: Changes = {
     "distribution": {"capacity": 51_200, "rollouts": 256},
     "algo": _PAPER_LAYERS
     | dict.fromkeys(("learning_rate", "critic_rate", "temperature_rate", "bound_rate"), 3e-4)
+    | {"critics": 5, "action_values": True, "actor_uses_targets": False, "halving_updates": None}
     | {"target_rate": 0.005, "target_entropy": -1, "averaged_updates": 1, "dropout": 0.001},
 }

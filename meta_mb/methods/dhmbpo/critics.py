@@ -20,11 +20,15 @@ class CriticEnsemble:
 
     Outputs of −1 and 1 stand for the two `value_bounds`, so the networks never meet the reward's
     units or its offset. They begin at 0, midway.
+
+    Without `action_values` they ignore the action, and learn Q's mean over the policy's actions.
+    The actor then has no error in ∂Q/∂a to exploit: all its actions are judged by the model.
     """
 
     def __init__(self, policy: Policy, settings: DHMBPOSettings, networks: Networks) -> None:
         self._policy, self._settings, spec = policy, settings, policy.spec
-        sizes = (spec.observation_size + spec.action_size, *settings.hidden_sizes, 1)
+        inputs = spec.observation_size + spec.action_size * settings.action_values
+        sizes = (inputs, *settings.hidden_sizes, 1)
         default = MLP(sizes, "silu", "critic_", norm="layer", dropout=settings.dropout)
         self._network = networks.build("value", default, spec)
 
@@ -48,7 +52,9 @@ class CriticEnsemble:
     ) -> Array:
         """Q(s, a) as `[critic, row]`, in the reward's units, for actions in [−1, 1]."""
         network, count = self._network, params[self._network.names[0]].shape[0]
-        inputs = tf.concat([self._policy.scaled(params, obs, xp), actions], axis=-1)
+        inputs = self._policy.scaled(params, obs, xp)
+        if self._settings.action_values:
+            inputs = tf.concat([inputs, actions], axis=-1)
         inputs = tf.broadcast_to(inputs, [count, *inputs.shape])
         if dropout_key is not None and isinstance(network, MLP) and network.dropout:
             noise = [

@@ -9,6 +9,7 @@ from meta_mb import DHMBPO, DynamicsEnsemble, GaussianMLPPolicy, Trajectories
 from meta_mb.algos import Update
 from meta_mb.core import METHODS
 from meta_mb.core.settings import ModelSettings, PolicySettings
+from meta_mb.dynamics.termination import TerminationClassifier
 from meta_mb.methods.dhmbpo.algo import Rollout, expanded_value
 from meta_mb.methods.dhmbpo.averaging import ACTOR
 from meta_mb.methods.dhmbpo.config import DHMBPORunSettings, DHMBPOSettings
@@ -22,7 +23,7 @@ from support import dot, make_spec, slope
 from toy_models import Strides
 
 SQUASHED = PolicySettings(hidden_sizes=(4,), squash=True, output_scale=1)
-SMALL = DHMBPOSettings(horizon=3, critics=3, hidden_sizes=(4,), discount=0.5)
+SMALL = DHMBPOSettings(horizon=3, critics=3, hidden_sizes=(4,), discount=0.5, action_values=True)
 SMALL_MODEL = ModelSettings(members=2, hidden_sizes=(8,), termination_sizes=(), state_margin=9)
 
 
@@ -203,3 +204,30 @@ def test_the_policy_is_a_moving_average_of_the_actor(monkeypatch, span, wanted):
         stage._update()
     assert stage.opening()[ACTOR]["b0"] == pytest.approx(30)
     assert stage.opening()[POLICY]["b0"] == pytest.approx(wanted, abs=0.01)
+
+
+def test_the_default_critics_ignore_the_action(rng):
+    algo = DHMBPO(GaussianMLPPolicy(make_spec(2, 1), SQUASHED), Strides())
+    params = algo.first_params(rng) | {"value_bounds": np.float32([0, 20])}
+    params["critic_w3"] += 1
+    obs, actions = np.float32([[1, 2], [1, 2], [2, 1]]), np.float32([[1], [-1], [1]])
+    values = algo.critics(params, obs, actions).numpy()[0]
+    assert values[0] == values[1] != values[2]
+
+
+@pytest.mark.parametrize(("steepness", "width"), [(10, 1), (400, 20)])
+def test_a_sharp_termination_keeps_its_value_and_gets_a_wider_gradient(steepness, width):
+    classifier = TerminationClassifier(1, ModelSettings(termination_sizes=()))
+    params = {"end_w0": [[steepness]], "end_b0": [0], "end_mean": [0], "end_scale": [1]}
+    params = {name: np.float32(x) for name, x in (params | {"end_weight": [1]}).items()}
+    obs = tf.constant([[0.0], [-2.0]])  # the logits' mean magnitude is the steepness
+    with tf.GradientTape() as tape:
+        tape.watch(obs)
+        probabilities = classifier.probability(params, obs)
+    np.testing.assert_allclose(probabilities, [0.5, 0], atol=1e-6)
+    assert tape.gradient(probabilities, obs).numpy()[0, 0] == pytest.approx(steepness / width / 4)
+
+
+def test_the_learning_rates_halve_and_then_fall_to_a_fifth(rng):
+    decay = built(Strides(), rng)[0].rate_decay(np.float32([0, 15_000, 45_000, 1e6]))
+    np.testing.assert_allclose(decay, [1, 0.5, 0.25, 0.2])
