@@ -32,14 +32,14 @@ BUDGETS = {
     "dhmbpo": 1500,
     "mb-ars": 5000,
     **dict.fromkeys(["sac", "svg", "dreamer"], 6000),
-    "efficientzero": 10_000,
+    "efficientzero": 14_000,
     **dict.fromkeys(["ppo", "trpo"], 100_000),
     **dict.fromkeys(["vpg", "gail"], 250_000),
     **dict.fromkeys(["a2c", "ars", "es"], 600_000),
 }
 """Real steps. The meta-learners need a task family, and `curriculum` needs levels."""
 
-SEEDS = dict.fromkeys(["ars", "es", "a2c", "efficientzero"], range(3, 6))
+SEEDS = dict.fromkeys(["ars", "es", "a2c", "dhmbpo"], range(3, 6)) | {"efficientzero": range(6, 9)}
 """Those to report, where they are not 0 to 2."""
 
 _PLANNER_EPISODES = 20
