@@ -22,6 +22,7 @@ lint: .venv/.dev-installed
 
 docs: install
 	$(BIN)/python docs/write_settings.py
+	$(BIN)/python docs/write_tables.py
 
 install: .venv/.installed
 

@@ -1,5 +1,6 @@
 """The learning benchmarks that `scores.py` runs."""
 
+import shlex
 from dataclasses import dataclass, field
 
 
@@ -10,6 +11,7 @@ class Benchmark:
     Attributes:
         expert: The arguments that train the policy whose episodes are given as `--demos`.
         curve: Its rows also keep the evaluations made during the run.
+        label: What its rows call the method, if the name alone would mislead.
     """
 
     train: str
@@ -17,6 +19,12 @@ class Benchmark:
     seeds: range = range(3)
     expert: str | None = None
     curve: bool = False
+    label: str | None = None
+
+    def names(self) -> dict[str, str]:
+        """The first columns of its rows, by which `meta-mb table` knows them."""
+        words = shlex.split(self.train)
+        return {"method": self.label or words[0], "env": words[words.index("--env") + 1]}
 
 
 _CHEETAH = "--env MetaMB/HalfCheetah-v0 --horizon 200"
@@ -71,12 +79,15 @@ BENCHMARKS = {
     **{
         f"sac-xqc-{env.lower()}-50k": Benchmark(
             f"sac --env {env} --total-steps 50000 --evaluation.every 2500 --algo.critic xqc",
+            label="sac, XQC",
             curve=True,
         )
         for env in _LOCOMOTION
     },
     "mbmpo-halfcheetah": Benchmark(f"mbmpo {_CHEETAH}", _BOTH_LENGTHS, seeds=range(6)),
-    "mbmpo-small-buffer": Benchmark(f"mbmpo {_CHEETAH} --model.buffer-size 20000", seeds=range(1)),
+    "mbmpo-small-buffer": Benchmark(
+        f"mbmpo {_CHEETAH} --model.buffer-size 20000", seeds=range(1), label="mbmpo, small buffer"
+    ),
     "mbmpo-halfcheetah-v5": Benchmark(
         "mbmpo --env HalfCheetah-v5 --horizon 200 --total-steps 20000", seeds=range(1)
     ),
@@ -114,8 +125,10 @@ BENCHMARKS = {
     "ars-swimmer": Benchmark("ars --env Swimmer-v5"),
     **{f"{m}-cartpole": Benchmark(f"{m} {_CARTPOLE}") for m in ("ppo", "a2c", "vpg")},
     "es-cartpole": Benchmark("es --env CartPole-v1"),
-    "ppo-blind-cartpole": Benchmark(f"ppo {_BLIND_CARTPOLE} --history 0"),
-    "ppo-gru-blind-cartpole": Benchmark(f"ppo {_BLIND_CARTPOLE} --policy.cell gru"),
+    "ppo-blind-cartpole": Benchmark(f"ppo {_BLIND_CARTPOLE} --history 0", label="ppo, no history"),
+    "ppo-gru-blind-cartpole": Benchmark(
+        f"ppo {_BLIND_CARTPOLE} --policy.cell gru", label="ppo, GRU"
+    ),
     "curriculum-babyai": Benchmark(
         "curriculum --env MetaMB/BabyAI-v0",
         {"score": "", **{f"student_{x}": f"--student --level {x}" for x in _LEVELS}},
@@ -123,13 +136,16 @@ BENCHMARKS = {
     **{
         f"ppo-{level.lower()}": Benchmark(
             f"curriculum --env MetaMB/BabyAI-v0 --curriculum.levels {level} --advice.teacher none",
+            label=f"ppo on {level}",
             seeds=range(1),
         )
         for level in _LEVELS
     },
     **{f"gail-{k}": Benchmark(f"gail {env}", expert=x) for k, (env, x) in _EXPERTS.items()},
     **{
-        f"cloning-{k}": Benchmark(f"gail {env} --cloning.epochs 100 --total-steps 1", expert=x)
+        f"cloning-{k}": Benchmark(
+            f"gail {env} --cloning.epochs 100 --total-steps 1", expert=x, label="cloning"
+        )
         for k, (env, x) in _EXPERTS.items()
     },
     **{
@@ -138,5 +154,9 @@ BENCHMARKS = {
         for name, task in _LATENT_TASKS.items()
     },
     "dreamer-pixels": Benchmark(_PIXELS, seeds=range(2)),
-    "dreamer-blank": Benchmark(f"""{_PIXELS} --env-kwargs '{{"blank": true}}'""", seeds=range(1)),
+    "dreamer-blank": Benchmark(
+        f"""{_PIXELS} --env-kwargs '{{"blank": true}}'""",
+        seeds=range(1),
+        label="dreamer, blank images",
+    ),
 }

@@ -7,6 +7,8 @@ the presets: the same seeds and budgets under the preset `default`.
 
 import argparse
 import contextlib
+import csv
+import runpy
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -14,13 +16,19 @@ from typing import NamedTuple
 import filelock
 import gymnasium as gym
 import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, LogLocator
 
 import meta_mb_envs  # noqa: F401
 from benchmarks import Benchmark
 from machine import commit
-from mbbl_table import CONTROLS, LARGE, RESULTS, SMALL, read_rows, write_page
 from meta_mb.runs import read_progress
 from scores import keep, run_seed
+
+RESULTS, _DOCS = Path(__file__).parent / "results/mbbl", Path(__file__).parents[1] / "docs"
+CONTROLS = "default-preset"  # the folder of results for runs without their task's preset
+SMALL = ("Pendulum", "InvertedPendulum", "Acrobot", "CartPole", "MountainCar", "Reacher")
+LARGE = ("Swimmer", "HalfCheetah", "Hopper", "Walker2d", "Ant", "SlimHumanoid")
 
 
 class Budget(NamedTuple):
@@ -72,7 +80,12 @@ def benchmarks(controls: bool = False) -> Iterator[tuple[str, str, Benchmark]]:
             first = _FIRST_SEEDS.get(task, 3) if method in _ON_ALL_TASKS else 0
             seeds = range(first, first + (1 if task in _WITH_ONE_SEED else 3))
             if not controls or task in _PRESETS:
-                yield method, task, Benchmark(arguments(method, task, controls), scores, seeds)
+                label = method + ", default preset" * controls
+                yield (
+                    method,
+                    task,
+                    Benchmark(arguments(method, task, controls), scores, seeds, label=label),
+                )
 
 
 def budget_of(method: str, task: str) -> Budget:
@@ -117,6 +130,29 @@ def curve(folder: Path) -> str:
     return " ".join(f"{rows[i]['n_timesteps']:.0f}:{rows[i]['AverageReturn']:.4g}" for i in kept)
 
 
+def read_rows(results: Path, method: str, task: str) -> list[dict[str, str]]:
+    path = results / f"{method}-{task}.csv"
+    return list(csv.DictReader(path.read_text().splitlines())) if path.exists() else []
+
+
+def draw(results: Path, path: Path) -> None:
+    figure, legend = Figure(figsize=(13, 8), layout="constrained"), {}
+    for task, axes in zip(SMALL + LARGE, figure.subplots(3, 4).ravel(), strict=True):
+        for number, method in enumerate(_BUDGETS):
+            for row in read_rows(results, method, task):
+                points = np.array([pair.split(":") for pair in row["curve"].split()], float)
+                [legend[method]] = axes.plot(*points.T, color=f"C{number}", linewidth=1)
+        axes.set(title=task, xscale="log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.minorticks_off()
+        axes.grid(alpha=0.3)
+    figure.supxlabel("real steps")
+    figure.supylabel("training return")
+    figure.legend(legend.values(), legend, loc="outside upper center", ncols=len(legend))
+    figure.savefig(path, dpi=70)
+
+
 def run(flags: argparse.Namespace) -> None:
     within = CONTROLS if flags.default_preset else ""
     results, runs, lock = flags.results / within, flags.runs / within, flags.runs / ".results.lock"
@@ -124,7 +160,8 @@ def run(flags: argparse.Namespace) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     for task in flags.tasks:
         if not read_rows(flags.results, "zero", task):
-            row = {"seed": 1, "score": round(zero_action(task), 1), "commit": commit()}
+            row = {"method": "zero action", "env": f"MetaMB/{task}-v0", "seed": 1}
+            row |= {"score": round(zero_action(task), 1), "commit": commit()}
             keep(row, flags.results / f"zero-{task}.csv", lock)
     for turn in range(3):  # so that the table fills in early
         for method, task, benchmark in benchmarks(flags.default_preset):
@@ -154,7 +191,8 @@ def main() -> None:
     if flags.what == "run":
         run(flags)
     else:
-        write_page(flags.results)
+        draw(flags.results, _DOCS / "mbbl.png")
+        runpy.run_path(str(_DOCS / "write_tables.py"), run_name="__main__")
 
 
 if __name__ == "__main__":

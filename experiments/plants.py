@@ -65,7 +65,7 @@ def run(method: str, plant: str, seed: int, steps: int, folder: Path) -> dict[st
     score, random, tuned = (mean_return(plant, player, seeds) for player in players)
     return {
         "method": method,
-        "plant": plant,
+        "env": plant,
         "seed": seed,
         "gap_closed": round((score - random) / (tuned - random), 3),
         "score": f"{score:.5g}",
@@ -104,7 +104,7 @@ def main() -> None:
     ]
     for method, plant, seed in jobs:
         rows = csv.DictReader(table.read_text().splitlines() if table.exists() else [])
-        if any((x["method"], x["plant"], int(x["seed"])) == (method, plant, seed) for x in rows):
+        if any((x["method"], x["env"], int(x["seed"])) == (method, plant, seed) for x in rows):
             continue
         steps, folder = flags.steps or BUDGETS[method], runs / f"{method}-{plant}-seed{seed}"
         with ProcessPoolExecutor(1, context) as pool:
@@ -113,7 +113,7 @@ def main() -> None:
             traceback.print_exception(error)
             failures += 1
             continue
-        keep(result.result() | source, table, runs / ".results.lock", by=("method", "plant"))
+        keep(result.result() | source, table, runs / ".results.lock", by=("method", "env"))
         print(*list(result.result().values())[:-1], flush=True)
     sys.exit(f"{failures} run(s) failed" if failures else 0)
 

@@ -46,14 +46,13 @@ def adaptation_figures(result: dict[str, Any], folder: Path) -> dict[str, float]
 
 def demonstrations(benchmark: Benchmark, runs: Path) -> Path:
     """Ten episodes of the expert in the benchmark's environment, with that one's own time limit."""
-    words = shlex.split(benchmark.train)
     folder = runs / f"expert-{zlib.crc32(str(benchmark.expert).encode())}"
     with filelock.FileLock(f"{folder}.lock"):
         if not (folder / "demos.npz").exists():
             begin = ["train", *shlex.split(benchmark.expert or ""), "--out", str(folder)]
             command = ["resume", str(folder)] if (folder / "params.json").exists() else begin
             subprocess.check_call([*_META_MB, *command])
-            with meta_mb.Environment(words[words.index("--env") + 1]) as env:
+            with meta_mb.Environment(benchmark.names()["env"]) as env:
                 meta_mb.collect(folder, folder / "demos.npz", 10, horizon=env.spec.horizon)
     return folder / "demos.npz"
 
@@ -69,7 +68,7 @@ def run_seed(benchmark: Benchmark, seed: int, folder: Path) -> dict[str, Any]:
     if status:
         sys.exit(f"the run in {folder} failed")
     seconds, rows = time.monotonic() - start, read_progress(folder)
-    row: dict[str, Any] = {"seed": seed}
+    row: dict[str, Any] = benchmark.names() | {"seed": seed}
     for name, flags in benchmark.scores.items():
         output = subprocess.check_output([*_META_MB, "eval", folder, "--json", *shlex.split(flags)])
         result = json.loads(output)

@@ -30,8 +30,10 @@ if TYPE_CHECKING:
     from meta_mb.api.diagnostics import diagnose
     from meta_mb.api.env_check import check_env
     from meta_mb.api.evaluation import adapt, evaluate
+    from meta_mb.api.own_losses import with_loss
     from meta_mb.api.playback import play
     from meta_mb.api.reports import report
+    from meta_mb.api.run_evaluations import evaluate_runs
     from meta_mb.api.sweeps import sweep
     from meta_mb.api.training import resume, train
     from meta_mb.baselines.neural import NeuralBaseline
@@ -83,12 +85,14 @@ if TYPE_CHECKING:
     from meta_mb.methods.svg.trainer import SVGTrainer
     from meta_mb.networks.mlp import MLP
     from meta_mb.networks.network import Networks
+    from meta_mb.ops.extra_loss import LossBatch, ModelOutputs, PolicyOutputs
     from meta_mb.planners.planner import Planner
     from meta_mb.policies.feedforward import CategoricalMLPPolicy, GaussianMLPPolicy
     from meta_mb.policies.recurrent import RecurrentPolicy
     from meta_mb.policies.trained import TrainedPolicy
     from meta_mb.runs.comparison import plot
     from meta_mb.runs.results import load_progress
+    from meta_mb.runs.score_table import table
     from meta_mb.samplers.model_sampler import ModelSampler
     from meta_mb.samplers.processor import SampleProcessor
     from meta_mb.samplers.sampler import Sampler

@@ -1,9 +1,10 @@
 """The parts that policy-gradient objectives share. Batches are one task's."""
 
-from meta_mb.core import Params, Trajectories
+from meta_mb.core import Params, Trajectories, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.ops import distributions, xp
 from meta_mb.ops.distributions import Distribution
+from meta_mb.ops.extra_loss import PolicyOutputs, as_rows
 from meta_mb.ops.gradients import Objective
 from meta_mb.ops.masked import masked, masked_mean
 from meta_mb.policies import Policy
@@ -50,6 +51,19 @@ def own_loss(policy: Policy, params: Params, features: Array, batch: Trajectorie
     if errors is None:
         return 0.0, {}
     return (loss := masked_mean(errors, batch.valid)), {"PredictorLoss": loss}
+
+
+def policy_outputs(policy: Policy, params: Params, features: Array, valid: Array) -> PolicyOutputs:
+    """For a user's loss, given what `policy.remember` made of the observations."""
+
+    def at(obs: Array) -> Distribution:
+        if policy.recurrent:
+            raise UserError("a recurrent policy has no distribution for observations alone")
+        return policy.distribution(params, obs, xp)
+
+    return PolicyOutputs(
+        policy.distribution(params, as_rows(features, valid), xp), policy.trainable(params), at
+    )
 
 
 def _old_distribution(like: Distribution, batch: Trajectories) -> Distribution:

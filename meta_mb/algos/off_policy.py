@@ -24,7 +24,7 @@ class ReplayAlgo(Algo):
     """Trains a squashed Gaussian policy on minibatches, as `[update, transition, ...]` arrays.
 
     With them comes one `reward_scale`, which compiled code finds among the parameters and divides
-    rewards by. All updates are one compiled call.
+    rewards by, and there may be a `rate_factor` for `scheduled`. All updates are one compiled call.
     """
 
     logged: ClassVar[tuple[str, ...]]
@@ -42,6 +42,7 @@ class ReplayAlgo(Algo):
     def update(self, params: Params, state: Tree, batch: Tree, rng: np.random.Generator) -> Update:
         rows = dict(batch)
         scale = {"reward_scale": rows.pop("reward_scale")}
+        scale["rate_factor"] = np.array(rows.pop("rate_factor", 1), np.float32)
         weights, state, logged, errors = self._compiled_updates(
             params | scale, state, rows, draw_keys(rng, 1)[0]
         )
@@ -74,6 +75,11 @@ class ReplayAlgo(Algo):
             step, count, self.trainable(params), state, *records
         )
         return weights, state, records[0].stack(), records[1].stack()
+
+
+def scheduled(rate: float, params: Params) -> Array:
+    """A learning rate, as far as its schedule has lowered it."""
+    return rate * params.get("rate_factor", 1.0)
 
 
 def polyak_update(targets: Params, weights: Params, rate: float) -> Params:

@@ -34,7 +34,7 @@ class VPG(SurrogateAlgo):
         super().__init__(policy, settings)
         self.head = head
         self._optimizer = MinibatchOptimizer(
-            self.objective, self.trainable, self.settings, *self.passes(), policy.recurrent
+            self.total_objective, self.trainable, self.settings, *self.passes(), policy.recurrent
         )
 
     def passes(self) -> tuple[int, int | None]:

@@ -6,12 +6,14 @@ import numpy as np
 import tensorflow as tf
 
 from meta_mb.algos.algo import Update
-from meta_mb.algos.off_policy import ReplayAlgo, Stepped, polyak_update
+from meta_mb.algos.objectives import policy_outputs
+from meta_mb.algos.off_policy import ReplayAlgo, Stepped, polyak_update, scheduled
 from meta_mb.core import Params, Tree
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import SACSettings
 from meta_mb.networks.network import STOCK, Networks
 from meta_mb.ops import distributions, xp
+from meta_mb.ops.extra_loss import ExtraLoss, LossBatch
 from meta_mb.optimizers.adam import adam_init, gradient_step
 from meta_mb.policies import Policy
 from meta_mb.policies.critics import Critics, TwinCritics
@@ -20,7 +22,8 @@ from meta_mb.policies.critics import Critics, TwinCritics
 class SAC(ReplayAlgo):
     """Clipped double Q-learning, a squashed Gaussian actor and a learned temperature α."""
 
-    logged = ("CriticLoss", "QValue", "Entropy")
+    logged = ("CriticLoss", "QValue", "Entropy", "ExtraLoss")
+    extra_loss: ExtraLoss | None = None
 
     def __init__(
         self, policy: Policy, settings: SACSettings | None = None, networks: Networks = STOCK
@@ -46,9 +49,14 @@ class SAC(ReplayAlgo):
 
     def update(self, params: Params, state: Tree, batch: Tree, rng: np.random.Generator) -> Update:
         update = super().update(params, state, batch, rng)
+        if self.extra_loss is None:
+            del update.metrics["ExtraLoss"]
         update.metrics["Perplexity"] = float(np.exp(update.metrics["Entropy"]))
         update.metrics["Temperature"] = float(np.exp(update.params["log_temperature"][0]))
         return update
+
+    def learning_rate(self, params: Params) -> Array:
+        return scheduled(self.settings.learning_rate, params)
 
     def td_targets(self, params: Params, targets: Params, batch: Tree, noise: Array) -> Array:
         """r + discount · (min Q′(s′, a′) − α·log π(a′|s′)), with a′ from the policy."""
@@ -60,7 +68,7 @@ class SAC(ReplayAlgo):
 
     def critic_step(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Stepped:
         """The critics' new weights and Adam's state, their loss, and the TD errors of both."""
-        settings, obs = self.settings, tf.cast(batch["observations"], tf.float32)
+        obs = tf.cast(batch["observations"], tf.float32)
         target_q = self.td_targets(params, state["targets"], batch, noise)
 
         def critic_loss() -> tuple[Array, Array]:
@@ -68,7 +76,10 @@ class SAC(ReplayAlgo):
             return tf.reduce_mean(batch["weights"] * tf.square(errors)), errors
 
         weights, adam, (loss, errors) = gradient_step(
-            critic_loss, self.critics.trainable(params), state["critics"], settings.learning_rate
+            critic_loss,
+            self.critics.trainable(params),
+            state["critics"],
+            self.learning_rate(params),
         )
         return weights, adam, loss, errors
 
@@ -85,14 +96,26 @@ class SAC(ReplayAlgo):
             excess = entropy - settings.target_entropy * self.policy.spec.action_size
             temperature_loss = log_temperature * tf.stop_gradient(excess)
             bonus = tf.stop_gradient(tf.exp(log_temperature)) * entropy
-            return temperature_loss - value - bonus, (value, entropy)
+            extra, weight = self._extra_loss(params, batch)
+            return temperature_loss - value - bonus + weight * extra, (value, entropy, extra)
 
         actor, actor_adam, (_, logged) = gradient_step(
-            actor_loss, self._actor_weights(params), state["actor"], settings.learning_rate
+            actor_loss, self._actor_weights(params), state["actor"], self.learning_rate(params)
         )
         targets = polyak_update(state["targets"], critics, settings.target_rate)
         state = {"targets": targets, "actor": actor_adam, "critics": critic_adam}
         return actor | critics, state, tf.stack([loss, *logged]), tf.reduce_mean(tf.abs(errors), 0)
+
+    def _extra_loss(self, params: Params, batch: Tree) -> tuple[Array, float]:
+        """Its value and its weight."""
+        if self.extra_loss is None:
+            return tf.zeros([]), 0.0
+        center, radius = self.policy.spec.action_frame()
+        columns = {name: batch[name] for name in ("observations", "rewards", "next_observations")}
+        valid = tf.ones_like(batch["rewards"], tf.bool)
+        steps = LossBatch.of(valid, **columns, actions=center + radius * batch["actions"])
+        outputs = policy_outputs(self.policy, params, steps.observations, valid)
+        return self.extra_loss(steps, outputs), self.extra_loss.weight
 
     def _sample_actions(self, params: Params, obs: Array, noise: Array) -> tuple[Array, Array]:
         """Reparameterised actions in [−1, 1], and their log-probabilities."""

@@ -6,11 +6,19 @@ import numpy as np
 import tensorflow as tf
 
 from meta_mb.algos.algo import Algo
-from meta_mb.algos.objectives import advantages, allowed, log_ratios, mean_kl, own_loss
+from meta_mb.algos.objectives import (
+    advantages,
+    allowed,
+    log_ratios,
+    mean_kl,
+    own_loss,
+    policy_outputs,
+)
 from meta_mb.core import Metrics, Params, Trajectories, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import SurrogateSettings
 from meta_mb.ops import compile_each, distributions, masked_mean, xp
+from meta_mb.ops.extra_loss import ExtraLoss, LossBatch, PolicyOutputs
 from meta_mb.ops.gradients import Objective, mean_gradient, with_gradient
 from meta_mb.policies import Policy
 from meta_mb.policies.unrolled import unroll
@@ -20,18 +28,36 @@ class SurrogateAlgo(Algo):
     """Minimises a surrogate loss, averaged over tasks. A subclass names its default `settings`."""
 
     settings: SurrogateSettings = SurrogateSettings()
+    extra_loss: ExtraLoss | None = None
 
     def __init__(self, policy: Policy, settings: SurrogateSettings | None = None) -> None:
         if not policy.stochastic:
             raise UserError("a policy gradient needs exploration; set policy.stochastic to true")
         super().__init__(policy)
         self.settings = settings or self.settings
-        self._objectives = compile_each(self.objective)
+        self._objectives = compile_each(self.total_objective)
         self._gradients = compile_each(
             lambda batch, params: with_gradient(
-                lambda: self.objective(batch, params), self.trainable(params)
+                lambda: self.total_objective(batch, params), self.trainable(params)
             )
         )
+
+    def total_objective(self, batch: Any, params: Params) -> Objective:
+        """What is minimised: the `objective`, and any `extra_loss`."""
+        loss, values = self.objective(batch, params)
+        if self.extra_loss is None:
+            return loss, values
+        last = self.rounds(batch)[-1]
+        names = "observations", "actions", "rewards", "next_observations"
+        columns = {name: getattr(last, name) for name in names}
+        steps = LossBatch.of(last.valid, **columns, advantages=advantages(last))
+        extra = self.extra_loss(steps, self.outputs(batch, params))
+        return loss + self.extra_loss.weight * extra, values | {"ExtraLoss": extra}
+
+    def outputs(self, batch: Any, params: Params) -> PolicyOutputs:
+        """What an `extra_loss` sees of the policy."""
+        features, _ = unroll(self.policy, params, batch)
+        return policy_outputs(self.policy, params, features, batch.valid)
 
     def objective(self, batch: Any, params: Params) -> Objective:
         """One task's loss, −mean(gain + entropy bonus), and values for the log. Compiled."""

@@ -58,6 +58,8 @@ class TRPO(SurrogateAlgo):
             loss, _ravel(gradient, weights), fisher_product, outcome, self.settings
         )
         metrics = {"KL": step.kl, "SurrogateGain": loss - step.loss, "Backtracks": step.backtracks}
+        if self.extra_loss:
+            metrics["ExtraLoss"] = self.evaluate(batch, moved(step.change))[1]["ExtraLoss"]
         return Update(moved(step.change), state, metrics)
 
     def fisher_product(self, batch: Any, params: Params, vector: Params) -> Params:

@@ -1,13 +1,19 @@
 """Seeing how well a run's model predicts."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from meta_mb.api.run_evaluations import run_folders
 from meta_mb.core import Trajectories, UserError
 from meta_mb.core.arrays import Array, repeat
+from meta_mb.core.layout import entry_names
+from meta_mb.environments.environment import Environment
 from meta_mb.environments.factory import EnvFactory
 from meta_mb.environments.shortened import shortened
 from meta_mb.evaluation.loading import load_policy
@@ -17,15 +23,19 @@ from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.policies.policy import OpenLoop, WorldModel
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs import read_snapshot
+from meta_mb.runs.comparison import curve_panels
 from meta_mb.runs.files import PathLike, check_output
-from meta_mb.runs.plots import PLOT_FORMATS, draw_frames, draw_predictions
-from meta_mb.runs.snapshots import Snapshot
+from meta_mb.runs.plots import PLOT_FORMATS, Style, draw_curves, draw_frames, draw_predictions
+from meta_mb.runs.results import paths_of, read_runs
+from meta_mb.runs.snapshots import Snapshot, has_runs_below
 from meta_mb.samplers.sampler import Sampler
 from meta_mb.stages.channels import MODEL
 
+_AHEAD, _ERROR = "steps ahead", "error, in standard deviations"
+
 
 def diagnose(
-    snapshot: PathLike,
+    snapshot: PathLike | Sequence[PathLike],
     out: PathLike = "model.png",
     episodes: int = 5,
     *,
@@ -38,7 +48,10 @@ def diagnose(
     trust: bool = False,
     stochastic: bool = False,
     policy: TrainedPolicy | None = None,
-) -> dict[str, list[float]]:
+    names: Sequence[str] | None = None,
+    by_observation: bool = False,
+    log_y: bool = False,
+) -> dict[str, Any]:
     """Plot the model's open-loop predictions of new episodes, and give their error by horizon.
 
     The result has three lists, for 1 to `steps` steps ahead, as root mean squares in standard
@@ -46,39 +59,116 @@ def diagnose(
     of predicting `no_change`.
 
     Args:
+        snapshot: Given a list of runs, or a folder of them, the plot compares their errors, with
+            intervals over seeds. The result then has each one's by its folder.
         policy: Runs the episodes, in place of the snapshot's own.
+        names: Of the observations; by default the environment's `observation_names`, or its keys.
+        by_observation: Also give each observation's error, by its name.
+        log_y: Give the errors a logarithmic axis.
 
     The other arguments are those of `evaluate`.
     """
     if isinstance(snapshot, TrainedPolicy):
         raise UserError("the model is in the run, so name that too: diagnose(run, policy=...)")
-    options = Options(episodes, seed, stochastic, steps=steps)
-    runner = PolicyRunner(
-        policy or snapshot, options, env, env_kwargs, horizon, env_instances, trust
-    )
-    check_output(Path(out), PLOT_FORMATS)
-    stored = read_snapshot(snapshot, f"executor/slots/{MODEL.name}/")
-    if stored.arrays:
-        found = _ensembles_open_loop(stored, runner)
-    else:
-        own = (
-            runner.trained
-            if policy is None
-            else load_policy(snapshot, networks=policy.parts.networks)
+    options, paths = Options(episodes, seed, stochastic, steps=steps), paths_of(snapshot)
+
+    def measured(run: Path) -> _Measured:
+        runner = PolicyRunner(
+            policy or run, options, env, env_kwargs, horizon, env_instances, trust
         )
+        check_output(Path(out), PLOT_FORMATS)
+        return _measured(run, runner, names, is_own=policy is None)
+
+    if len(paths) == 1 and not has_runs_below(paths[0]):
+        found = measured(paths[0])
+        found.draw(Path(out), log_y)
+        return found.result(by_observation)
+    results = {}
+    for run in (folders := run_folders(paths)):
+        try:
+            results[run] = measured(run).result(by_observation)
+        except _NoModelError as error:
+            if run == folders[-1] and not results:
+                raise
+            warnings.warn(f"{run} is left out: {error}", stacklevel=1)
+    _compare(results, Path(out), log_y)
+    return {str(run): result for run, result in results.items()}
+
+
+class _NoModelError(UserError):
+    """There is nothing to diagnose."""
+
+
+class _Measured(NamedTuple):
+    """Predictions without the history, and the names of what they predict."""
+
+    found: OpenLoop
+    names: Sequence[str]
+
+    def result(self, by_observation: bool = False) -> dict[str, Any]:
+        batch, predicted, ahead, frames = self.found
+        real = batch.next_observations[batch.valid]
+        scale = (real.std() or 1) if frames else RunningMeanStd.of(real).scale()
+        squares = _squares_by_horizon(batch, predicted, ahead, scale)
+        result = {name: np.sqrt(x.mean(axis=-1)).tolist() for name, x in squares.items()}
+        if by_observation and not frames:
+            each = np.sqrt(squares["error"]).T.tolist()
+            result["by_observation"] = dict(zip(self.names, each, strict=True))
+        return result
+
+    def draw(self, out: Path, log_y: bool) -> None:
+        batch, predicted, ahead, frames = self.found
+        if frames:
+            draw_frames(out, *frames)
+            return
+        shown = min(ahead, batch.valid[0, 0].sum())
+        steps = batch.observations[0, 0, :1], batch.next_observations[0, 0, :shown]
+        real, members = np.concatenate(steps), predicted[:, 0, :shown]
+        draw_predictions(out, real, members, self.result(), self.names, log_y)
+
+
+def _measured(
+    run: Path, runner: PolicyRunner, names: Sequence[str] | None, is_own: bool
+) -> _Measured:
+    stored, own = read_snapshot(run, f"executor/slots/{MODEL.name}/"), runner.trained
+    if stored.arrays:
+        predict = _ensembles_open_loop(stored, runner)
+    else:
+        own = own if is_own else load_policy(run, networks=own.parts.networks)
         if not isinstance(own.policy, WorldModel):
-            raise UserError(
+            raise _NoModelError(
                 f"this snapshot of {stored.record.method} holds no dynamics model that predicts "
                 "observations"
             )
-        found = own.policy.open_loop(own.params, _episodes(runner), options.steps, runner.rng)
-    first, batch = np.s_[..., : stored.spec.plain.observation_size], found.batch  # no history
-    plain = {x: getattr(batch, x)[first] for x in ("observations", "next_observations")}
-    found = found._replace(batch=batch._replace(**plain), predicted=found.predicted[first])
-    return _drawn(Path(out), found)
+        predict = partial(own.policy.open_loop, own.params)
+    size = stored.spec.plain.observation_size
+    with runner.open() as environment:
+        if names is None and environment.first.has_wrapper_attr("observation_names"):
+            own_names = [*environment.first.get_wrapper_attr("observation_names")]
+            names = own_names if len(set(own_names)) == size else None  # a wrapper may add some
+        names = [*map(str, names or entry_names(stored.spec.layout or {"box": [size]}))]
+        if not len(names) == len(set(names)) == size:
+            raise UserError(f"there are {size} observations, so give as many different names")
+        batch = _episodes(runner, environment)
+    found = predict(batch, runner.options.steps, runner.rng)
+    plain = {x: getattr(found.batch, x)[..., :size] for x in ("observations", "next_observations")}
+    found = found._replace(
+        batch=found.batch._replace(**plain), predicted=found.predicted[..., :size]
+    )
+    return _Measured(found, names)
 
 
-def _ensembles_open_loop(stored: Snapshot, runner: PolicyRunner) -> OpenLoop:
+def _compare(results: Mapping[Path, Mapping[str, Any]], out: Path, log_y: bool) -> None:
+    runs = []
+    for run in read_runs(results, ["n_timesteps"]):
+        errors = results[run.log.parent]["error"]
+        table = pd.DataFrame({_AHEAD: np.arange(1, len(errors) + 1), _ERROR: errors})
+        runs.append(run._replace(progress=table))
+    panels, width = curve_panels(runs, _AHEAD, [_ERROR], None)
+    draw_curves(out, _AHEAD, panels, Style(log_y=log_y), width)
+
+
+def _ensembles_open_loop(stored: Snapshot, runner: PolicyRunner) -> Callable[..., OpenLoop]:
     from meta_mb.dynamics.open_loop import open_loop  # this loads TensorFlow
 
     networks, components = runner.trained.parts.networks, stored.record.components
@@ -92,44 +182,35 @@ def _ensembles_open_loop(stored: Snapshot, runner: PolicyRunner) -> OpenLoop:
     if (model := runner.own_part("model", stored, reward=_unused, terminated=_unused)) is None:
         rules = dict.fromkeys(given_rules(stored.spec, params), _unused)
         model = stored_model(stored.spec, stored.record.settings["model"], networks, rules)
-    batch = _episodes(runner)
-    ahead = min(runner.options.steps, int(batch.valid.sum(axis=-1).max()))
-    inputs = model.elites(params), batch.observations[0], batch.actions[0]
-    return OpenLoop(batch, open_loop(model, *inputs, ahead), ahead)
+
+    def predict(batch: Trajectories, steps: int, rng: np.random.Generator) -> OpenLoop:
+        ahead = min(steps, int(batch.valid.sum(axis=-1).max()))
+        inputs = model.elites(params), batch.observations[0], batch.actions[0]
+        return OpenLoop(batch, open_loop(model, *inputs, ahead), ahead)
+
+    return predict
 
 
-def _episodes(runner: PolicyRunner) -> Trajectories:
-    with runner.open() as environment:
-        tasks, trained = runner.tasks(environment, None, 1), runner.trained
-        limited = shortened(environment, runner.limits(environment, is_slow=True)[0])
-        return Sampler(limited, trained.policy).sample(
-            repeat(trained.params, 1),
-            tasks or 1,
-            runner.options.episodes or 1,
-            runner.rng,
-            not runner.options.stochastic,
-        )
-
-
-def _drawn(out: Path, found: OpenLoop) -> dict[str, list[float]]:
-    batch, predicted, ahead, frames = found
-    if frames:
-        draw_frames(out, *frames)
-        return _by_horizon(batch, predicted, ahead, batch.next_observations[batch.valid].std() or 1)
-    scale = RunningMeanStd.of(batch.next_observations[batch.valid]).scale()
-    errors, shown = _by_horizon(batch, predicted, ahead, scale), min(ahead, batch.valid[0, 0].sum())
-    real = np.concatenate([batch.observations[0, 0, :1], batch.next_observations[0, 0, :shown]])
-    draw_predictions(out, real, predicted[:, 0, :shown], errors)
-    return errors
+def _episodes(runner: PolicyRunner, environment: Environment) -> Trajectories:
+    tasks, trained = runner.tasks(environment, None, 1), runner.trained
+    limited = shortened(environment, runner.limits(environment, is_slow=True)[0])
+    return Sampler(limited, trained.policy).sample(
+        repeat(trained.params, 1),
+        tasks or 1,
+        runner.options.episodes or 1,
+        runner.rng,
+        not runner.options.stochastic,
+    )
 
 
 def _unused(obs: Array, action: Array, next_obs: Array, xp: Any) -> Array:
     return xp.zeros_like(obs[..., 0])
 
 
-def _by_horizon(
+def _squares_by_horizon(
     batch: Trajectories, predicted: np.ndarray, ahead: int, scale: Any
-) -> dict[str, list[float]]:
+) -> dict[str, np.ndarray]:
+    """Mean squares, as `[steps ahead, observation]`."""
     real, valid = batch.next_observations[0], batch.valid[0]
     since = np.arange(valid.shape[-1]) % ahead
     misses = {
@@ -138,8 +219,6 @@ def _by_horizon(
         "no_change": batch.observations[0][:, np.arange(len(since)) - since] - real,
     }
     return {
-        name: [
-            float(np.sqrt(np.mean((x[valid & (since == k)] / scale) ** 2))) for k in range(ahead)
-        ]
+        name: np.array([np.mean((x[valid & (since == k)] / scale) ** 2, 0) for k in range(ahead)])
         for name, x in misses.items()
     }

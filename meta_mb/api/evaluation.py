@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from meta_mb.core import UserError
 from meta_mb.core.arrays import as_json, take
 from meta_mb.core.settings.step_limits import NO_LIMIT
@@ -42,9 +44,9 @@ def evaluate(
 
     If steps report `info["is_success"]` or `info["success"]`, there is a `success_rate` too.
     If episodes were too long to run whole, `cut_at` gives the steps after which they were cut.
-    A policy that was trained on a task family is first adapted to each of 40 new tasks. The
-    result then also has `returns_by_step`, the mean after 0, 1, ... steps; the `tasks`; and
-    `returns_by_task`, which is `returns_by_step` for each of them.
+    In a task family it runs on 40 new tasks, and a meta-learned policy first adapts to each. The
+    result then also has `returns_by_step`, the mean after 0, 1, ... steps; `success_by_step`; the
+    `tasks`; and `returns_by_task`, which is `returns_by_step` for each of them.
 
     Args:
         snapshot: A snapshot file, a run folder, or what `load_policy` gave.
@@ -59,7 +61,7 @@ def evaluate(
         trust: Import the modules that someone else's run names.
         stochastic: Act with exploration noise.
         adapt_steps: Gradient steps or, for a policy with memory, earlier episodes. By default as
-            in training on a family, and else none.
+            in meta-training, and else none. A policy-gradient method fine-tunes by its own update.
         adapt_episodes: Of a task, for each gradient step. By default 20.
         tasks: A list of tasks, or a JSON file that holds one, in place of new ones.
         clear_state: Make a policy with memory forget after each episode.
@@ -98,20 +100,26 @@ def _score(
     with runner.open() as environment:
         is_slow = 1000 <= environment.spec.horizon < NO_LIMIT or runner.trained.policy.plans
         total = options.episodes or (20 if is_slow else 100)
-        chosen = runner.tasks(environment, tasks, min(_TEST_TASKS, options.episodes or _TEST_TASKS))
+        most = min(_TEST_TASKS, options.episodes or _TEST_TASKS)
+        chosen = runner.tasks(environment, tasks, most, is_scored=True)
         count = len(chosen or [None])
         if options.episodes and options.episodes < count:
             raise UserError(f"{options.episodes} episodes are too few for {count} tasks")
-        returns, adapted, success_rate, cut_at = runner.run(environment, chosen, -(-total // count))
+        returns, successes, adapted, cut_at = runner.run(environment, chosen, -(-total // count))
     if save_adapted is not None:
         task = chosen[0] if chosen else None
         runner.trained.adapted_to(task, len(returns) - 1, take(adapted, 0)).save(save_adapted)
-    dealt = returns.swapaxes(1, 2).reshape(len(returns), -1)[:, : options.episodes]
+    dealt, said = (
+        x.swapaxes(1, 2).reshape(len(x), -1)[:, : options.episodes] for x in (returns, successes)
+    )
+    rates = [] if np.isnan(said).all() else np.mean(said > 0, axis=1).tolist()
     result = {"mean_return": float(dealt[-1].mean()), "returns": dealt[-1].tolist()}
     result |= {"cut_at": cut_at} if cut_at else {}
-    if runner.steps is None:
-        return result if success_rate is None else result | {"success_rate": success_rate}
+    result |= {"success_rate": rates[-1]} if rates else {}
+    if runner.steps is None and chosen is None:
+        return result
     return result | {
+        **({"success_by_step": rates} if rates else {}),
         "returns_by_step": [float(step.mean()) for step in dealt],
         "tasks": as_json(chosen or [None]),
         "returns_by_task": returns.mean(axis=2).T.tolist(),

@@ -16,12 +16,18 @@ from meta_mb.core.settings import Section, setting
 from meta_mb.core.settings.schema import dotted
 from meta_mb.runs import page, read_snapshot
 from meta_mb.runs.comparison import curve_panels, listed
+from meta_mb.runs.evaluations import ADAPT_STEPS, RETURN, evaluation_names, with_evaluations
 from meta_mb.runs.files import PathLike, check_output, replacing
 from meta_mb.runs.groups import differing, grouped, shown
+from meta_mb.runs.normalization import normalized
 from meta_mb.runs.outcome import warn_if_cut
 from meta_mb.runs.plots import draw_curves
+from meta_mb.runs.profiles import draw_profiles
 from meta_mb.runs.results import Run, read_runs
+from meta_mb.runs.score_table import TableOptions, run_scores, summarized
+from meta_mb.runs.scores import Measure
 from meta_mb.runs.summary import mean_and_std, rounded
+from meta_mb.runs.table_formats import grid_of
 
 Groups = Mapping[str, Sequence[Run]]
 
@@ -61,8 +67,9 @@ def report(
     check_output(Path(out), (".html", ".htm"))
     with tempfile.TemporaryDirectory() as scratch:
         parts = [
+            *_noted(_comparison(found, by, Path(scratch))),
             *_scores(groups),
-            *_curves(found, by, Path(scratch)),
+            *_noted(_curves(found, by, Path(scratch))),
             *_settings(found, groups),
             *_videos(dict(list(groups.items())[:count]), Path(scratch)),
         ]
@@ -71,10 +78,39 @@ def report(
     return Path(out)
 
 
+def _noted(parts: Iterable[str]) -> Iterator[str]:
+    """The parts, and then the warnings that making them gave."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        made = list(parts)
+    yield from made
+    for note in dict.fromkeys(str(x.message) for x in caught if x.category is UserWarning):
+        yield page.element("p", f"Note: {note}")
+
+
+def _comparison(runs: Sequence[Run], by: Sequence[str] | None, scratch: Path) -> Iterator[str]:
+    """The table of scores with the performance profiles, and that of each stored evaluation."""
+    stored = {name for run in runs for name in evaluation_names(run.log.parent)}
+    for name in (None, *sorted(stored)):
+        yield page.element("h2", f"The evaluation {name}" if name else "Scores")
+        try:
+            scores, measure = run_scores(runs, Measure(evaluation=name), by)
+            scaled = normalized(scores, "min-max")
+            grid = grid_of(summarized(scores, measure, TableOptions(), scaled))
+            yield from (page.table(grid.header, grid.rows), page.element("p", grid.caption))
+            evaluated = with_evaluations(runs, name) if name else []
+            if any(len(run.progress) > 1 for run in evaluated):
+                yield _figure(evaluated, ADAPT_STEPS, RETURN, by, scratch)
+            elif not name and len(scores) > 1:
+                draw_profiles(drawn := scratch / "profiles.png", scaled, {})
+                yield page.image(drawn, "Performance profiles")
+        except UserError as error:
+            warnings.warn(str(error), stacklevel=1)
+
+
 def _scores(groups: Groups) -> Iterator[str]:
-    overview, details = [], []
+    details = []
     for label, group in groups.items():
-        scores = []
         for run in group:
             warn_if_cut(run.outcome, run.name)
             score = [] if run.outcome is None or run.outcome.score is None else [run.outcome.score]
@@ -82,11 +118,8 @@ def _scores(groups: Groups) -> Iterator[str]:
             described = mean_and_std(score) or "not finished" * is_going
             seed = shown(run.settings.get("seed", ""))
             details.append([run.name, label, seed, described, *_last_values(run)])
-            scores += score
-        overview.append([label, f"{len(scores)} of {len(group)}", mean_and_std(scores)])
-    yield page.element("h2", "Final scores")
+    yield page.element("h2", "Runs")
     yield page.element("p", "A score is the final policy's mean return without exploration noise.")
-    yield page.table(["Group", "Runs scored", "Score ± standard deviation over runs"], overview)
     yield page.table(
         ["Run", "Group", "Seed", "Score", "Last AverageReturn", "Real steps", "Seconds"], details
     )
@@ -102,20 +135,19 @@ def _last_values(run: Run) -> Iterator[str]:
 def _curves(runs: Sequence[Run], by: Sequence[str] | None, scratch: Path) -> Iterator[str]:
     yield page.element("h2", "Learning curves")
     yield page.element("p", "Means over each group's runs, with 95% bootstrap intervals.")
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        for x, y in _CURVES:
-            try:
-                panels, width = curve_panels(runs, x, [y], by)
-            except UserError as error:
-                if (x, y) == _CURVES[0]:
-                    raise
-                warnings.warn(f"no curve of {y} against {x}: {error}", stacklevel=1)
-            else:
-                draw_curves(drawn := scratch / "curves.png", x, panels, columns=width)
-                yield page.image(drawn, f"{y} against {x}")
-    for note in dict.fromkeys(str(x.message) for x in caught if x.category is UserWarning):
-        yield page.element("p", f"Note: {note}")
+    for x, y in _CURVES:
+        try:
+            yield _figure(runs, x, y, by, scratch)
+        except UserError as error:
+            if (x, y) == _CURVES[0]:
+                raise
+            warnings.warn(f"no curve of {y} against {x}: {error}", stacklevel=1)
+
+
+def _figure(runs: Sequence[Run], x: str, y: str, by: Sequence[str] | None, scratch: Path) -> str:
+    panels, width = curve_panels(runs, x, [y], by)
+    draw_curves(drawn := scratch / "curves.png", x, panels, columns=width)
+    return page.image(drawn, f"{y} against {x}")
 
 
 def _settings(runs: Sequence[Run], groups: Groups) -> Iterator[str]:

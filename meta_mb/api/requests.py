@@ -57,6 +57,9 @@ class Request:
         given = nested(settings)
         if "format_version" in stored and "horizon" in given:
             lower.pop("step_limits", None)
+        for name, section in given.items() if "format_version" in stored else ():
+            if isinstance(section, dict) and "schedule" in section:  # a new one has its own length
+                lower.get(name, {}).pop("schedule_steps", None)
         changes = layered(lower, given)
         used = changes | {"method": method} | ({} if env is None else {"env": env})
         admit(config, stored, given | {"method": named, "env": env}, used, trust)

@@ -2,25 +2,21 @@
 
 import contextlib
 import json
-import os
-import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-import joblib
-
 from meta_mb.api.grids import Point, study
+from meta_mb.api.jobs import Job, local_launcher, side_by_side
 from meta_mb.api.requests import Request
-from meta_mb.api.training import resume, train
-from meta_mb.core import MetaMBError, RunError, UserError
-from meta_mb.core.children import Child, thread_variables
-from meta_mb.core.errors import describe
+from meta_mb.api.training import checked_callbacks, resume, train
+from meta_mb.core import UserError
+from meta_mb.core.children import thread_variables
 from meta_mb.core.registry import find_method
-from meta_mb.core.remote import Launch, Remote
-from meta_mb.core.secrets import differing_arguments, expanded, redacted
+from meta_mb.core.remote import Launch
+from meta_mb.core.secrets import differing_arguments, expanded
 from meta_mb.core.settings import Section, setting
 from meta_mb.core.settings.schema import dotted
 from meta_mb.core.trust import check_trusted
@@ -31,6 +27,7 @@ from meta_mb.runs.files import PathLike, check_output, replacing
 from meta_mb.runs.outcome import Outcome, read_outcome, warn_if_cut
 from meta_mb.runs.record import RunRecord
 from meta_mb.runs.summary import summary_table, write_summary
+from meta_mb.trainers.callbacks import Callback, Callbacks
 from meta_mb_envs import usable_cores
 
 _PATIENCE = 60  # seconds for a run to save its iteration once stopped, besides those to close
@@ -51,6 +48,7 @@ def sweep(
     jobs: int | None = None,
     backend: str = "local",
     ray_address: str | None = None,
+    callbacks: Callbacks = (),
     quiet: bool = False,
     trust: bool = False,
     **settings: Any,
@@ -66,12 +64,14 @@ def sweep(
         config: A YAML or JSON file of settings for all runs, which may also have a `grid`.
         jobs: Runs at a time; by default one for each core, or for each of the cluster's CPUs.
         backend: `local`, or `ray`, whose nodes must all see `out` and the current folder.
+        callbacks: As for `train`. Each run's process gets a copy of them.
         trust: Import the modules that someone else's runs name, in `out` or as `config`.
         settings: For all runs, as for `train`, including a single `method` or `env`.
     """
     options = _Options().merged({"jobs": jobs, "backend": backend, "ray_address": ray_address})
     if ray_address and backend != "ray":
         raise UserError("--ray-address needs --backend ray")
+    listeners = checked_callbacks(callbacks)
     runs, out = study(grid, config, settings, trust), Path(out)
     if (out / "params.json").exists():
         raise UserError(f"{out} holds a run; give the sweep a folder of its own with --out")
@@ -84,7 +84,7 @@ def sweep(
             expanded(point.request.changes.get("env_kwargs", {}))
     say = (lambda message: None) if quiet else partial(print, flush=True)
     say(f"{len(runs)} runs in {out}, of which {len(waiting)} are still to do")
-    with contextlib.closing(_results(waiting, out, options)) as results:
+    with contextlib.closing(_results(waiting, out, options, listeners)) as results:
         for done, (name, outcome) in enumerate(results, start=1):
             outcomes[name] = outcome
             news = f"failed: {outcome}" if isinstance(outcome, str) else "finished"
@@ -144,6 +144,8 @@ def _finished(request: Request, folder: Path, dropped: set[str]) -> Outcome | No
             "choose another --out"
         )
     outcome = read_outcome(folder)
+    if outcome and outcome.stopped and asked.total_steps <= stored.total_steps:
+        return outcome
     return outcome if outcome and outcome.n_timesteps >= asked.total_steps else None
 
 
@@ -157,14 +159,25 @@ def _row(point: Point, out: Path, outcome: Outcome | str | None) -> dict[str, An
     return row
 
 
-def _results(waiting: list[Point], out: Path, options: _Options) -> Any:
+def _results(
+    waiting: list[Point], out: Path, options: _Options, callbacks: list[Callback]
+) -> Generator[tuple[str, Outcome | str]]:
     """Each run's name with its outcome or its error, as they end."""
     if not waiting:
         return
-    with _launcher(options, len(waiting)) as (launch, jobs), _Trainers(launch) as trainers:
-        # A thread only waits for its run's process, so a crash there cannot break the pool.
-        pool = joblib.Parallel(jobs, "threading", "generator_unordered", batch_size=1)
-        yield from pool(joblib.delayed(trainers.run)(point, out / point.name) for point in waiting)
+    jobs = {
+        x.name: Job(
+            partial(_train, x.request, Portable(x.env), out / x.name, callbacks),
+            _PATIENCE + x.request.asked().robot.close_timeout,
+        )
+        for x in waiting
+    }
+    with (
+        _launcher(options, len(waiting)) as (launch, at_once),
+        contextlib.closing(side_by_side(jobs, launch, at_once)) as results,
+    ):
+        for name, done in results:
+            yield name, done.error or done.result or "it was stopped"
 
 
 @contextlib.contextmanager
@@ -172,7 +185,7 @@ def _launcher(options: _Options, runs: int) -> Iterator[tuple[Launch, int]]:
     """What starts a run's process, and how many of them to have at a time."""
     if options.backend == "local":
         jobs = min(runs, options.jobs or usable_cores())
-        yield partial(Child, variables=thread_variables(max(1, usable_cores() // jobs))), jobs
+        yield local_launcher(jobs), jobs
         return
     from meta_mb.workers.on_ray import cluster_cpus, connected, launcher
 
@@ -181,75 +194,13 @@ def _launcher(options: _Options, runs: int) -> Iterator[tuple[Launch, int]]:
         yield launch, min(runs, options.jobs or cluster_cpus())
 
 
-class _Trainers:
-    """The processes that are training. Leaving the block stops them, as Ctrl-C would."""
-
-    def __init__(self, launch: Launch) -> None:
-        self._launch, self._remotes = launch, set[Remote]()
-        self._lock, self._has_ended = threading.Lock(), False
-
-    def run(self, point: Point, folder: Path) -> tuple[str, Outcome | str | None]:
-        try:
-            with self._lock:
-                if self._has_ended:
-                    raise RunError("the sweep was stopped")
-                patience = _PATIENCE + point.request.asked().robot.close_timeout
-                remote = self._launch("its process", _Job, Path.cwd(), patience=patience)
-                self._remotes.add(remote)
-            try:
-                error = remote.call("train", point.request, Portable(point.env), folder)
-            except Exception:
-                self._close(remote)
-                raise
-            self._close(remote)
-            return point.name, error or read_outcome(folder) or "it was stopped"
-        except MetaMBError as failure:
-            return point.name, str(failure)
-
-    def __enter__(self) -> "_Trainers":
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._has_ended, remotes = True, list(self._remotes)
-        for remote in remotes:
-            remote.stop()
-        for remote in remotes:
-            remote.close()
-
-    def _close(self, remote: Remote) -> None:
-        remote.close()
-        self._remotes.discard(remote)
-
-
-class _Job:
+def _train(request: Request, env: Any, folder: Path, callbacks: list[Callback]) -> Outcome | None:
     """In a run's process."""
-
-    def __init__(self, folder: Path) -> None:
-        os.chdir(folder)
-
-    def train(self, request: Request, env: Any, folder: Path) -> str | None:
-        """Returns the error, if there is one."""
-        try:
-            if (folder / "params.json").exists():
-                steps, factory = request.changes.get("total_steps"), not isinstance(env, str)
-                again: dict[str, Any] = {
-                    "env": env if factory else None,
-                    "env_kwargs": request.changes.get("env_kwargs"),
-                }
-                resume(folder, steps, **again, quiet=True, trust=True)
-            else:
-                train(
-                    request.method,
-                    env,
-                    out=folder,
-                    preset=request.preset,
-                    quiet=True,
-                    trust=True,
-                    **request.changes,
-                )
-        except KeyboardInterrupt:
-            raise SystemExit from None
-        except Exception as error:
-            return redacted(str(error) if isinstance(error, MetaMBError) else describe(error))
-        return None
+    options: dict[str, Any] = {"callbacks": callbacks, "quiet": True, "trust": True}
+    if (folder / "params.json").exists():
+        options |= {"env": None if isinstance(env, str) else env}
+        options |= {"env_kwargs": request.changes.get("env_kwargs")}
+        resume(folder, request.changes.get("total_steps"), **options)
+    else:
+        train(request.method, env, out=folder, preset=request.preset, **options, **request.changes)
+    return read_outcome(folder)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from meta_mb.api.requests import Request
 from meta_mb.core import UserError
+from meta_mb.core.imports import import_object
 from meta_mb.core.registry import check_suits, chosen_method, find_method
 from meta_mb.core.secrets import differing_arguments, expanded
 from meta_mb.core.settings import RunSettings
@@ -30,7 +31,7 @@ from meta_mb.runs.text_log import append_to_log, logging_warnings
 from meta_mb.workers.pool import WorkerPool
 
 if TYPE_CHECKING:
-    from meta_mb.trainers.callbacks import Callback
+    from meta_mb.trainers.callbacks import Callback, Callbacks
 
 _PASSED_AGAIN = {"reward": "reward=...", "terminated": "terminated=..."}
 _PASSED_AGAIN |= {f"{role}_network": f"networks=Networks({role}=...)" for role in ROLES}
@@ -47,7 +48,7 @@ def train(
     reward: TransitionFunction | None = None,
     terminated: TransitionFunction | None = None,
     networks: Networks = STOCK,
-    callbacks: Callback | Iterable[Callback] = (),
+    callbacks: Callbacks = (),
     quiet: bool = False,
     trust: bool = False,
     **settings: Any,
@@ -69,7 +70,7 @@ def train(
         trust: Import the modules that someone else's `params.json` or `init_from` names.
         settings: Laid over both, nested as in `params.json`: `policy={"hidden_sizes": [32]}`.
     """
-    rules, listeners = passed_rules(reward, terminated), _checked(callbacks)
+    rules, listeners = passed_rules(reward, terminated), checked_callbacks(callbacks)
     functions = rules | checked_networks(networks).by_role()
     request = Request.of(method, env, preset, config, settings, functions, trust)
     asked = request.asked()  # mistakes show here, before the environment is built
@@ -109,7 +110,7 @@ def resume(
     reward: TransitionFunction | None = None,
     terminated: TransitionFunction | None = None,
     networks: Networks = STOCK,
-    callbacks: Callback | Iterable[Callback] = (),
+    callbacks: Callbacks = (),
     quiet: bool = False,
     trust: bool = False,
 ) -> Path:
@@ -123,7 +124,7 @@ def resume(
         callbacks: As for `train`. They are not stored either.
         trust: Import the modules that someone else's run names.
     """
-    listeners, given = _checked(callbacks), parsed_arguments(env_kwargs)
+    listeners, given = checked_callbacks(callbacks), parsed_arguments(env_kwargs)
     with RunFolder.open(run) as folder:
         record, rules = folder.record, passed_rules(reward, terminated)
         functions = rules | checked_networks(networks).by_role()
@@ -169,10 +170,15 @@ def _admitted(request: Request, rules: Collection[str], trust: bool) -> Request:
     return request.using_rules(rules)
 
 
-def _checked(callbacks: Callback | Iterable[Callback]) -> list[Callback]:
-    listed = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
+def checked_callbacks(callbacks: Callbacks) -> list[Callback]:
+    """As a list, with those that are named as `module:function` imported."""
+    is_one = isinstance(callbacks, str) or not isinstance(callbacks, Iterable)
+    given: Any = [callbacks] if is_one else callbacks
+    listed = [import_object(x) if isinstance(x, str) and ":" in x else x for x in given]
     if not all(map(callable, listed)):
-        raise UserError("callbacks must be functions, which each take a meta_mb.Progress")
+        raise UserError(
+            "callbacks must be functions that each take a meta_mb.Progress, or module:function"
+        )
     return listed
 
 

@@ -26,6 +26,7 @@ _COMMANDS = {
     "diagnose": policy_commands.diagnose,
     "check-env": run_commands.check_env,
     "sweep": study_commands.sweep,
+    "table": study_commands.table,
     "plot": study_commands.plot,
     "report": study_commands.report,
     "list": run_commands.list_all,

@@ -32,6 +32,10 @@ class Parser(argparse.ArgumentParser):
             "--trust", action="store_true", help="import the modules that someone else's run names"
         )
 
+    def add_callbacks(self) -> None:
+        told = "functions that get a meta_mb.Progress after each iteration"
+        self.add_argument("--callbacks", metavar="MODULE:NAME", nargs="+", help=told)
+
     def add_settings(self, settings: Section, **options: Any) -> None:
         """Add a flag `--section.field` for each setting that has none yet."""
         groups: dict[str, Any] = {}

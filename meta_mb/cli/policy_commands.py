@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shlex
 import statistics
 import sys
 from pathlib import Path
@@ -12,12 +13,12 @@ from meta_mb.cli.parser import Parser
 from meta_mb.core import RunError, UserError
 from meta_mb.runs.files import check_output
 from meta_mb.runs.plots import PLOT_FORMATS, draw_adaptation
-from meta_mb.runs.snapshots import LATEST, find_snapshot
+from meta_mb.runs.snapshots import LATEST, find_snapshot, has_runs_below
 
 
 def evaluate(parser: Parser, arguments: list[str]) -> None:
-    """Score a snapshot on fresh episodes; a meta-learned one after each step of adaptation."""
-    _add_shared_flags(parser, episodes="100; 20 for a planner, or of 1000 steps or more")
+    """Score a snapshot, or a folder of runs, on fresh episodes; after each step, if it adapts."""
+    _add_shared_flags(parser, "100; 20 for a planner, or of 1000 steps or more", takes_many=True)
     meta = _add_adapting_flags(parser)
     _add_level_flags(parser)
     parser.add_argument("--video", metavar="FILE", help="film one more episode, as .mp4 or .gif")
@@ -25,10 +26,17 @@ def evaluate(parser: Parser, arguments: list[str]) -> None:
     meta.add_argument("--clear-state", action="store_true", help="forget after each episode")
     meta.add_argument("--save-adapted", metavar="FILE", help="keep the first task's policy (.npz)")
     meta.add_argument("--plot", metavar="FILE", help="default: adaptation.png in the run folder")
+    many = parser.add_argument_group("several runs")
+    many.add_argument("--name", metavar="NAME", help="store results as evaluations/NAME.json")
+    many.add_argument("--jobs", metavar="N", help="runs at a time (default: one for each core)")
     flags = parser.parse(arguments)
     plot, as_json = (flags.pop(name, None) for name in ("plot", "json"))
     if plot is not None:
         check_output(Path(plot), PLOT_FORMATS)
+    if _are_many(paths := flags.pop("snapshot")) or flags.keys() & {"name", "jobs"}:
+        _evaluate_runs(paths, flags, plot, bool(as_json))
+        return
+    [flags["snapshot"]] = paths
     files = {"Adapted policy": flags.get("save_adapted"), "Video": flags.get("video")}
 
     def tell(result: dict[str, Any]) -> None:
@@ -39,6 +47,35 @@ def evaluate(parser: Parser, arguments: list[str]) -> None:
     for name, path in files.items():
         if path is not None and not as_json:
             print(f"{name}: {path}")
+
+
+def _evaluate_runs(
+    paths: list[str], flags: dict[str, Any], plot: str | None, as_json: bool
+) -> None:
+    from meta_mb.runs.evaluations import DEFAULT_NAME  # these load pandas
+    from meta_mb.runs.table_formats import grid_of, markdown
+
+    rows, name = (
+        meta_mb.evaluate_runs(paths, quiet=as_json, **flags),
+        flags.get("name", DEFAULT_NAME),
+    )
+    scored, told = [row["run"] for row in rows if "error" not in row], []
+    if scored and not as_json:
+        grid = grid_of(meta_mb.table(scored, evaluation=name))
+        again = ["meta-mb", "table", *paths, "--evaluation", name, "--out", "FILE"]
+        told = [
+            "",
+            markdown(grid, is_padded=True),
+            grid.caption,
+            f"To save it: {shlex.join(again)}",
+        ]
+    if scored and (plot or any(len(row.get("returns_by_step", ())) > 1 for row in rows)):
+        out = plot or Path(paths[0] if len(paths) == 1 else "", "adaptation.png")
+        told.append(f"Plot: {meta_mb.plot(scored, out=out, evaluation=name)}")
+    print(json.dumps(rows) if as_json else "\n".join(told), flush=True)
+    if failed := [row for row in rows if "error" in row]:
+        first = f"The first was {failed[0]['run']}: {failed[0]['error']}"
+        raise RunError(f"{len(failed)} of {len(rows)} runs could not be scored. {first}")
 
 
 def play(parser: Parser, arguments: list[str]) -> None:
@@ -78,22 +115,36 @@ def collect(parser: Parser, arguments: list[str]) -> None:
 
 def diagnose(parser: Parser, arguments: list[str]) -> None:
     """Plot a snapshot's model beside new real episodes, and its error by horizon."""
-    _add_shared_flags(parser, episodes="5")
+    _add_shared_flags(parser, episodes="5", takes_many=True)
     parser.add_argument("--steps", metavar="N", help="steps to predict ahead (default: 50)")
     parser.add_argument("--out", metavar="FILE", help="default: model.png in the run folder")
+    parser.add_argument("--names", metavar="NAME", nargs="+", help="one for each observation")
+    parser.add_argument("--log-y", action="store_true", help="give the errors a logarithmic axis")
+    parser.add_argument("--json", action="store_true", help="print the errors as one JSON object")
     flags = parser.parse(arguments)
-    flags.setdefault("out", _folder_of(flags["snapshot"]) / "model.png")
-    result = meta_mb.diagnose(**flags)
-    for ahead in sorted({1, len(result["error"])}):
-        error, unmoved = result["error"][ahead - 1], result["no_change"][ahead - 1]
-        size = f"{error:.3f} standard deviations (no change: {unmoved:.3f})"
-        print(f"Error {ahead} step(s) ahead: {size}")
+    as_json, are_many = flags.pop("json", False), _are_many(paths := flags["snapshot"])
+    folder = Path(paths[0] if len(paths) == 1 else "") if are_many else _folder_of(paths[0])
+    flags.setdefault("out", folder / "model.png")
+    results = meta_mb.diagnose(**flags, by_observation=as_json)
+    if as_json:
+        print(json.dumps(results))
+        return
+    for run, result in results.items() if are_many else [("", results)]:
+        for ahead in sorted({1, len(result["error"])}):
+            error, unmoved = result["error"][ahead - 1], result["no_change"][ahead - 1]
+            size = f"{error:.3f} standard deviations (no change: {unmoved:.3f})"
+            print(f"{run}: " * are_many + f"Error {ahead} step(s) ahead: {size}")
     print(f"Plot: {flags['out']}")
+
+
+def _are_many(paths: list[str]) -> bool:
+    return len(paths) > 1 or has_runs_below(Path(paths[0]))
 
 
 def _summary(result: dict[str, Any]) -> str:
     returns = result["returns"]
-    steps = [f"After {k} step(s): {x:.1f}" for k, x in enumerate(result.get("returns_by_step", []))]
+    by_step = result.get("returns_by_step", [])
+    steps = [f"After {k} step(s): {x:.1f}" for k, x in enumerate(by_step) if len(by_step) > 1]
     tasks = f" of {len(result['tasks'])} tasks" if len(result.get("tasks", [])) > 1 else ""
     mean = (
         f"Mean return: {result['mean_return']:.1f} over {len(returns)} episodes{tasks} (standard "
@@ -126,8 +177,11 @@ def _folder_of(snapshot: str) -> Path:
     return folder.parent if folder.name == LATEST.parent.name else folder
 
 
-def _add_shared_flags(parser: Parser, episodes: str) -> None:
-    parser.add_argument("snapshot", metavar="SNAPSHOT", help="a snapshot file or a run folder")
+def _add_shared_flags(parser: Parser, episodes: str, takes_many: bool = False) -> None:
+    kinds = "a snapshot file or a run folder" + "; or several runs, or their folder" * takes_many
+    parser.add_argument(
+        "snapshot", metavar="SNAPSHOT", nargs="+" if takes_many else None, help=kinds
+    )
     parser.add_argument("--episodes", metavar="N", help=f"default: {episodes}")
     parser.add_argument("--seed", metavar="N", help="seed of tasks and episodes (default: 0)")
     parser.add_argument("--horizon", metavar="N", help="steps in an episode (default: the run's)")
@@ -148,7 +202,7 @@ def _add_adapting_flags(parser: Parser) -> Any:
     meta.add_argument(
         "--adapt-steps",
         metavar="K",
-        help="gradient steps, or earlier episodes to remember (default: as trained on a family)",
+        help="gradient steps, fine-tuning updates or episodes to remember (default: as trained)",
     )
     meta.add_argument("--adapt-episodes", metavar="N", help="for each gradient step (default: 20)")
     meta.add_argument("--tasks", metavar="FILE", help="a JSON list of tasks (default: new ones)")

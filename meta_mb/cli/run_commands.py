@@ -32,6 +32,7 @@ def train(parser: Parser, arguments: list[str]) -> None:
     )
     parser.add_argument("--quiet", action="store_true", help="print nothing")
     parser.add_trust()
+    parser.add_callbacks()
     # The flags depend on the method, so it is found first.
     leading = [word for word in arguments[:1] if not word.startswith("-")]
     if names := leading or [word for word in arguments if word in METHODS]:
@@ -51,6 +52,7 @@ def resume(parser: Parser, arguments: list[str]) -> None:
     parser.add_argument("--total-steps", metavar="N", help="a new total of real steps")
     parser.add_argument("--env-kwargs", metavar="JSON", help="the secrets, which are not stored")
     parser.add_trust()
+    parser.add_callbacks()
     parser.add_argument("--quiet", action="store_true", help="print nothing")
     meta_mb.resume(**parser.parse(arguments))
 

@@ -30,6 +30,15 @@ def parts(layout: Layout, start: int = 0) -> dict[Any, tuple[slice, Layout]]:
     return found
 
 
+def entry_names(layout: Layout, name: str = "") -> list[str]:
+    """What to call each entry of the vector: `observation 3`, `goal` or `arm.joints 3`."""
+    if "parts" in layout:
+        prefix = f"{name}." if name else ""
+        return [x for key, part in layout["parts"] for x in entry_names(part, f"{prefix}{key}")]
+    size = flat_size(layout)
+    return [name] if name and size == 1 else [f"{name or 'observation'} {i}" for i in range(size)]
+
+
 def image_of(layout: Layout | None) -> tuple[slice, tuple[int, int, int]] | None:
     """Where the first image lies, and its shape: `[height, width, channel]` bytes up to 255."""
     if layout is None:

@@ -21,6 +21,9 @@ STEP_COLUMNS = (
 EPISODE_SUCCESS = "episode_success"
 """In the `info` of an episode's last step: whether any of its steps reported success."""
 
+EPISODE_LAST, EPISODE_SUM = "episode_last.", "episode_sum."
+"""There too, before the name of each number in `info`: its last value, and its sum."""
+
 EARLIER_RETURN, EARLIER_STEPS = "earlier_return", "earlier_steps"
 """Extras without a time axis: what a row's episode had before the row began."""
 

@@ -18,6 +18,7 @@ from meta_mb.networks.mlp import MLP, per_row
 from meta_mb.networks.network import STOCK, Module, Networks
 from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.ops import masked_mean, xp
+from meta_mb.ops.extra_loss import ExtraLoss, LossBatch, ModelOutputs, as_rows
 
 _MIN_LOG_STD, _MAX_LOG_STD = -6.0, 0.5
 _LEAST_ERROR = 1e-4  # below this, the log of a mean squared error levels off
@@ -36,6 +37,7 @@ class DynamicsEnsemble(DynamicsModel):
     """
 
     plain_size: int
+    extra_loss: ExtraLoss | None = None
 
     def __init__(
         self,
@@ -128,7 +130,17 @@ class DynamicsEnsemble(DynamicsModel):
         if _learns_termination(params):
             losses = self._termination.losses(params, for_classifier)
             loss += _mean_over_rows(losses, for_classifier)
+        if extra_loss := self.extra_loss:
+            valid = data.get("scored", tf.ones_like(data["rewards"], tf.bool))
+            loss += extra_loss.weight * extra_loss(*self._loss_inputs(params, data, valid))
         return loss
+
+    def logged(self, params: Params, data: Transitions, valid: Array) -> dict[str, Array]:
+        if self.extra_loss is None:
+            return {}
+        if self.window > 1:  # only a window's last step is held out
+            valid = valid[:, None] & (np.arange(self.window) == self.window - 1)
+        return {"ExtraModelLoss": self.extra_loss(*self._loss_inputs(params, data, valid))}
 
     def validate(self, params: Params, data: Transitions, valid: Array) -> tuple[Array, Params]:
         errors = self._errors(params, data)[0]
@@ -249,6 +261,26 @@ class DynamicsEnsemble(DynamicsModel):
         scale = per_row(params["delta_scale"])
         mean = self._before(params, obs, xp) + per_row(params["delta_mean"]) + scale * change
         return mean, self.settings.noise * scale * std
+
+    def _loss_inputs(
+        self, params: Params, data: Transitions, valid: Array
+    ) -> tuple[LossBatch, ModelOutputs]:
+        """What an `extra_loss` takes."""
+
+        def predicted(obs: Array, actions: Array) -> Array:
+            features = self._remember_window(params, self._inputs(params, obs, actions), data)
+            mean = self._outcome(params, obs, features)[0][..., : self.plain_size]
+            return advanced(self.spec, obs, actions, mean, xp)
+
+        def at(obs: Array, actions: Array) -> Array:
+            if self.memory_size:
+                raise UserError("a recurrent model makes no prediction from one step alone")
+            return predicted(obs, actions)
+
+        names = "observations", "actions", "rewards", "next_observations"
+        own = as_rows(predicted(data["observations"], data["actions"]), valid)
+        batch = LossBatch.of(valid, **{name: data[name] for name in names})
+        return batch, ModelOutputs(own, self.trainable(params), at)
 
     def _errors(self, params: Params, data: Transitions) -> tuple[Array, Array | None]:
         inputs = self._inputs(params, data["observations"], data["actions"])

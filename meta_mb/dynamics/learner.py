@@ -38,7 +38,7 @@ class EnsembleLearner:
         self._optimizer = adam_init(model.trainable(self.params), (model.members,))
         self._begin_fit(new_rows=0)
         self._train = compile_each(self._train_member)
-        self._validate = compile_each(lambda item: model.validate(*item))
+        self._validate = compile_each(lambda item: (*model.validate(*item), model.logged(*item)))
 
     @property
     def active(self) -> np.ndarray:
@@ -70,7 +70,7 @@ class EnsembleLearner:
         holdout, counts = zip(*(self._holdout(member) for member in members), strict=True)
         valid = np.arange(_HOLDOUT_ROWS) < np.array(counts)[:, None]
         params, optimizer = self._trained(np.stack([self._minibatches(m, rng) for m in members]))
-        errors, params = self._validate((params, self._rows(np.stack(holdout)), valid))
+        errors, params, logged = self._validate((params, self._rows(np.stack(holdout)), valid))
         errors = errors.numpy()
         if not np.isfinite(errors).all():
             raise RunError(
@@ -81,7 +81,8 @@ class EnsembleLearner:
         self._epochs += 1
         self._stale_epochs = np.where(errors < self._best_errors, 0, self._stale_epochs + 1)
         self._best_errors = np.minimum(errors, self._best_errors)
-        return {"ModelHoldoutError": float(errors.mean()), "ModelEpochs": self._epochs}
+        metrics = {"ModelHoldoutError": float(errors.mean()), "ModelEpochs": self._epochs}
+        return metrics | {name: float(np.mean(x)) for name, x in logged.items()}
 
     def state(self) -> Tree:
         return {

@@ -80,6 +80,10 @@ class DynamicsModel(ABC):
     def validate(self, params: Params, data: Transitions, valid: Array) -> tuple[Array, Params]:
         """One member's error on held-out data, and its parameters calibrated on it. Compiled."""
 
+    def logged(self, params: Params, data: Transitions, valid: Array) -> dict[str, Array]:
+        """One member's further values for the log, on the same data. Compiled."""
+        return {}
+
     @abstractmethod
     def step(
         self, params: Params, state: Array, action: Array, noise: Array

@@ -12,6 +12,7 @@ import numpy as np
 from meta_mb.core import RunError
 from meta_mb.core.history import RunningHistory
 from meta_mb.core.trajectories import EPISODE_SUCCESS, BatchStep
+from meta_mb.environments.episode_info import EpisodeTotals
 from meta_mb.environments.step_recorder import StepRecorder
 from meta_mb_envs import Family, Task
 
@@ -31,6 +32,7 @@ class EnvBatch(ABC):
     draw_tasks: Callable[[int, np.random.Generator], list[Any]] | None = None
     recorder: StepRecorder | None = None
     history: RunningHistory | None = None
+    totals: EpisodeTotals | None = None
     pace = 0.0  # the least seconds from one step, or reset, to the next step
     _due = 0.0
     _succeeded: set[int] | None = None  # the rows whose episode has; None until any step says
@@ -49,6 +51,8 @@ class EnvBatch(ABC):
         self._due = time.monotonic()
         if self.recorder:
             self.recorder.reset(rows, obs)
+        if self.totals:
+            self.totals.reset(rows)
         return self.history.reset(rows, obs) if self.history else obs
 
     def forbidden(self, rows: np.ndarray) -> np.ndarray | None:
@@ -73,7 +77,7 @@ class EnvBatch(ABC):
         if self.pace:  # a late step is made up for, as far as a busy machine explains it
             self._due = max(self._due, time.monotonic() - _MOST_LAG) + self.pace
             time.sleep(max(0.0, self._due - time.monotonic()))
-        return self._with_success(step, rows)
+        return self._with_success(self.totals.step(rows, step) if self.totals else step, rows)
 
     def cut_off(self, step: BatchStep, rows: np.ndarray, cut: np.ndarray) -> BatchStep:
         """The last step, as if a time limit had ended the episodes that are `cut`."""

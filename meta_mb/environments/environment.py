@@ -13,6 +13,7 @@ from meta_mb.core.history import RunningHistory
 from meta_mb.core.layout import image_of
 from meta_mb.core.settings import RobotSettings, RunSettings
 from meta_mb.environments.batches import EnvBatch, SeededBatch, TaskBatch
+from meta_mb.environments.episode_info import EpisodeTotals
 from meta_mb.environments.factory import EnvFactory, make_env
 from meta_mb.environments.family import TaskFamily, is_family
 from meta_mb.environments.gym_batch import GymBatch
@@ -89,6 +90,7 @@ class Environment:
             elsewhere = partial(make_env, Portable(source), *build.args[1:])  # type: ignore[arg-type]
             self._copies = ProcessBatch(self._local, processes, elsewhere)
         self._batch: EnvBatch = self._copies
+        self._totals = EpisodeTotals()
         self._spare: Environment | None = None
 
     @classmethod
@@ -207,7 +209,7 @@ class Environment:
         elif size > self._batch.size:
             self._copies.grow(size)
         self._batch.pace, self._batch.recorder = self._pace, self.recorder
-        self._batch.history = self._history
+        self._batch.history, self._batch.totals = self._history, self._totals
         if self.spec.is_family:
             self._batch.draw_tasks = lambda count, rng: self.family().sample(count, rng, test_tasks)
         return self._batch

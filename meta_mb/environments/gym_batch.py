@@ -14,11 +14,10 @@ from meta_mb.core.errors import describe
 from meta_mb.core.settings import RobotSettings
 from meta_mb.core.trajectories import BatchStep
 from meta_mb.environments.batches import SeededBatch
+from meta_mb.environments.episode_info import numbers_in
 from meta_mb.environments.family import TaskFamily
 from meta_mb.environments.old_api import CURE
 from meta_mb.environments.reconnecting import ConnectionLostError, Env, ReconnectingEnv
-
-_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
 class GymBatch(SeededBatch):
@@ -83,7 +82,7 @@ class GymBatch(SeededBatch):
             np.array(terminated),
             np.array(truncated),
             {
-                str(name).replace("/", "."): np.array([info.get(name, np.nan) for info in infos])
+                name.replace("/", "."): np.array([info.get(name, np.nan) for info in infos])
                 for name in dict.fromkeys(name for info in infos for name in info)
             },
             np.array(failed) if any(failed) else None,
@@ -96,8 +95,7 @@ class GymBatch(SeededBatch):
             return np.zeros(self.spec.observation_size), 0.0, False, True, {}, True
         obs, reward, *ends, info = parts_of(result, "step")
         try:
-            numeric = {name: float(x) for name, x in info.items() if isinstance(x, _NUMBERS)}
-            rest = np.asarray(reward, float).item(), *map(bool, ends), numeric
+            rest = np.asarray(reward, float).item(), *map(bool, ends), numbers_in(info)
         except (AttributeError, TypeError, ValueError) as error:
             raise RunError(
                 f"the environment's step() gave an unusable result: {describe(error)}"

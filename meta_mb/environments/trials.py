@@ -61,10 +61,15 @@ class Trials:
         return _TrialBatch(self.env.batch(size, test_tasks), self.env.spec, self.episodes)
 
 
+def steps_by_episode(batch: Trajectories, episodes: int) -> np.ndarray:
+    """`[episode, task, row, time]`: which steps of sampled trials belong to each episode."""
+    return batch.extras[f"info.{_EPISODE}"] == np.arange(episodes)[:, None, None, None]
+
+
 def split_trials(batch: Trajectories, episodes: int) -> tuple[Trajectories, np.ndarray, np.ndarray]:
     """Sampled trials without their bookkeeping, and `[episode, task, row]` returns and lengths."""
-    extras = dict(batch.extras)
-    within = extras.pop(f"info.{_EPISODE}") == np.arange(episodes)[:, None, None, None]
+    extras = {name: x for name, x in batch.extras.items() if name != f"info.{_EPISODE}"}
+    within = steps_by_episode(batch, episodes)
     return batch._replace(extras=extras), np.sum(within * batch.rewards, -1), within.sum(-1)
 
 

@@ -109,7 +109,7 @@ class PolicyRunner:
         method = self.trained.record.method
         if options.adapt_steps and contents.adaptation == "none":
             raise UserError(f"a policy trained by {method} does not adapt; leave out --adapt-steps")
-        if options.adapt_episodes and contents.adaptation != "gradient":
+        if options.adapt_episodes and contents.adaptation not in ("gradient", "fine-tuning"):
             raise UserError(f"{method} takes no gradient steps; leave out --adapt-episodes")
         if options.clear_state and contents.adaptation != "memory":
             raise UserError(
@@ -163,11 +163,16 @@ class PolicyRunner:
         return self.options.adapt_steps if is_asked else self.contents.adapt_steps
 
     def tasks(
-        self, env: Environment, named: PathLike | Sequence[Any] | None, count: int
+        self,
+        env: Environment,
+        named: PathLike | Sequence[Any] | None,
+        count: int,
+        is_scored: bool = False,
     ) -> list[Any] | None:
         """The named tasks, or the one that the policy was adapted to, or `count` new test tasks.
 
-        None means the environment as it is. A planner takes its rules from `env` from now on.
+        None means the environment as it is, which draws a task for each episode. That suits a
+        policy that neither adapts nor `is_scored`. A planner takes its rules from `env` hereafter.
         """
         env.use_history(self.trained.policy.spec.history)
         self.trained = self.trained.within(env.spec)
@@ -178,7 +183,8 @@ class PolicyRunner:
                 return None
             named = [adapted["task"]]
         if named is None:
-            drawn = self.steps is not None and is_family(env.first)
+            by_task = is_scored and not self.contents.levels and not self.limits(env)[1]
+            drawn = (by_task or self.steps is not None) and is_family(env.first)
             return env.family().sample(count, self.rng, test=True) if drawn else None
         source, tasks = "tasks", named
         if isinstance(named, str | os.PathLike):
@@ -218,9 +224,12 @@ class PolicyRunner:
     ) -> Evaluator:
         """The one that training scored the policy with, for so many steps."""
         kind, options = self.contents.adaptation, self.options
-        parts = self._gradient_parts() if steps and kind == "gradient" else (None, None)
-        protocol, policy = EvaluationProtocol(kind, steps, *parts), self.trained.policy
-        how = policy, steps, options.adapt_episodes, options.clear_state
+        parts: tuple[Any, Any] = (
+            self._gradient_parts() if steps and kind == "gradient" else (None, None)
+        )
+        tuning = self._fine_tuning() if steps and kind == "fine-tuning" else None
+        protocol = EvaluationProtocol(kind, steps, *parts, tuning)
+        how = self.trained.policy, steps, options.adapt_episodes, options.clear_state
         limits = self.limits(env, is_slow)
         return LimitedEvaluator(lambda x: protocol.evaluator(x, *how), env, *limits)
 
@@ -235,6 +244,23 @@ class PolicyRunner:
         if processor is None:
             processor = SampleProcessor(AdvantageSettings().merged(self._stored["advantages"]))
         return adaptation, processor
+
+    def _fine_tuning(self) -> Any:
+        given, snapshot = self.trained.parts, self.trained.snapshot
+        by_hand = snapshot.record.components.keys() & {"algo", "processor", "policy", "model"}
+        if by_hand or ("trainer" in snapshot.record.components and not given.method):
+            raise UserError(
+                "fine-tuning builds the run's update again, and this run was built by hand. "
+                "Make it a meta_mb.Method, or go on from it with init_from"
+            )
+        method = given.method or snapshot.record.method
+        if not self._trust:
+            own = {} if given.method else {"method": method}
+            check_trusted(own | {"model": self._stored.get("model")}, "the policy's run")
+        trainer = rebuilt_trainer(snapshot, method, given.networks, "update", {})
+        if (tuning := trainer.evaluation().fine_tuning) is None:
+            raise UserError(f"{snapshot.record.method} does not fine-tune; leave out --adapt-steps")
+        return tuning
 
     def own_part(self, role: str, snapshot: Snapshot | None = None, **rules: Any) -> Any:
         """The `model`, `processor` or `adaptation`, as passed or as the run's method builds it.

@@ -1,5 +1,7 @@
 """MAML's outer loop: a policy update, differentiated through the adaptation."""
 
+import dataclasses
+
 import numpy as np
 
 from meta_mb.algos.surrogate import SurrogateAlgo
@@ -7,6 +9,7 @@ from meta_mb.core import Params, Trajectories
 from meta_mb.core.settings import SurrogateSettings
 from meta_mb.meta_algos.adaptation import Adaptation
 from meta_mb.ops.distributions import Distribution
+from meta_mb.ops.extra_loss import PolicyOutputs
 from meta_mb.ops.gradients import Objective
 
 Explored = list[tuple[Distribution, Trajectories]]
@@ -40,6 +43,11 @@ class MetaAlgo(SurrogateAlgo):
         loss, values = super().objective(outer, adapted)
         more, details = self.inner_objective(list(zip(distributions, inner, strict=True)), params)
         return loss + more, values | details
+
+    def outputs(self, batch: list[Trajectories], params: Params) -> PolicyOutputs:
+        *inner, outer = batch
+        adapted = super().outputs(outer, self.adaptation.adapt(params, inner)[0])
+        return dataclasses.replace(adapted, unadapted=super().outputs(outer, params))
 
     def inner_objective(self, explored: Explored, params: Params) -> Objective:
         """A further loss on the policies that gathered the inner steps' episodes."""

@@ -1,18 +1,22 @@
 """Learning curves of many runs in one figure."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from meta_mb.core import UserError
 from meta_mb.core.errors import suggest
 from meta_mb.core.settings import Section, setting
-from meta_mb.runs.curves import STATISTICS, Curve, combined, run_curve
-from meta_mb.runs.files import PathLike, check_output
-from meta_mb.runs.groups import differing, grouped, setting_named, split
-from meta_mb.runs.plots import PLOT_FORMATS, Panel, draw_curves
+from meta_mb.runs.aggregates import STATISTICS
+from meta_mb.runs.curves import Curve, combined, run_curve
+from meta_mb.runs.evaluations import ADAPT_STEPS, RETURN, TASK, with_evaluations
+from meta_mb.runs.files import PathLike, check_output, write_csv
+from meta_mb.runs.groups import differing, grouped, relabelled, setting_named, split
+from meta_mb.runs.plots import PLOT_FORMATS, Panel, Style, draw_curves
 from meta_mb.runs.results import Run, read_runs
 
 _SHORT_NAMES = {"steps": "n_timesteps", "time": "Time"}
@@ -31,40 +35,74 @@ _DEFAULTS = _Options()
 
 def plot(
     runs: PathLike | Iterable[PathLike],
-    x: str = "n_timesteps",
-    y: str | Sequence[str] = "AverageReturn",
+    x: str | None = None,
+    y: str | Sequence[str] = (),
     out: PathLike = "plot.png",
     *,
+    evaluation: str | None = None,
     group_by: str | Sequence[str] | None = None,
     split_by: str | Sequence[str] | None = None,
     statistic: str = "mean",
     smooth: int = 1,
-    log_x: bool = False,
+    labels: Mapping[str, str] | None = None,
     title: str = "",
-) -> Path:
+    xlabel: str | None = None,
+    ylabel: str | None = None,
+    xlim: Sequence[float] = (),
+    ylim: Sequence[float] = (),
+    log_x: bool = False,
+    log_y: bool = False,
+    size: Sequence[float] = (),
+    font_size: float = 10,
+    ax: Any = None,
+    csv: PathLike | None = None,
+) -> Any:
     """Draw columns of some runs' logs, with a line and a 95% interval for each group of runs.
+
+    Returns the path of the figure, or `ax` if that is given.
 
     Args:
         runs: Run folders, logs of ours or of another library's, or folders with such below them.
-        x: A column, or `steps` or `time`.
-        y: Columns, which each get a panel.
+        x: A column, or `steps` or `time`; by default `steps`.
+        y: Columns, which each get a panel; by default `AverageReturn`.
         out: A `.png`, `.svg` or `.pdf` file.
+        evaluation: Draw what `evaluate_runs` has stored under this name: `mean_return` or
+            `success_rate` against `adapt_steps`, or the return against `task` or `task.NAME`.
         group_by: Settings whose values name a group; `run` gives each run its own line, and
             `folder` joins those in one folder. By default, a group is the seeds of one
             experiment. No group mixes tasks or lengths of training.
         split_by: Settings whose values each get a panel; by default `env`. `none` splits nothing.
         statistic: `mean`, or `iqm` for the interquartile mean.
         smooth: Rows in each run's centred moving average.
-        log_x: Give x a logarithmic axis.
+        labels: New names for lines and panels, by their old ones. These come first.
+        log_x, log_y: Give that a logarithmic axis.
+        size: The figure's width and height in inches.
+        font_size: In points.
+        ax: Matplotlib axes to draw into, one for each panel. No figure is then written.
+        csv: A file for the curves as they are drawn.
     """
     options = _Options().merged({"statistic": statistic, "smooth": smooth})
-    x, columns = _SHORT_NAMES.get(x, x), listed(y) or ["AverageReturn"]
+    looks: dict[str, Any] = {"title": title, "xlabel": xlabel, "ylabel": ylabel, "size": size}
+    looks |= {"xlim": xlim, "ylim": ylim, "log_x": log_x, "log_y": log_y, "font_size": font_size}
+    style = Style().merged({name: x for name, x in looks.items() if x is not None})
+    x = _SHORT_NAMES.get(x, x) if x else ADAPT_STEPS if evaluation else "n_timesteps"
+    columns = listed(y) or [RETURN if evaluation else "AverageReturn"]
     by = None if group_by is None else listed(group_by)
     found = read_runs(runs, [x, *columns], folders_are_groups="folder" in (by or ()))
+    if evaluation:
+        found = with_evaluations(found, evaluation, x if x.partition(".")[0] == TASK else None)
     panels, width = curve_panels(found, x, columns, by, split_by, options)
-    check_output(Path(out), PLOT_FORMATS)
-    draw_curves(Path(out), x, panels, title, width, log_x)
-    return Path(out)
+    panels = _relabelled(panels, labels or {})
+    if csv is not None:
+        check_output(Path(csv), (".csv",))
+        if Path(csv).resolve() in {run.log.resolve() for run in found}:
+            raise UserError(f"{csv} is one of the logs to draw; write the curves elsewhere")
+    if ax is None:
+        check_output(Path(out), PLOT_FORMATS)
+    draw_curves(Path(out) if ax is None else _axes(ax, len(panels)), x, panels, style, width)
+    if csv is not None:
+        write_csv(Path(csv), _curve_rows(x, panels))
+    return Path(out) if ax is None else ax
 
 
 def curve_panels(
@@ -138,3 +176,36 @@ def _lines(
             stacklevel=1,
         )
     return {label: line}
+
+
+def _relabelled(panels: Sequence[Panel], labels: Mapping[str, str]) -> list[Panel]:
+    names = relabelled([x for p in panels for x in (*p.lines, p.heading) if x], labels)
+    renamed = []
+    for panel in panels:
+        lines = {new: panel.lines[old] for old, new in names.items() if old in panel.lines}
+        if len(lines) < len(panel.lines):
+            raise UserError("the labels give two lines of one panel the same name")
+        heading = names.get(panel.heading, "")
+        renamed.append(Panel(panel.label, lines, heading, [names[old] for old in labels]))
+    return renamed
+
+
+def _axes(given: Any, count: int) -> list[Any]:
+    axes = [*np.ravel(given)]
+    if not all(hasattr(x, "fill_between") for x in axes):
+        raise UserError("ax must be Matplotlib axes, as `plt.subplots()` gives beside the figure")
+    if len(axes) != count:
+        raise UserError(
+            f"there are {count} panel(s), one for each y and environment, but {len(axes)} axes; "
+            'pass as many, or split_by="none"'
+        )
+    return axes
+
+
+def _curve_rows(x: str, panels: Sequence[Panel]) -> Iterator[Sequence[Any]]:
+    yield "panel", "label", "runs", x, "column", "value", "low", "high"
+    for panel in panels:
+        for label, curve in panel.lines.items():
+            edges = [[""] * len(curve.x)] * 2 if curve.band is None else curve.band.tolist()
+            for place, *values in zip(curve.x.tolist(), curve.y.tolist(), *edges, strict=True):
+                yield panel.heading, label, curve.runs, place, panel.label, *values

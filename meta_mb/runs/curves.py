@@ -1,9 +1,11 @@
 """From the logs of several runs to one curve with an interval."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+from meta_mb.runs.aggregates import Statistic, interval
 
 _MOST_POINTS, _GRID_POINTS, _RESAMPLES = 500, 200, 1000
 
@@ -15,16 +17,6 @@ class Curve(NamedTuple):
     y: np.ndarray
     band: np.ndarray | None = None
     runs: int = 1
-
-
-def interquartile_mean(values: np.ndarray) -> np.ndarray:
-    """The mean along the last axis, without the lowest and highest ⌊n/4⌋ values."""
-    count = values.shape[-1]
-    return np.sort(values)[..., count // 4 : count - count // 4].mean(axis=-1)
-
-
-Statistic = Callable[[np.ndarray], np.ndarray]
-STATISTICS: dict[str, Statistic] = {"mean": lambda x: x.mean(axis=-1), "iqm": interquartile_mean}
 
 
 def run_curve(x: np.ndarray, y: np.ndarray, window: int = 1) -> Curve:
@@ -63,12 +55,5 @@ def combined(curves: Sequence[Curve], statistic: Statistic) -> Curve:
             for (x, y, *_), order in zip(curves, orders, strict=True)
         ]
     ).T
-    return Curve(grid, statistic(values), intervals(values, statistic), len(curves))
-
-
-def intervals(values: np.ndarray, statistic: Statistic) -> np.ndarray:
-    """The `[2, point]` edges of the 95% percentile-bootstrap intervals of `[point, run]` values."""
-    runs = values.shape[1]
-    draws = np.random.default_rng(0).integers(runs, size=(_RESAMPLES, runs))
-    resampled = np.reshape([statistic(row[draws]) for row in values], (-1, _RESAMPLES))
-    return np.percentile(resampled, [2.5, 97.5], axis=1).reshape(2, -1)
+    band = interval(statistic, [values], _RESAMPLES) if len(grid) else None
+    return Curve(grid, statistic(values), band, len(curves))

@@ -1,11 +1,13 @@
 """Reading and writing files so that a crash or a full disk loses nothing."""
 
 import contextlib
+import csv
+import io
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from meta_mb.core import RunError, UserError
 
@@ -37,6 +39,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 partial.unlink()
 
 
+def write_csv(path: Path, lines: Iterable[Iterable[Any]]) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows([_inert(cell) for cell in line] for line in lines)
+    with replacing(path) as file:
+        file.write(text.getvalue().encode(errors="replace"))
+
+
 def check_output(path: Path, suffixes: tuple[str, ...]) -> None:
     """Refuse an output file that could not be written, before work is spent on it."""
     if path.suffix.lower() not in suffixes:
@@ -59,3 +68,14 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not Unicode text; save it as UTF-8") from error
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _inert(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    if not isinstance(cell, str) or not cell.lstrip().startswith(("=", "+", "-", "@")):
+        return cell
+    try:
+        float(cell)
+    except ValueError:
+        return f"'{cell}"
+    return cell

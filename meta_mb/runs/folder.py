@@ -17,8 +17,9 @@ from meta_mb.runs.episodes import EPISODES_FOLDER
 from meta_mb.runs.files import PathLike, replacing
 from meta_mb.runs.history import logged_iterations
 from meta_mb.runs.outcome import OUTCOME, Outcome, read_outcome
+from meta_mb.runs.progress import read_progress
 from meta_mb.runs.record import RunRecord
-from meta_mb.runs.snapshots import LATEST
+from meta_mb.runs.snapshots import LATEST, read_snapshot
 from meta_mb.runs.text_log import log_warnings_to
 
 
@@ -44,7 +45,7 @@ class RunFolder:
 
     @classmethod
     def create(cls, path: PathLike | None, record: RunRecord) -> Self:
-        """Start a run in `path`, or in a new folder under `runs/`. No run is ever overwritten."""
+        """Start a run in `path`, or in a new folder under `runs/`. No result is overwritten."""
         try:
             folder = cls(_new_path(record) if path is None else path)
             folder._made_path = path is None or not folder.path.exists()
@@ -55,6 +56,8 @@ class RunFolder:
                 "choose another with --out"
             ) from error
         folder._acquire()
+        if folder._never_began():
+            folder._clear()
         if taken := [part.name for part in folder._parts() if part.exists()]:
             folder._lock.release()
             raise UserError(
@@ -124,6 +127,22 @@ class RunFolder:
         """A run may be killed between its first row and its first snapshot, but no later."""
         return self.outcome.exists() or logged_iterations(self.path) > self.snapshots.exists()
 
+    def _never_began(self) -> bool:
+        """Whether it holds a run of ours with no row, recorded step or trained weights."""
+        others = {*self.snapshots.glob("*.npz"), *self.episodes.glob("*")} - {self.latest}
+        try:
+            RunRecord.from_json(read_settings(self.params), self.params)
+            if (
+                self.latest.exists()
+                and read_snapshot(self.latest, "policy/").counters["iterations"]
+            ):
+                return False
+            if self.progress.exists() and read_progress(self.progress):
+                return False
+        except UserError:
+            return False
+        return not (others or self.outcome.exists() or logged_iterations(self.path))
+
     def _parts(self) -> list[Path]:
         return [
             self.params,
@@ -145,14 +164,19 @@ class RunFolder:
         except OSError as error:
             raise UserError(f"cannot write in {self.path}: {error.strerror}") from error
 
-    def _discard(self) -> None:
-        self._lock.release()
+    def _clear(self) -> None:
         with contextlib.suppress(OSError):
-            for part in [*self._parts(), Path(self._lock.lock_file)]:
+            for part in self._parts():
                 if part.is_dir():
                     shutil.rmtree(part)
                 else:
                     part.unlink(missing_ok=True)
+
+    def _discard(self) -> None:
+        self._clear()
+        self._lock.release()
+        with contextlib.suppress(OSError):
+            Path(self._lock.lock_file).unlink(missing_ok=True)
             if self._made_path:
                 self.path.rmdir()
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from meta_mb.core import UserError
@@ -63,6 +64,31 @@ def grouped(runs: Sequence[Run], by: Sequence[str] | None = None) -> dict[str, l
             name = label + f", repeat {repeat}" * (repeat > 1)
             groups[f"{name} ({group[0].name})" if name in groups else name] = group
     return groups
+
+
+def by_task(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """The runs by their environment and, where they differ in those, its arguments and horizon."""
+    tasks: dict[str, list[Run]] = {}
+    for same_env in _partition(runs, lambda run: _value(run, "env")).values():
+        names = ["env", *(x for x in _unequal(same_env) if x.split(".")[0] in _TASK)]
+        tasks |= _partition(same_env, partial(_label, names=names))
+    return tasks
+
+
+def relabelled(known: Iterable[str], labels: Mapping[str, str] | None) -> dict[str, str]:
+    """What to call each of the known labels. Those that the user has renamed come first."""
+    known, labels = dict.fromkeys(known), labels or {}
+    if not isinstance(labels, Mapping):
+        raise UserError('labels must give new names by old ones, such as {"ppo": "PPO"}')
+    for old in labels:
+        check_known(old, known)
+    return {old: str(labels.get(old, old)) for old in (*labels, *known)}
+
+
+def check_known(label: str, known: Collection[str]) -> None:
+    if label not in known:
+        hint = suggest(str(label), known) or f" There is {'; '.join(known)}."
+        raise UserError(f"nothing here is called {label}.{hint}")
 
 
 def split(runs: Sequence[Run], names: Sequence[str]) -> dict[str, list[Run]]:

@@ -18,6 +18,7 @@ _RENAMED = {
     "syllabus": "levels",
     "is_heir": "is_pretrained",
     "descent": "optimizer",
+    "best_return": "best_value",
 }
 _ADDED_TO_MODEL = {
     "norm": "none",
@@ -27,6 +28,7 @@ _ADDED_TO_MODEL = {
     "reward_share": 0.0,
     "weight_decay": 0.0,
 }
+_ADDED_SCHEDULE = {"schedule": "constant", "schedule_steps": 1_000_000, "final_rate_share": 0.1}
 
 
 def migrated_record(data: Mapping[str, Any]) -> dict[str, Any]:
@@ -40,6 +42,10 @@ def migrated_record(data: Mapping[str, Any]) -> dict[str, Any]:
             workers.setdefault("start_timeout", 600.0)
         if "n_steps" in data.get("replay", {}):
             data["replay"].setdefault("reward_unit", "returns")
+            if {"learning_rate", "target_rate"} <= data["algo"].keys():
+                data["algo"] = _ADDED_SCHEDULE | data["algo"]
+        if isinstance(snapshots := data.get("snapshots"), dict):
+            snapshots |= {"metric": "AverageReturn", "direction": "max"}
         if data.get("method") == "sac":
             data["algo"].setdefault("critic", "mlp")
         if isinstance(model := data.get("model"), dict) and "members" in model:
@@ -75,6 +81,8 @@ def migrated_snapshot(
     layout = None if shape is None else {"box": shape, "dtype": "float32"}
     added["spec"] = manifest["spec"] | {"action_layout": layout, "is_horizon_imposed": True}
     added["spec"]["history"] = 0
+    counters = {_RENAMED.get(name, name): x for name, x in manifest["counters"].items()}
+    added["counters"] = counters | {"best_by": "max AverageReturn"}
     return {"is_student": False, "progress": ""} | manifest | added, arrays
 
 
@@ -88,7 +96,7 @@ def _contents(run: dict[str, Any], spec: dict[str, Any]) -> Contents:
         return Contents(
             policy, "none", None, run["curriculum"], run["advice"], "Advised.for_policy"
         )
-    return Contents(policy)
+    return Contents(policy, "fine-tuning" if "advantages" in run and "demos" not in run else "none")
 
 
 def _policy(run: dict[str, Any], spec: dict[str, Any]) -> PolicyDescription | None:

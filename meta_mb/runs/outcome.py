@@ -19,12 +19,14 @@ class Outcome:
 
     Attributes:
         cut_at: The steps after which episodes were cut. The file has it only if any were.
+        stopped: Likewise, true if a callback ended the run before its `total_steps`.
     """
 
     n_timesteps: int
     seconds: float
     returns: list[float]
     cut_at: int | None = None
+    stopped: bool | None = None
 
     @property
     def score(self) -> float | None:
@@ -51,6 +53,7 @@ def read_outcome(run: Path) -> Outcome | None:
     try:
         returns = [*map(float, data["returns"])]
         cut_at = int(data["cut_at"]) if "cut_at" in data else None
-        return Outcome(int(data["n_timesteps"]), float(data["seconds"]), returns, cut_at)
+        steps, seconds = int(data["n_timesteps"]), float(data["seconds"])
+        return Outcome(steps, seconds, returns, cut_at, data.get("stopped"))
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"{path} is damaged; `meta-mb resume {run}` writes it again") from error

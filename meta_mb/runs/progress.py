@@ -51,20 +51,21 @@ def read_log(path: Path, columns: Sequence[str] | None = None) -> "DataFrame":
     table = read_table(path, _HEADER_NAMES, select)
     for name in names:
         source = _column_for(name, table.columns.tolist())
-        if source and re.fullmatch(_spellings(name), source, re.IGNORECASE) and not columns:
+        if source and re.fullmatch(spellings(name), source, re.IGNORECASE) and not columns:
             table = table.rename(columns={source: name})
         elif source:
             table[name] = table[source]
     return table
 
 
-def _spellings(name: str) -> str:
+def spellings(name: str) -> str:
+    """A pattern for the name, with or without spaces and underscores."""
     return "[ _]*".join(["", *map(re.escape, name.replace("_", "")), ""])
 
 
 def _column_for(name: str, names: Sequence[str]) -> str | None:
     """Which of a log's columns holds what we call `name`. An exact spelling breaks a tie."""
-    for pattern in (_spellings(name), *_OTHER_NAMES.get(name, ())):
+    for pattern in (spellings(name), *_OTHER_NAMES.get(name, ())):
         if found := [x for x in names if re.fullmatch(pattern, x, re.IGNORECASE)]:
             return max(found, key=lambda x: (x == name, len(x), x))
     return None

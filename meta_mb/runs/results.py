@@ -45,7 +45,7 @@ def load_progress(*runs: PathLike | Iterable[PathLike]) -> pd.DataFrame:
         runs: Run folders, logs of ours or of another library's, or folders with such below them.
     """
     tables, names = [], ["run", "method", "env", "seed"]
-    for run in read_runs(path for each in runs for path in _paths(each)):
+    for run in read_runs(path for each in runs for path in paths_of(each)):
         labels = pd.DataFrame({x: run.settings.get(x) for x in names}, run.progress.index)
         tables.append(labels.join(run.progress.rename(columns={x: f"{x}_logged" for x in names})))
     return pd.concat([x for x in tables if len(x)] or tables, ignore_index=True)
@@ -63,7 +63,7 @@ def read_runs(
         folders_are_groups: The user vouches for functions that cannot be told apart.
     """
     logs: dict[Path, Path] = {}
-    for path in _paths(paths):
+    for path in paths_of(paths):
         if not path.exists():
             raise UserError(f"there is no file or folder {path}")
         if not (found := _logs_in(path) if path.is_dir() else [path]):
@@ -80,7 +80,7 @@ def read_runs(
     return runs
 
 
-def _paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+def paths_of(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     return [*map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 

@@ -26,7 +26,7 @@ class Snapshot:
     """A run between two iterations.
 
     Attributes:
-        counters: `iterations` done, `n_timesteps`, `time` spent, and the `best_return` so far.
+        counters: `iterations` done, `n_timesteps`, `time` spent, and the `best_value` so far.
         arrays: `policy`, the policy's parameters, and `executor`, the state of all stages.
         adapted: For a policy that was adapted after training: its `task` and the `steps`.
         is_student: Whether the policy is a student, saved alone.
@@ -84,7 +84,14 @@ def find_snapshot(path: PathLike) -> Path:
             return candidate
     if (path / "params.json").is_file():
         raise UserError(f"the run in {path} has no snapshot yet; `meta-mb resume` goes on with it")
-    raise UserError(f"{path} is not a run folder: it has no {LATEST}")
+    hint = "; name one of the runs in it" * has_runs_below(path)
+    raise UserError(f"{path} is not a run folder: it has no {LATEST}{hint}")
+
+
+def has_runs_below(path: Path) -> bool:
+    """Whether it is a folder of runs, and not itself one."""
+    is_run = any((path / x).exists() for x in ("params.json", LATEST, LATEST.name))
+    return path.is_dir() and not is_run and any(path.rglob("params.json"))
 
 
 def read_snapshot(path: PathLike, only: str = "") -> Snapshot:

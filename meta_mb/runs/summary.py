@@ -1,7 +1,5 @@
 """The summary of a sweep: a row for each run on disk, and one for each group on the terminal."""
 
-import csv
-import io
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,17 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from meta_mb.runs.files import replacing
+from meta_mb.runs.files import write_csv
 
 Row = Mapping[str, Any]
 
 
 def write_summary(path: Path, rows: Sequence[Row]) -> None:
-    text = io.StringIO()
-    lines = [list(rows[0]), *(row.values() for row in rows)]
-    csv.writer(text).writerows([_inert(cell) for cell in line] for line in lines)
-    with replacing(path) as file:
-        file.write(text.getvalue().encode())
+    write_csv(path, [rows[0].keys(), *(row.values() for row in rows)])
 
 
 def summary_table(rows: Sequence[Row], keys: Sequence[str]) -> str:
@@ -44,14 +38,3 @@ def mean_and_std(scores: Sequence[float]) -> str:
 
 def rounded(score: float) -> str:
     return f"{score:.1f}" if abs(score) >= 10 else f"{score:.3g}"
-
-
-def _inert(cell: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    if not isinstance(cell, str) or not cell.lstrip().startswith(("=", "+", "-", "@")):
-        return cell
-    try:
-        float(cell)
-    except ValueError:
-        return f"'{cell}"
-    return cell

@@ -28,12 +28,15 @@ _NUMBER = re.compile(
 )
 
 
-def read_table(path: Path, expected: Iterable[str], select: Selector | None) -> pd.DataFrame:
+def read_table(
+    path: Path, expected: Iterable[str], select: Selector | None, is_name: Selector | None = None
+) -> pd.DataFrame:
     """A CSV file as floats, without its title, its empty rows and a half-written last row.
 
     Args:
         expected: Names that mark a line as the header.
         select: Given the header, the columns to read. None reads all, and lets text stay text.
+        is_name: Likewise, those of them that hold names. Such a table is no log, and so is whole.
     """
     text = read_text(path).replace("−", "-")
     start, separator, header = _find_header(text[:_HEAD_SIZE], {x.lower() for x in expected})
@@ -42,6 +45,8 @@ def read_table(path: Path, expected: Iterable[str], select: Selector | None) -> 
     chosen = set(filter(None, select([*filter(None, header)]) if select else header))
     names = {place: name for place, name in enumerate(header) if name in chosen}
     text = "".join(text.split("\n", start + 1)[start + 1 :])
+    labels = set(is_name(header)) if is_name else set()
+    text += "\n" * (is_name is not None)
     if last := text[text.rfind("\n") + 1 :]:
         text, cells, place = text.removesuffix(last), _cells(last, separator), len(header) - 1
         if len(cells) > place:
@@ -52,8 +57,15 @@ def read_table(path: Path, expected: Iterable[str], select: Selector | None) -> 
     data = text.encode()
 
     def parse(kind: type) -> pd.DataFrame:
-        columns: Any = {"names": range(len(header)), "usecols": [*names], "dtype": kind}
-        table = pd.read_csv(io.BytesIO(data), sep=separator, **columns, **_OPTIONS)
+        columns: Any = {"names": range(len(header)), "usecols": [*names]}
+        columns["dtype"] = {place: kind for place, x in names.items() if x not in labels}
+        columns["converters"] = {place: _name for place, x in names.items() if x in labels}
+        if labels:  # a name may be None
+            columns |= {
+                "keep_default_na": False,
+                "na_values": dict.fromkeys(columns["dtype"], _EMPTY),
+            }
+        table = pd.read_csv(io.BytesIO(data), sep=separator, **_OPTIONS | columns)
         table.attrs["header"] = [*filter(None, header)]
         return table.dropna(how="all", ignore_index=True).rename(columns=names)
 
@@ -63,9 +75,12 @@ def read_table(path: Path, expected: Iterable[str], select: Selector | None) -> 
         with contextlib.suppress(ValueError):
             return parse(float)
     try:
-        mark, texts = _inspect(path, text, start, separator, header, chosen, bool(select))
+        numeric = [None if name in labels else name for name in header]
+        mark, texts = _inspect(path, text, start, separator, numeric, chosen, bool(select))
         table, plain = parse(str), str.maketrans(mark, ".", ".,".replace(mark, ""))
-        for name in chosen.difference(texts):  # pandas' own `thousands` rounds the last digit
+        for name in chosen.difference(
+            texts, labels
+        ):  # pandas' own `thousands` rounds the last digit
             numbers = table[name].str.strip().str.translate(plain)
             table[name] = numbers.mask(numbers.isin(_EMPTY)).astype(float)
     except (csv.Error, pd.errors.ParserError) as error:
@@ -73,12 +88,17 @@ def read_table(path: Path, expected: Iterable[str], select: Selector | None) -> 
     return table
 
 
+def header_of(path: Path, expected: Iterable[str]) -> list[str]:
+    """The names of a table's columns, as `read_table` finds them."""
+    return _find_header(read_text(path)[:_HEAD_SIZE], {x.lower() for x in expected})[2]
+
+
 def _inspect(
     path: Path,
     text: str,
     start: int,
     separator: str,
-    header: list[str],
+    header: list[str | None],
     chosen: set[str],
     is_strict: bool,
 ) -> tuple[str, set[str]]:
@@ -91,6 +111,8 @@ def _inspect(
         if any(cells) and (len(cells) < len(header) or any(cells[len(header) :])):
             raise UserError(f"{path}, line {line}: {len(cells)} cells under {len(header)} names")
         for name, cell in zip(header, cells, strict=False):
+            if name is None:  # a column of names
+                continue
             where = f"{path}, line {line}: {name} is {cell!r}"
             if _NUMBER.fullmatch(cell):
                 numeric.add(name)
@@ -108,6 +130,10 @@ def _inspect(
     for where in (x for mark, x in doubtful.items() if not decimals and mark + separator != ".,"):
         raise UserError(f"{where}, which may be a fraction or thousands; {cure}")
     return next(iter(decimals), "."), set(texts)
+
+
+def _name(cell: str) -> str | None:
+    return cell.strip() or None
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from meta_mb.core import Params
+from meta_mb.core import Params, Trajectories
 from meta_mb.core.arrays import repeat
 from meta_mb.core.contents import AdaptationKind
 from meta_mb.core.trajectories import EPISODE_SUCCESS
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.shortened import Shortened
-from meta_mb.environments.trials import Trials, split_trials
+from meta_mb.environments.trials import Trials, split_trials, steps_by_episode
 from meta_mb.policies import Policy
 from meta_mb.samplers.sampler import Sampler
 
 if TYPE_CHECKING:
+    from meta_mb.algos.fine_tuning import FineTuning
     from meta_mb.meta_algos import Adaptation
     from meta_mb.samplers.processor import SampleProcessor
 
@@ -29,13 +30,13 @@ class Scores(NamedTuple):
     """Returns as `[step, task, episode]`, and the adapted parameters with a leading task axis.
 
     Attributes:
-        success_rate: Of a policy that does not adapt, if the environment reports success.
+        successes: 1 or 0 for each of those episodes, or NaN if the environment has not said.
         cut_at: The steps after which episodes were cut, if any were.
     """
 
     returns: np.ndarray
+    successes: np.ndarray
     adapted: Params
-    success_rate: float | None = None
     cut_at: int | None = None
 
 
@@ -46,12 +47,14 @@ class EvaluationProtocol:
     Attributes:
         steps: Of adaptation in training. None if the policy adapts only on request.
         adaptation, processor: What gradient steps need.
+        fine_tuning: What that kind needs.
     """
 
     kind: AdaptationKind = "none"
     steps: int | None = None
     adaptation: "Adaptation | None" = None
     processor: "SampleProcessor | None" = None
+    fine_tuning: "FineTuning | None" = None
 
     def evaluator(
         self,
@@ -66,8 +69,10 @@ class EvaluationProtocol:
             if steps:
                 return MemoryEvaluator(env, policy, clear_state)
             return PlainEvaluator(Trials(env, 1), policy)
+        rollouts = rollouts or ADAPTATION_EPISODES
+        if steps and self.fine_tuning:
+            return FineTuningEvaluator(env, self.fine_tuning, rollouts)
         if steps and self.adaptation and self.processor:
-            rollouts = rollouts or ADAPTATION_EPISODES
             return GradientEvaluator(env, self.adaptation, self.processor, rollouts)
         return PlainEvaluator(env, policy)
 
@@ -105,7 +110,7 @@ class Evaluator(ABC):
             for g in groups
         ]
         adapted = {name: np.concatenate([part.adapted[name] for part in parts]) for name in params}
-        return Scores(np.concatenate([part.returns for part in parts], axis=1), adapted)
+        return _joined(parts, 1, adapted)
 
     @abstractmethod
     def _run(self, params: Params, steps: int, test: _Test) -> Scores: ...
@@ -139,10 +144,7 @@ class LimitedEvaluator(Evaluator):
         if (more := min(test.episodes, self._total // (self._env.steps - before)) - 1) < 1:
             return first
         rest = self._inner._run(params, steps, test._replace(episodes=more))
-        rates = first.success_rate, rest.success_rate
-        rate = ((rates[0] or 0) + more * (rates[1] or 0)) / (1 + more)
-        returns = np.concatenate([first.returns, rest.returns], axis=2)
-        return Scores(returns, params, None if rates == (None, None) else rate)
+        return _joined([first, rest], 2, params)
 
 
 class PlainEvaluator(Evaluator):
@@ -152,15 +154,11 @@ class PlainEvaluator(Evaluator):
         self._sampler = Sampler(env, policy, scores=True)
 
     def _run(self, params: Params, steps: int, test: _Test) -> Scores:
-        returns, successes = [], list[bool]()
+        parts = []
         for left in range(test.episodes, 0, -_EPISODES_AT_ONCE):
             count = min(_EPISODES_AT_ONCE, left)
-            batch = self._sampler.sample(params, *test._replace(episodes=count))
-            returns.append(batch.episode_returns())
-            if (said := batch.extras.get(f"info.{EPISODE_SUCCESS}")) is not None:
-                successes += (said[batch.valid & (batch.terminated | batch.truncated)] > 0).tolist()
-        rate = sum(successes) / sum(x.size for x in returns) if successes else None
-        return Scores(np.concatenate(returns, axis=1)[None], params, rate)
+            parts.append(_scored(self._sampler.sample(params, *test._replace(episodes=count))))
+        return _joined(parts, 2, params)
 
 
 class GradientEvaluator(Evaluator):
@@ -177,14 +175,28 @@ class GradientEvaluator(Evaluator):
         self._adaptation, self._processor, self._rollouts = adaptation, processor, rollouts
 
     def _run(self, params: Params, steps: int, test: _Test) -> Scores:
-        returns = []
-        for step in range(steps + 1):
-            if step:
-                batch = self._sampler.sample(params, test.tasks, self._rollouts, test.rng)
-                params = self._adaptation.step_each(params, self._processor.process(batch))
-            scored = self._sampler.sample(params, *test)
-            returns.append(scored.episode_returns())
-        return Scores(np.array(returns), params)
+        parts = [_scored(self._sampler.sample(params, *test))]
+        for _ in range(steps):
+            batch = self._sampler.sample(params, test.tasks, self._rollouts, test.rng)
+            params = self._adaptation.step_each(params, self._processor.process(batch))
+            parts.append(_scored(self._sampler.sample(params, *test)))
+        return _joined(parts, 0, params)
+
+
+class FineTuningEvaluator(Evaluator):
+    """A step is one of the method's own updates, on `rollouts` exploring episodes."""
+
+    def __init__(self, env: Environment | Shortened, tuning: "FineTuning", rollouts: int) -> None:
+        self._sampler = Sampler(env, tuning.algo.policy, scores=True)
+        self._tuning, self._rollouts = tuning, rollouts
+
+    def _run(self, params: Params, steps: int, test: _Test) -> Scores:
+        parts, states = [_scored(self._sampler.sample(params, *test))], self._tuning.init(params)
+        for _ in range(steps):
+            batch = self._sampler.sample(params, test.tasks, self._rollouts, test.rng)
+            params, states = self._tuning.step_each(params, states, batch, test.rng)
+            parts.append(_scored(self._sampler.sample(params, *test)))
+        return _joined(parts, 0, params)
 
 
 class MemoryEvaluator(Evaluator):
@@ -198,11 +210,12 @@ class MemoryEvaluator(Evaluator):
     def _run(self, params: Params, steps: int, test: _Test) -> Scores:
         length, trials = (1, steps + 1) if self._clear_state else (steps + 1, 1)
         sampler = Sampler(Trials(self._env, length), self._policy, scores=True)
-        returns: list[np.ndarray] = []
+        parts = []
         for _ in range(trials):
             batch = sampler.sample(params, *test)
-            batch, by_episode, lengths = split_trials(batch, length)
-            returns.extend(by_episode)
+            successes = _successes(batch, steps_by_episode(batch, length))
+            batch, returns, lengths = split_trials(batch, length)
+            parts.append(Scores(returns, successes, {}))
         # The adapted policy starts in the hidden state of the first trial's last episode.
         state, begun = None, lengths[:-1, :, 0].sum(axis=0)
         first_state = params["first_state"].copy()
@@ -210,4 +223,21 @@ class MemoryEvaluator(Evaluator):
             state = self._policy.remember(params, batch.observations[:, :1, time], state)[1]
             assert state is not None
             first_state[time < begun] = state[time < begun, 0]
-        return Scores(np.array(returns), params | {"first_state": first_state})
+        return _joined(parts, 0, params | {"first_state": first_state})
+
+
+def _scored(batch: Trajectories) -> Scores:
+    """One step's, from a batch with an episode in each row."""
+    return Scores(batch.episode_returns()[None], _successes(batch, batch.valid[None]), {})
+
+
+def _successes(batch: Trajectories, within: np.ndarray) -> np.ndarray:
+    """Of the episodes whose steps `within` marks along its last axis."""
+    if (said := batch.extras.get(f"info.{EPISODE_SUCCESS}")) is None:
+        return np.full(within.shape[:-1], np.nan)
+    return np.any(within & (said > 0), axis=-1).astype(float)
+
+
+def _joined(parts: Sequence[Scores], axis: int, adapted: Params) -> Scores:
+    returns = np.concatenate([part.returns for part in parts], axis)
+    return Scores(returns, np.concatenate([part.successes for part in parts], axis), adapted)

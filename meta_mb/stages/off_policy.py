@@ -16,6 +16,7 @@ from meta_mb.core import Metrics, Params, Trajectories, Tree
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import (
     LatentRunSettings,
+    RateSettings,
     ReplayRunSettings,
     ReplaySettings,
     SamplingSettings,
@@ -46,6 +47,7 @@ class ReplayStage(LearnerStage):
         self._is_async = settings.is_async
         self._workers = settings.workers if settings.is_async else WorkerSettings()
         self._discount = settings.algo.discount
+        self._rates = settings.algo if isinstance(settings.algo, RateSettings) else RateSettings()
         self._n_steps = replay.n_steps if isinstance(replay, ReplaySettings) else 1
         rewards = None
         if isinstance(sampling, SamplingSettings) and sampling.reward_scaling:
@@ -79,7 +81,9 @@ class ReplayStage(LearnerStage):
         return ReplayBuffer(replay.capacity)
 
     def _counts(self) -> Metrics:
-        return {"PolicyUpdates": self._updates, "ReplaySteps": self._steps}
+        counts: Metrics = {"PolicyUpdates": self._updates, "ReplaySteps": self._steps}
+        is_falling = self._rates.schedule != "constant"
+        return counts | ({"LearningRate": self._rates.rate_at(self._steps)} if is_falling else {})
 
     def _due(self) -> float:
         """The updates that the steps so far have earned."""
@@ -94,12 +98,16 @@ class ReplayStage(LearnerStage):
         indices, data = self._draw((self._updates_per_call, self._settings.minibatch_size), rng)
         if offset := self.train_state.reward_offset:
             data["rewards"] = centered_rewards(data, offset, self._discount, self._n_steps)
-        data["reward_scale"] = self.train_state.reward_scale
-        update = self.train_state.update(self._for_algo(data), rng)
+        update = self.train_state.update(self._for_algo(data | self._scales()), rng)
         if indices is not None and update.errors is not None:
             self._replay.update_priorities(indices, update.errors)
         self._updates += self._updates_per_call
         return update.metrics
+
+    def _scales(self) -> Tree:
+        """What a `ReplayAlgo` takes beside the minibatches."""
+        factor = self._rates.rate_factor(self._steps)
+        return {"reward_scale": self.train_state.reward_scale, "rate_factor": factor}
 
     def _for_algo(self, minibatches: Tree) -> object:
         return minibatches

@@ -3,11 +3,11 @@
 import numpy as np
 
 from meta_mb.core import Metrics, Trajectories
-from meta_mb.core.trajectories import EPISODE_SUCCESS
+from meta_mb.core.trajectories import EPISODE_LAST, EPISODE_SUCCESS, EPISODE_SUM
 from meta_mb.networks.transforms import log_softmax
 from meta_mb.samplers.streams import Experience
 
-_COLUMNS = {f"info.{EPISODE_SUCCESS}": "SuccessRate"}
+_PREFIXES = {EPISODE_LAST: "InfoLast-", EPISODE_SUM: "InfoSum-", "": "Info-"}
 
 
 def episode_samples(experience: Experience) -> dict[str, np.ndarray]:
@@ -22,10 +22,15 @@ def episode_samples(experience: Experience) -> dict[str, np.ndarray]:
 def info_samples(batch: Trajectories) -> dict[str, np.ndarray]:
     """The numbers that the environment gave in `info`, by column."""
     return {
-        _COLUMNS.get(name, f"Info-{name.removeprefix('info.')}"): values[~np.isnan(values)]
+        _column(name.removeprefix("info.")): values[~np.isnan(values)]
         for name, values in batch.extras.items()
         if name.startswith("info.")
     }
+
+
+def _column(name: str) -> str:
+    prefix = next(x for x in _PREFIXES if name.startswith(x))
+    return "SuccessRate" if name == EPISODE_SUCCESS else _PREFIXES[prefix] + name[len(prefix) :]
 
 
 def exploration(batch: Trajectories) -> Metrics:

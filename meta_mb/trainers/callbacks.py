@@ -1,7 +1,7 @@
 """What a user's callback is given after each iteration."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
@@ -45,3 +45,5 @@ class Progress:
 
 
 Callback = Callable[[Progress], object]
+Callbacks = Callback | str | Iterable[Callback | str]
+"""One or several, each a function or its `module:name`."""

@@ -33,7 +33,8 @@ def score_once(
         returns, cut_at = scores.returns.reshape(len(scores.returns), -1), scores.cut_at
         logger.say(f"Final return: {_described(returns)}{_cut_note(cut_at)}")
         logger.note(f"Its returns: {(scored := returns[-1].tolist())}")
-    Outcome(counters.n_timesteps, counters.time, scored, cut_at).write(folder.path)
+    stopped = counters.n_timesteps < settings.total_steps or None
+    Outcome(counters.n_timesteps, counters.time, scored, cut_at, stopped).write(folder.path)
 
 
 def _cut_note(cut_at: int | None) -> str:

@@ -4,11 +4,14 @@ import contextlib
 import math
 import time
 import traceback
+import warnings
 from collections.abc import Sequence
 from functools import partial
 
 from meta_mb.core import MetaMBError, Metrics, RunError, UserError
+from meta_mb.core.errors import suggest
 from meta_mb.core.seeds import stream
+from meta_mb.core.settings import SnapshotSettings
 from meta_mb.core.settings.step_limits import is_ordinary
 from meta_mb.core.stopping import obeying
 from meta_mb.policies.trained import TrainedPolicy
@@ -103,9 +106,9 @@ class Loop:
                 self._folder.outcome.unlink(missing_ok=True)
             logger.log(row)
             logger.log_workers({x: row[x] for x in ("Itr", "n_timesteps")}, state.executor.tables())
-            best = -math.inf if counters.best_return is None else counters.best_return
-            if is_best := row["AverageReturn"] > best:
-                counters.best_return = row["AverageReturn"]
+            is_best = counters.note_best(row, self._settings.snapshots)
+            if (self._is_last or not row["Itr"]) and counters.best_value is None:
+                _warn_if_absent(self._settings.snapshots, row)
             for milestone in milestones:
                 logger.say(milestone.news)
                 checkpointer.keep(f"{milestone.name}.npz")
@@ -181,6 +184,13 @@ class Loop:
         with obeying(self._stop):
             score_once(folder, self._logger, self._state.counters, self._settings, play)
         self._logger.say(f"Snapshot: {folder.latest}\nPlot: {folder.plot}")
+
+
+def _warn_if_absent(settings: SnapshotSettings, row: Metrics) -> None:
+    if settings.mode == "best" and settings.metric not in row:
+        hint = suggest(settings.metric, row)
+        message = f"the log has no column {settings.metric} so far, so no snapshot is best.{hint}"
+        warnings.warn(message, stacklevel=1)
 
 
 def _opening(folder: RunFolder, steps: int, total: int) -> str:

@@ -11,6 +11,7 @@ import psutil
 
 from meta_mb.core import Metrics
 from meta_mb.core.arrays import completed, refuse_unknown
+from meta_mb.core.settings import SnapshotSettings
 from meta_mb.workers.inline import Step
 from meta_mb.workers.stage import Milestone
 
@@ -18,7 +19,8 @@ _COUNTER_KEYS = (
     "iterations",
     "n_timesteps",
     "time",
-    "best_return",
+    "best_value",
+    "best_by",
     "preloaded_steps",
     "recorded_files",
 )
@@ -29,9 +31,20 @@ class Counters:
     iterations: int = 0
     n_timesteps: int = 0
     time: float = 0.0
-    best_return: float | None = None
+    best_value: float | None = None
+    best_by: str = ""
     preloaded_steps: int = 0
     recorded_files: int = 0
+
+    def note_best(self, row: Metrics, settings: SnapshotSettings) -> bool:
+        """Whether the row is the best so far. Another measure of that begins anew."""
+        if self.best_by != (by := f"{settings.direction} {settings.metric}"):
+            self.best_by, self.best_value = by, None
+        value, sign = row.get(settings.metric, math.nan), 1 if settings.direction == "max" else -1
+        best = -math.inf if self.best_value is None else sign * self.best_value
+        if is_best := sign * value > best:
+            self.best_value = float(value)
+        return is_best
 
     def to_json(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in _COUNTER_KEYS}

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from meta_mb.algos.fine_tuning import FineTuning
 from meta_mb.core.settings import (
     EnsembleRunSettings,
     EpisodicSettings,
@@ -22,6 +23,7 @@ from meta_mb.samplers.model_sampler import Members, ModelSampler
 from meta_mb.samplers.processor import SampleProcessor
 from meta_mb.samplers.sampler import Sampler
 from meta_mb.stages.collect import EpisodeCollectStage, SegmentCollectStage, steps_in_a_round
+from meta_mb.stages.evaluators import EvaluationProtocol
 from meta_mb.stages.fit import FitStage
 from meta_mb.stages.improve import GradientImproveStage
 from meta_mb.trainers.trainer import Trainer
@@ -111,6 +113,9 @@ class ModelGradientTrainer(ModelBasedTrainer):
     def improving(self) -> StageFactory:
         parts = self.model_sampler("per_step"), self.processor, self.algo
         return partial(GradientImproveStage, *parts, self.settings)
+
+    def evaluation(self) -> EvaluationProtocol:
+        return EvaluationProtocol("fine-tuning", fine_tuning=FineTuning(self.algo, self.processor))
 
 
 class ModelReplayTrainer(EnsembleTrainer):

@@ -6,11 +6,14 @@ from functools import partial
 from typing import ClassVar
 
 from meta_mb.algos import Algo
+from meta_mb.algos.actor_critic import with_critic
+from meta_mb.algos.fine_tuning import FineTuning
 from meta_mb.algos.ppo import PPO
 from meta_mb.baselines.linear import LinearBaseline
 from meta_mb.baselines.neural import NeuralBaseline
 from meta_mb.core.settings import AdvantageSettings, PolicyGradientSettings, ValueSettings
 from meta_mb.samplers.processor import SampleProcessor
+from meta_mb.stages.evaluators import EvaluationProtocol
 from meta_mb.stages.on_policy import PolicyGradientStage
 from meta_mb.trainers.trainer import Trainer
 from meta_mb.workers import StageFactory
@@ -49,6 +52,10 @@ class PolicyGradientTrainer(OnPolicyTrainer):
 
     def schedule(self, iteration: int) -> Iterable[str]:
         return ["learn"] * self.settings.sampling.rounds
+
+    def evaluation(self) -> EvaluationProtocol:
+        tuning = FineTuning(with_critic(self.algo, self.processor.baseline), self.processor)
+        return EvaluationProtocol("fine-tuning", fine_tuning=tuning)
 
 
 def processor_with_baseline(

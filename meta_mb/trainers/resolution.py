@@ -3,13 +3,13 @@
 This loads no TensorFlow, so that mistakes show at once.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from meta_mb.core import UserError
 from meta_mb.core.contents import PLANNER
 from meta_mb.core.secrets import without_secrets
-from meta_mb.core.settings import RunSettings, Section, ValueSettings
+from meta_mb.core.settings import RateSettings, RunSettings, Section, ValueSettings
 from meta_mb.core.settings.memory import check_memory
 from meta_mb.core.settings.schema import dotted, leaves, nested
 from meta_mb.environments.environment import Environment
@@ -49,6 +49,9 @@ def resolved(settings: RunSettings, env: Environment, parts: Mapping[str, Any]) 
     for change in (*known.situational(), *known.for_episodes(env.spec)):
         suited = {name: x for name, x in dotted(change).items() if name not in explicit} | suited
     settings = settings.merged(nested(suited)).merged(changes)
+    open_ = [x for x in _chosen_schedules(settings, explicit) if x not in changes]
+    spans = {x: max(1, settings.steps_learned_from(x, env.spec)) for x in open_}
+    settings = settings.merged({name: {"schedule_steps": x} for name, x in spans.items()})
     if settings.history is None and env.spec.history:
         settings = settings.merged({"history": env.spec.history})
     if parts and (settings.history or 0) != env.spec.history:
@@ -59,6 +62,16 @@ def resolved(settings: RunSettings, env: Environment, parts: Mapping[str, Any]) 
     env.use_history(settings.history or 0)
     check_memory(settings, env.spec)
     return settings
+
+
+def _chosen_schedules(settings: RunSettings, explicit: Collection[str]) -> list[str]:
+    """The sections whose decay of the learning rate the user has chosen, but given no length."""
+    return [
+        name
+        for name, x in vars(settings).items()
+        if isinstance(x, RateSettings) and x.schedule != "constant"
+        if f"{name}.schedule" in explicit and f"{name}.schedule_steps" not in explicit
+    ]
 
 
 def _sections(settings: RunSettings, parts: Mapping[str, Any]) -> dict[str, tuple[str, Any]]:

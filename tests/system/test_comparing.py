@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 
 import meta_mb
 from meta_mb import UserError
 from meta_mb.cli import main
-from meta_mb.runs.curves import STATISTICS, Curve, combined, intervals, run_curve
+from meta_mb.runs.aggregates import STATISTICS
+from meta_mb.runs.curves import Curve, combined, run_curve
 from meta_mb.runs.outcome import Outcome
 from support import HOSTILE, write_run
 
@@ -57,8 +59,10 @@ def means(drawn, **options):
     unsplit = drawn("all", split_by="none", **options)[""].values()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("meta_mb.api.reports._curves", lambda *_: [])
+        patch.setattr("meta_mb.api.reports.normalized", lambda *_: None)
+        patch.setattr("meta_mb.api.reports.draw_profiles", lambda path, *_: path.touch())
         text = meta_mb.report("all", videos=0, **options).read_text()
-    scores = sorted(map(float, re.findall(r"\d of \d</td><td>([\d.]+)", text)))
+    scores = sorted(map(float, re.findall(r"<td>(\d\.\d{3})\b", text.split("<h2>Runs")[0])))
     assert sorted(x.y[-1] for x in lines) == sorted(x.y[-1] for x in unsplit) == scores
     return scores
 
@@ -144,12 +148,6 @@ def test_the_interquartile_mean_and_smoothing_by_hand():
     assert run_curve(np.arange(4.0), np.array([0, 3, 9, 0.0]), 3).y.tolist() == [1.5, 4, 4, 4.5]
 
 
-def test_the_interval_is_about_two_standard_errors(rng):
-    values = rng.normal(3, 2, (20, 100))
-    low, high = intervals(values, STATISTICS["mean"])
-    np.testing.assert_allclose(high - low, 2 * 1.96 * values.std(axis=1) / 10, rtol=0.15)
-
-
 @given(st.integers(2, 3000), st.floats(-5, 5))
 def test_thinning_keeps_a_straight_line(count, slope):
     x, y, *_ = run_curve(np.arange(count) * 1.0, slope * np.arange(count))
@@ -167,3 +165,35 @@ def test_each_format_is_written_with_names_as_text(ending, start):
     data = Path(f"é b.{ending}").read_bytes()
     assert data.startswith(start)
     assert ending != "svg" or (b"_$x^$ &lt;script" in data and b"<script" not in data)
+
+
+def test_a_figure_for_print():
+    write_run("all/a", [(1, 1), (9, 100)])
+    write_run("all/b", [(1, 1), (9, 10)], method="trpo")
+    flags = "--label trpo Ours --ylabel Score --log-y --size 3 2 --ylim 1 1e3 --out f.svg"
+    assert main(["plot", "all", *flags.split()]) == 0
+    text = Path("f.svg").read_text()
+    assert 'width="216pt" height="144pt"' in text
+    assert re.findall(r"<!-- (.*) -->", text)[-7:] == [
+        "1",
+        "10",
+        "100",
+        "1000",
+        "Score",
+        "Ours",
+        "ppo",
+    ]
+
+
+def test_drawing_into_the_users_axes():
+    write_run("a", [(0, 0), (4, 1)], method="$\\broken{$")
+    axes = Figure().subplots()
+    axes.axhline(2, label="expert")
+    assert meta_mb.plot("a", ax=axes, xlim=(0, 8)) is axes
+    assert axes.lines[1].get_xydata().tolist() == [[0, 0], [4, 1]]
+    assert [x.get_text() for x in axes.get_legend().get_texts()] == ["expert", "$\\broken{$"]
+    assert axes.get_xlim() == (0, 8)
+    assert not Path("plot.png").exists()
+    axes.figure.savefig("mine.png")
+    with pytest.raises(UserError, match=r"2 panel\(s\)"):
+        meta_mb.plot("a", y=["AverageReturn", "Time"], ax=axes)

@@ -12,7 +12,9 @@ import meta_mb
 from meta_mb.api import sweeps, training
 from meta_mb.api.requests import Request
 from meta_mb.cli import main
-from support import FOLLOWED_PAGES, ROOT, commands, run_blocks
+from meta_mb.runs import read_progress
+from meta_mb.runs.outcome import Outcome
+from support import FOLLOWED_PAGES, ROOT, commands, run_blocks, write_run
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(?s)(?:as\s`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```")
@@ -37,7 +39,7 @@ def _forget_examples(monkeypatch):
     yield
     for name in {"Cart-v0", "Wind-v0"} - before:
         gym.registry.pop(name, None)
-    for name in ("cart", "wind", "awr"):
+    for name in ("cart", "wind", "awr", "smooth", "short", "circle"):
         sys.modules.pop(name, None)
 
 
@@ -65,6 +67,34 @@ def test_the_added_method_is_short_and_learns():
     follow(page_named("extending"))
     assert len(Path("awr.py").read_text().splitlines()) < 100
     assert meta_mb.evaluate("runs/awr", 20)["mean_return"] > 150  # untrained, it is under 60
+    for run in ("smooth-ppo", "smooth-sac", "short"):
+        assert read_progress(f"runs/{run}")[-1]["ExtraLoss"] > 0
+    assert read_progress("runs/circle")[-1]["ExtraModelLoss"] > 0
+
+
+def test_three_commands_lead_from_a_sweep_to_a_paper(monkeypatch):
+    def made_up(waiting, out, *_):
+        for number, point in enumerate(waiting):
+            settings = point.values | {"seed": int(point.values["seed"])}
+            write_run(out / point.name, [(0, 0), (9, number)], **settings)
+            (outcome := Outcome(9, 1, [number])).write(out / point.name)
+            yield point.name, outcome
+
+    monkeypatch.setattr(sweeps, "_results", made_up)
+    run_blocks(BLOCK.findall(page_named("paper").read_text())[:1], succeed)
+    assert "PPO & 8.00 [" in Path("scores.tex").read_text()
+    assert Path("curves.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_optuna_tunes_and_prunes():
+    [script] = [x[2] for x in BLOCK.findall(page_named("paper").read_text()) if x[1] == "python"]
+    fewer = {"30_000": "1", "n_trials=20": "n_trials=2", "MedianPruner(3)": "MedianPruner(1)"}
+    for old, new in fewer.items():
+        script = script.replace(old, new)
+    pruned = "trial.should_prune()"
+    exec(script.replace(pruned, f"({pruned} or trial.number)"), names := {})
+    assert [x.state.name for x in names["study"].trials] == ["COMPLETE", "PRUNED"]
+    assert all(x.intermediate_values for x in names["study"].trials)
 
 
 def test_the_example_family_passes_the_check():
@@ -93,6 +123,12 @@ def test_the_other_pages_commands_resolve_to_settings(monkeypatch):
 def test_the_settings_reference_is_up_to_date():
     script = runpy.run_path(str(ROOT / "docs/write_settings.py"))
     assert script["PAGE"].read_text() == script["text"](), "run make docs"
+
+
+def test_the_result_tables_are_up_to_date():
+    script = runpy.run_path(str(ROOT / "docs/write_tables.py"))
+    for page in script["PAGES"]:
+        assert page.read_text() == script["text"](page), "run make docs"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -122,7 +122,7 @@ def test_an_mbmpo_policy_adapts_to_the_real_environment_on_request(trained):
 @pytest.mark.parametrize(
     ("method", "options", "message"),
     [
-        ("metrpo", {"adapt_steps": 1}, "does not adapt"),
+        ("ars", {"adapt_steps": 1}, "does not adapt"),
         ("mbmpo", {"tasks": [1]}, "needs a family of tasks"),
         ("rl2", {"adapt_episodes": 5}, "takes no gradient steps"),
         ("promp", {"clear_state": True}, "adapts by remembering, not for promp"),

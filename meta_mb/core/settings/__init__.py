@@ -53,6 +53,7 @@ from meta_mb.core.settings.updates import (
     DiscountSettings,
     PassSettings,
     PPOSettings,
+    RateSettings,
     SACSettings,
     SearchSettings,
     SurrogateSettings,

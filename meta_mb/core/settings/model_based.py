@@ -67,6 +67,14 @@ class ModelGradientSettings(ModelBasedSettings):
     improve: GradientImproveSettings = section(GradientImproveSettings)
     advantages: AdvantageSettings = section(AdvantageSettings)
 
+    def steps_learned_from(self, section: str, spec: EnvSpec) -> int:
+        """They are imagined. Episodes that end early give more iterations, of fewer steps each."""
+        improve, episodes = self.improve, self.collect.episodes * self.collect.rounds
+        length = self.step_limits.rollout or spec.horizon
+        iterations = range(-(-self.total_steps // (episodes * length)))
+        rollouts = sum(map(improve.steps_at, iterations)) * improve.tasks * improve.rollouts
+        return rollouts * (improve.horizon or length)
+
 
 @dataclass(frozen=True)
 class ModelReplaySettings(ReplayRunSettings, EnsembleRunSettings):

@@ -38,6 +38,10 @@ class SnapshotSettings(Section):
         "last", "also keep: nothing, the best iteration, every gap-th, or all"
     )
     gap: int = setting(10, "iterations between kept checkpoints in mode gap", least=1)
+    metric: str = setting(
+        "AverageReturn", "the column by which one is best", metavar="COLUMN", aka="monitor"
+    )
+    direction: Literal["max", "min"] = setting("max", "whether its highest or lowest value is best")
 
 
 @dataclass(frozen=True)
@@ -136,6 +140,12 @@ class RunSettings(Section):
             yield {"workers": {"least_learning": 0, "queue_size": 256}}  # a robot does not wait
         if self.env_instances == 1:
             yield {"record": True}  # and its steps cannot be made again
+        if self.snapshots.metric != SnapshotSettings().metric:
+            yield {"snapshots": {"mode": "best"}}
+
+    def steps_learned_from(self, section: str, spec: EnvSpec) -> int:
+        """About how many steps the updates of a section take in over the whole budget."""
+        return self.total_steps
 
     def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
         """Likewise, changes that suit episodes which are very long, or may be."""

@@ -15,7 +15,7 @@ import re
 import types
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypedDict, Unpack
 
 from meta_mb.core.errors import UserError, suggest
 
@@ -61,6 +61,10 @@ def section(kind: type, /, **defaults: Any) -> Any:
     return dataclasses.field(default_factory=lambda: kind(**defaults))
 
 
+class MissingSettingError(UserError, AttributeError):
+    """Code has read a setting that its class of settings lacks."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Section:
     """A group of settings. It checks and converts its values, however it is built.
@@ -77,6 +81,14 @@ class Section:
         for field in dataclasses.fields(self):
             value = _checked(field.name, getattr(self, field.name), kinds[field.name], field)
             object.__setattr__(self, field.name, value)
+
+    if not TYPE_CHECKING:  # or a type checker would allow any name
+
+        def __getattr__(self, name: str) -> Any:
+            raise MissingSettingError(
+                f"the method reads the setting {name}, which {type(self).__name__} lacks. Declare "
+                "it there, or derive that class from the settings of the method that yours extends"
+            )
 
     def merged(self, changes: Mapping[str, Any], prefix: str = "") -> Self:
         """A copy with nested `changes` applied: `{"policy": {"hidden_sizes": [32]}}`."""

@@ -71,23 +71,34 @@ class TRPOMAMLSettings(TRPOSettings):
 
 
 @dataclass(frozen=True)
-class AdamSettings(Section):
-    """Adam, and the schedule of its learning rate."""
+class RateSettings(Section):
+    """A learning rate and its schedule."""
 
     learning_rate: float = setting(1e-3, "Adam's learning rate", above=0, aka="lr")
     schedule: Literal["constant", "linear", "cosine"] = setting("constant", "learning-rate decay")
-    schedule_steps: int = setting(1_000_000, "steps learned from until it has fallen", least=1)
+    schedule_steps: int = setting(
+        1_000_000, "steps learned from until it has fallen; if you choose a schedule, all", least=1
+    )
     final_rate_share: float = setting(0.1, "fraction of the rate left then", least=0, most=1)
+
+    def rate_factor(self, steps: int) -> float:
+        """The fraction of the rate that is left after learning from this many steps."""
+        done = 0 if self.schedule == "constant" else min(1, steps / self.schedule_steps)
+        fallen = (1 - math.cos(math.pi * done)) / 2 if self.schedule == "cosine" else done
+        return 1 - fallen * (1 - self.final_rate_share)
+
+    def rate_at(self, steps: int) -> float:
+        return self.learning_rate * self.rate_factor(steps)
+
+
+@dataclass(frozen=True)
+class AdamSettings(RateSettings):
+    """Adam."""
+
     momentum: float = setting(0.9, "Adam's β₁; 0 gives RMSProp", least=0, most=0.999)
     max_gradient_norm: float | None = setting(
         None, "gradients are clipped to this norm", above=0, aka="max_grad_norm"
     )
-
-    def rate_at(self, steps: int) -> float:
-        """The rate after learning from this many steps."""
-        done = 0 if self.schedule == "constant" else min(1, steps / self.schedule_steps)
-        fallen = (1 - math.cos(math.pi * done)) / 2 if self.schedule == "cosine" else done
-        return self.learning_rate * (1 - fallen * (1 - self.final_rate_share))
 
 
 @dataclass(frozen=True)
@@ -140,13 +151,12 @@ class ValueSettings(AdamSettings):
 
 
 @dataclass(frozen=True)
-class SACSettings(DiscountSettings):
+class SACSettings(RateSettings, DiscountSettings):
     """The soft actor-critic update."""
 
     hidden_sizes: tuple[int, ...] = setting(
         (128, 128), "widths of the critics' layers", least=1, sizes="layers"
     )
-    learning_rate: float = setting(1e-3, "Adam's learning rate", above=0, aka="lr")
     target_rate: float = setting(
         0.005, "Polyak averaging rate of the target critics", above=0, most=1, aka="tau"
     )

@@ -27,6 +27,7 @@ from meta_mb.core.settings.presets import (
     WHOLE_RETURNS,
     Changes,
 )
+from meta_mb.core.spec import EnvSpec
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,10 @@ class CurriculumSettings(PPORunSettings):
             raise UserError("policy.observation_scaling must be running, first or none here")
         if self.curriculum.videos and self.env_instances:
             raise UserError("curriculum.videos needs one more copy; leave out env_instances")
+
+    def steps_learned_from(self, section: str, spec: EnvSpec) -> int:
+        replays = self.distillation.replays if section == "distillation" else 1
+        return round(replays * self.total_steps)
 
     def levels(self) -> tuple[LevelSettings, AdviceSettings]:
         return self.curriculum, self.advice

@@ -38,7 +38,8 @@ _TESTS = {
     "AdvisedStudentSuccess": (True, True),
     "StudentSuccess": (True, False),
 }
-_OWN_COLUMNS = tuple(f"Info-{x}" for x in (TEACHER_ACTION, "agreement", "is_success", "level"))
+_OWN_INFO = TEACHER_ACTION, "agreement", "is_success", "level"
+_OWN_COLUMNS = tuple(f"{kind}-{x}" for kind in ("Info", "InfoLast", "InfoSum") for x in _OWN_INFO)
 
 
 class CurriculumStage(PolicyGradientStage):

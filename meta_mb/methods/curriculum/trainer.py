@@ -9,6 +9,7 @@ from meta_mb.methods.curriculum.config import CurriculumSettings
 from meta_mb.methods.curriculum.policy import AdvisedPolicy
 from meta_mb.methods.curriculum.stage import CurriculumStage
 from meta_mb.policies import Policy
+from meta_mb.stages.evaluators import EvaluationProtocol
 from meta_mb.trainers.on_policy import PolicyGradientTrainer
 from meta_mb.workers import StageFactory
 
@@ -25,6 +26,9 @@ class CurriculumTrainer(PolicyGradientTrainer):
         return AdvisedPolicy(
             self.env.spec, self.settings.policy, self.settings.encoder, self.networks
         )
+
+    def evaluation(self) -> EvaluationProtocol:
+        return EvaluationProtocol()
 
     def learning(self) -> StageFactory:
         return partial(CurriculumStage, self.env, self.processor, self.algo, self.settings)

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from meta_mb.algos.algo import Update
-from meta_mb.algos.off_policy import ReplayAlgo, Stepped, polyak_update
+from meta_mb.algos.off_policy import ReplayAlgo, Stepped, polyak_update, scheduled
 from meta_mb.core import Params, Tree, UserError
 from meta_mb.core.arrays import Array, leading_size
 from meta_mb.core.settings import AdamSettings
@@ -100,7 +100,8 @@ class DHMBPO(ReplayAlgo):
         members, starts = self.model.elites(batch["model"]), batch["observations"]
         size = starts.shape[1] - starts.shape[1] % leading_size(members)  # equal parts for all
         given = {"model": members, "terminates": np.array(batch["terminates"])}
-        rows = {"observations": starts[:, :size], "reward_scale": batch["reward_scale"]}
+        rows = {name: x for name, x in batch.items() if name not in given}
+        rows["observations"] = starts[:, :size]
         update = super().update(params | given, state, rows, rng)
         update.metrics["Temperature"] = float(np.exp(update.params["log_temperature"][0]))
         return update._replace(params={name: update.params[name] for name in params})
@@ -175,7 +176,7 @@ class DHMBPO(ReplayAlgo):
             actor_loss,
             self.policy.trainable(params),
             state["actor"],
-            decay * settings.learning_rate,
+            decay * scheduled(settings.learning_rate, params),
             AdamSettings(max_gradient_norm=settings.max_gradient_norm),
         )
 
@@ -193,7 +194,7 @@ class DHMBPO(ReplayAlgo):
             critic_loss,
             self.critics.trainable(params),
             state["critics"],
-            decay * settings.critic_rate,
+            decay * scheduled(settings.critic_rate, params),
         )
 
         entropy = -tf.reduce_mean(rollout.log_likelihoods[0])

@@ -10,6 +10,7 @@ from meta_mb.core.settings import (
     ModelReplaySettings,
     ModelSettings,
     PolicySettings,
+    RateSettings,
     ReplaySettings,
     SamplingSettings,
     Section,
@@ -34,7 +35,7 @@ class DistributionSettings(Section):
 
 
 @dataclass(frozen=True)
-class DHMBPOSettings(DiscountSettings):
+class DHMBPOSettings(RateSettings, DiscountSettings):
     """The update of the actor and the critics, on training rollouts."""
 
     discount: float = setting(0.995, "discount factor γ", least=0, most=0.9999, aka="gamma")
@@ -119,6 +120,11 @@ class DHMBPORunSettings(ModelReplaySettings):
                 f"replay.minibatch_size ({self.replay.minibatch_size}) is below model.members "
                 f"({self.model.members}), and each member imagines a part of it; raise it"
             )
+
+    def situational(self) -> Iterator[Changes]:
+        yield from super().situational()
+        if self.algo.schedule != "constant":
+            yield {"algo": {"halving_updates": None}}
 
     def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
         """The discount looks over a fifth of an episode, as in TD-MPC2 (Hansen et al. 2024)."""

@@ -74,7 +74,7 @@ class DoubleHorizonStage(ModelReplayStage):
             "observations": rng.choice(self._imagined["observations"], shape),
             "model": self._model,
             "terminates": self._replay["terminated"].any(),
-            "reward_scale": self.train_state.reward_scale,
+            **self._scales(),
         }
         self._updates += self._updates_per_call
         update = self.train_state.update(batch, rng)

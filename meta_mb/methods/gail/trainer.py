@@ -10,6 +10,7 @@ from meta_mb.methods.gail.config import GAILSettings
 from meta_mb.methods.gail.discriminator import Discriminator
 from meta_mb.methods.gail.stage import ImitationStage
 from meta_mb.runs.episodes import read_episodes
+from meta_mb.stages.evaluators import EvaluationProtocol
 from meta_mb.trainers.on_policy import PolicyGradientTrainer
 from meta_mb.workers import StageFactory
 from meta_mb.workers.stage import InitialState
@@ -31,6 +32,10 @@ class GAILTrainer(PolicyGradientTrainer):
             self.env.spec, read_episodes(Path(path), self.env.spec, rewarded=False)
         )
         return dataclasses.replace(super().initial_state(), demonstrations=steps)
+
+    def evaluation(self) -> EvaluationProtocol:
+        """Its value function knows only the discriminator's rewards, so it is not fine-tuned."""
+        return EvaluationProtocol()
 
     def learning(self) -> StageFactory:
         components = self.env, self.processor, self.algo, self.discriminator

@@ -128,7 +128,7 @@ class XQC(SAC):
             return tf.reduce_mean(batch["weights"] * cross_entropy), (logits[:, :rows], statistics)
 
         weights, adam, (loss, (logits, statistics)) = gradient_step(
-            critic_loss, critics.trainable(params), state["critics"], self.settings.learning_rate
+            critic_loss, critics.trainable(params), state["critics"], self.learning_rate(params)
         )
         running = {k: _MOMENTUM * params[k] + (1 - _MOMENTUM) * x for k, x in statistics.items()}
         errors = critics.atoms.mean(logits, xp) - tf.reduce_sum(target * atoms, axis=-1)

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from meta_mb.algos.algo import Update
-from meta_mb.algos.off_policy import ReplayAlgo, Stepped, polyak_update
+from meta_mb.algos.off_policy import ReplayAlgo, Stepped, polyak_update, scheduled
 from meta_mb.core import Params, Tree, UserError
 from meta_mb.core.arrays import Array, leading_size, take
 from meta_mb.dynamics.ensemble import DynamicsEnsemble
@@ -91,7 +91,10 @@ class SVG(ReplayAlgo):
             return tf.reduce_mean(weights * tf.square(errors)), errors
 
         value, value_adam, (loss, errors) = gradient_step(
-            value_loss, self._value_weights(params), state["value"], settings.value_rate
+            value_loss,
+            self._value_weights(params),
+            state["value"],
+            scheduled(settings.value_rate, params),
         )
 
         def actor_loss() -> tuple[Array, Any]:
@@ -103,7 +106,10 @@ class SVG(ReplayAlgo):
             return settings.kl_weight * kl - masked_mean(weights * gains, sound), logged
 
         actor, actor_adam, (_, logged) = gradient_step(
-            actor_loss, self.policy.trainable(params), state["actor"], settings.learning_rate
+            actor_loss,
+            self.policy.trainable(params),
+            state["actor"],
+            scheduled(settings.learning_rate, params),
         )
         targets = polyak_update(state["targets"], value, settings.target_rate)
         state = {"targets": targets, "value": value_adam, "actor": actor_adam}

@@ -7,6 +7,7 @@ from meta_mb.core.settings import (
     ModelReplaySettings,
     ModelSettings,
     PolicySettings,
+    RateSettings,
     ReplaySettings,
     SamplingSettings,
     section,
@@ -17,7 +18,7 @@ from meta_mb.core.settings.presets import PLAIN_FIT, RAW_REWARDS, UNIT_NOISE, Ch
 
 
 @dataclass(frozen=True)
-class SVGSettings(DiscountSettings):
+class SVGSettings(RateSettings, DiscountSettings):
     """The stochastic value gradient."""
 
     hidden_sizes: tuple[int, ...] = setting(

@@ -1,0 +1,114 @@
+"""`evaluations/NAME.json`: what `meta-mb eval` has found of a run, kept beside it."""
+
+import json
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from meta_mb.core import UserError
+from meta_mb.core.secrets import without_secrets
+from meta_mb.core.settings.schema import dotted
+from meta_mb.runs.config_files import read_json
+from meta_mb.runs.files import check_output, replacing
+from meta_mb.runs.results import Run
+
+DEFAULT_NAME, ADAPT_STEPS, RETURN, TASK = "default", "adapt_steps", "mean_return", "task"
+_FOLDER, _TASK_OPTIONS = "evaluations", ("env", "env_kwargs", "horizon")
+
+
+def evaluation_file(run: Path, name: str) -> Path:
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w.=+-]{0,99}", name):
+        raise UserError(f"an evaluation's name is letters, digits and . = + - _, unlike {name!r}")
+    return run / _FOLDER / f"{name}.json"
+
+
+def evaluation_names(run: Path) -> list[str]:
+    return sorted(x.stem for x in (run / _FOLDER).glob("*.json"))
+
+
+def write_evaluation(
+    path: Path, result: Mapping[str, Any], options: Mapping[str, Any], n_timesteps: int
+) -> None:
+    """With the `options` that were given, and the real steps of the policy that was scored."""
+    stored = {"n_timesteps": n_timesteps, "options": without_secrets(options), **result}
+    check_output(path, (".json",))
+    with replacing(path) as file:
+        file.write(json.dumps(stored).encode() + b"\n")
+
+
+def with_evaluations(runs: Sequence[Run], name: str, parameter: str | None = None) -> list[Run]:
+    """The runs that have this evaluation, with its results in place of their logs.
+
+    There is a row for each step of adaptation or, after the last, for each value of the tasks'
+    `parameter`.
+    """
+    found, reasons, asked = [], [], dict[str, Run]()
+    for run in runs:
+        if not (path := evaluation_file(run.log.parent, name)).is_file():
+            others = ", ".join(evaluation_names(run.log.parent))
+            reasons.append(
+                f"{run.name} has no evaluation {name}" + f", only {others}" * bool(others)
+            )
+            continue
+        try:
+            stored = read_json(path)
+            options, steps = dotted(stored["options"]), int(stored["n_timesteps"])
+            table = _by_task(stored, parameter) if parameter else _by_step(stored)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise UserError(f"{path} is damaged; `meta-mb eval` writes it again") from error
+        if pd.Series(run.progress.get("n_timesteps"), dtype=float).max() > steps:
+            reasons.append(f"{run.name} has trained on since its evaluation {name}")
+            continue
+        if cut_at := stored.get("cut_at"):
+            cut = f"episodes that were cut after {cut_at} steps"
+            warnings.warn(f"the evaluation of {run.name} is of {cut}", stacklevel=1)
+        table.attrs["header"] = [*table.columns]
+        found.append(run._replace(settings=_as_evaluated(run.settings, options), progress=table))
+        asked.setdefault(json.dumps(options, sort_keys=True), run)
+    cure = "`meta-mb eval FOLDER` stores one for each run"
+    if not found:
+        raise UserError(f"{reasons[0]}; {cure}")
+    if reasons:
+        warnings.warn(f"{len(reasons)} run(s) left out: {reasons[0]}; {cure}", stacklevel=1)
+    if len(asked) > 1:
+        first, second, *_ = (f"{run.name} with {options}" for options, run in asked.items())
+        warnings.warn(f"runs were evaluated differently: {first}, but {second}", stacklevel=1)
+    return found
+
+
+def _as_evaluated(settings: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The task is the one that was scored on. That of training becomes a setting like any other."""
+    changed = {k: x for k, x in options.items() if k.partition(".")[0] in _TASK_OPTIONS}
+    kept = dict(settings)
+    for key in [x for x in settings if x.partition(".")[0] in _TASK_OPTIONS]:
+        if key in changed or changed.get("env", settings.get("env")) != settings.get("env"):
+            kept[f"trained.{key}"] = kept.pop(key)
+    return kept | changed | {f"eval.{k}": x for k, x in options.items() if k not in changed}
+
+
+def _by_step(stored: Mapping[str, Any]) -> pd.DataFrame:
+    returns = stored.get("returns_by_step", [stored[RETURN]])
+    columns = {ADAPT_STEPS: range(len(returns)), RETURN: returns}
+    if "success_rate" in stored:
+        columns["success_rate"] = stored.get("success_by_step", [stored["success_rate"]])
+    return pd.DataFrame(columns, dtype=float)
+
+
+def _by_task(stored: Mapping[str, Any], parameter: str) -> pd.DataFrame:
+    """Each number in a task is a column: `task`, `task.mass` or `task.goal.0`."""
+    returns = stored.get("returns_by_task", [])
+    tasks = [_numbers(task, TASK) for task in stored.get("tasks", [])]
+    rows = [task | {RETURN: each[-1]} for task, each in zip(tasks, returns, strict=True)]
+    table = pd.DataFrame(rows or {RETURN: []}, dtype=float)
+    return table.groupby(parameter, as_index=False).mean() if parameter in table else table
+
+
+def _numbers(value: Any, name: str) -> dict[str, float]:
+    if isinstance(value, dict | list):
+        parts = value.items() if isinstance(value, dict) else enumerate(value)
+        return {k: x for key, part in parts for k, x in _numbers(part, f"{name}.{key}").items()}
+    return {name: value} if isinstance(value, int | float) else {}
