@@ -20,7 +20,7 @@ def table(arguments: str) -> str:
     words: list[str] = []
     for word in shlex.split(arguments):
         files = sorted(_RESULTS.glob(word)) if word.endswith(".csv") else []
-        words += map(str, files or [word])
+        words += [str(file) for file in files] or [word]
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         if main(["table", *words, "--no-aggregate", "--out", str(out := Path(folder, "table.md"))]):
             raise ValueError(f"meta-mb table {arguments} failed")

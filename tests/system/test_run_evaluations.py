@@ -32,10 +32,10 @@ def pretrained(once):
 
 def test_a_policy_gradient_is_fine_tuned_on_the_tasks_that_a_meta_learner_gets(pretrained, trained):
     plain, meta = meta_mb.evaluate(pretrained, 6), meta_mb.evaluate(trained("rl2"), 6)
-    tuned = meta_mb.evaluate(pretrained, 6, adapt_steps=2, save_adapted="a.npz")
+    tuned = meta_mb.evaluate(pretrained, 6, adapt_steps=3, save_adapted="a.npz")
     assert plain["tasks"] == tuned["tasks"] == meta["tasks"]
     assert plain["returns_by_task"] == [x[:1] for x in tuned["returns_by_task"]]
-    assert tuned["returns_by_step"][::2] == [1, 3]  # no fixed choice pays on more than a third
+    assert tuned["returns_by_step"][::3] == [1, 3]  # no fixed choice pays on more than a third
     assert meta_mb.evaluate("a.npz", 2)["mean_return"] == 3
 
 

@@ -89,6 +89,7 @@ def test_a_models_loss_gets_its_predictions_in_the_environments_units(cell, rng)
     data |= dict.fromkeys(("rewards", "terminated", "begins"), np.zeros(shape, np.float32))
     flat = {name: x.reshape(-1, *x.shape[len(shape) :]) for name, x in data.items()}
     params = take(model.with_statistics(model.init(rng), flat), 0)
+    data["scored"] = np.ones(shape, bool)
     params, data = tf.nest.map_structure(tf.constant, (params, data))
     plain = model.loss(params, data)
     model.extra_loss = ExtraLoss(

@@ -50,6 +50,6 @@ def test_their_columns_get_our_names(path, rows):
 def test_they_are_drawn_beside_our_runs():
     Path("ours/params.json").write_text('{"method": "ppo", "env": "Pendulum-v1", "seed": 0}')
     runs = read_runs(".", ["AverageReturn"])
-    [(_, lines, _)], _ = curve_panels(runs, "n_timesteps", ["AverageReturn"], None)
-    ends = {label.split(",")[0]: line.y[-1] for label, line in lines.items()}
+    [panel], _ = curve_panels(runs, "n_timesteps", ["AverageReturn"], None)
+    ends = {label.split(",")[0]: line.y[-1] for label, line in panel.lines.items()}
     assert ends == {"ppo": -8, "sb3": -6.5, "vector": -3.5, "spinup/s0": -1.125}
