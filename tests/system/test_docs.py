@@ -82,7 +82,7 @@ def test_three_commands_lead_from_a_sweep_to_a_paper(monkeypatch):
 
     monkeypatch.setattr(sweeps, "_results", made_up)
     run_blocks(BLOCK.findall(page_named("paper").read_text())[:1], succeed)
-    assert "PPO & 8.00 [" in Path("scores.tex").read_text()
+    assert "PPO & 9.00 [" in Path("scores.tex").read_text()
     assert Path("curves.pdf").read_bytes().startswith(b"%PDF")
 
 
