@@ -1,6 +1,7 @@
 """Our statistics beside rliable's, and how often their intervals cover the truth.
 
-The scores are simulated, for 10 seeds on 5 tasks. This needs `pip install rliable 'arch<8'`.
+The scores are simulated, for 10 seeds on 5 tasks.
+This needs `pip install rliable 'arch<8' 'pandas<3'`.
 """
 
 from collections.abc import Callable, Iterator
