@@ -27,7 +27,7 @@ from meta_mb.runs.comparison import curve_panels
 from meta_mb.runs.files import PathLike, check_output
 from meta_mb.runs.plots import PLOT_FORMATS, Style, draw_curves, draw_frames, draw_predictions
 from meta_mb.runs.results import paths_of, read_runs
-from meta_mb.runs.snapshots import Snapshot, has_runs_below
+from meta_mb.runs.snapshots import LATEST, Snapshot, has_runs_below
 from meta_mb.samplers.sampler import Sampler
 from meta_mb.stages.channels import MODEL
 
@@ -86,6 +86,8 @@ def diagnose(
     results = {}
     for run in (folders := run_folders(paths)):
         try:
+            if not (run / LATEST).exists():
+                raise _NoModelError(f"{run} has no snapshot yet")
             results[run] = measured(run).result(by_observation)
         except _NoModelError as error:
             if run == folders[-1] and not results:

@@ -35,6 +35,11 @@ def with_loss(
     if not losses or not all(map(callable, losses.values())):
         raise UserError("with_loss needs a function (batch, outputs) as policy=, model= or both")
     base_settings: Any = base.settings
+    if hasattr(base_settings, "loss_weight"):
+        raise UserError(
+            "this method has a loss of yours already. Call with_loss once, with a function that "
+            "adds up the terms; it takes policy= and model= together"
+        )
     base_trainer: Any = base.trainer_class()
 
     @dataclasses.dataclass(frozen=True)

@@ -24,10 +24,10 @@ from meta_mb.runs.outcome import warn_if_cut
 from meta_mb.runs.plots import draw_curves
 from meta_mb.runs.profiles import draw_profiles
 from meta_mb.runs.results import Run, read_runs
-from meta_mb.runs.score_table import TableOptions, run_scores, summarized
-from meta_mb.runs.scores import Measure
+from meta_mb.runs.score_table import TableOptions, summarized
+from meta_mb.runs.scores import Measure, run_scores
 from meta_mb.runs.summary import mean_and_std, rounded
-from meta_mb.runs.table_formats import grid_of
+from meta_mb.runs.table_formats import layout_of
 
 Groups = Mapping[str, Sequence[Run]]
 
@@ -96,8 +96,8 @@ def _comparison(runs: Sequence[Run], by: Sequence[str] | None, scratch: Path) ->
         try:
             scores, measure = run_scores(runs, Measure(evaluation=name), by)
             scaled = normalized(scores, "min-max")
-            grid = grid_of(summarized(scores, measure, TableOptions(), scaled))
-            yield from (page.table(grid.header, grid.rows), page.element("p", grid.caption))
+            layout = layout_of(summarized(scores, measure, TableOptions(), scaled))
+            yield from (page.table(layout.header, layout.rows), page.element("p", layout.caption))
             evaluated = with_evaluations(runs, name) if name else []
             if any(len(run.progress) > 1 for run in evaluated):
                 yield _figure(evaluated, ADAPT_STEPS, RETURN, by, scratch)

@@ -27,7 +27,7 @@ from meta_mb.runs.evaluations import DEFAULT_NAME, evaluation_file, write_evalua
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.record import component_names
 from meta_mb.runs.results import paths_of
-from meta_mb.runs.snapshots import LATEST
+from meta_mb.runs.snapshots import BEST, LATEST
 from meta_mb_envs import usable_cores
 
 _FOR_ONE_RUN = ("snapshot", "save_adapted", "video", "on_score")
@@ -42,6 +42,7 @@ def evaluate_runs(
     *runs: PathLike | Iterable[PathLike],
     name: str = DEFAULT_NAME,
     jobs: int | None = None,
+    best: bool = False,
     quiet: bool = False,
     **options: Any,
 ) -> list[dict[str, Any]]:
@@ -53,9 +54,11 @@ def evaluate_runs(
     Args:
         runs: Run folders, or folders with such below them.
         jobs: Runs at a time; by default one for each core. Runs that may share a robot take turns.
+        best: Score each run's `best.npz` instead.
         options: For all runs, as for `evaluate`.
     """
     folders, options = run_folders(*runs), _checked(options)
+    options |= {"best": True} if best else {}
     files = {str(x): evaluation_file(x, name) for x in folders}
     at_once = min(len(folders), _Options().merged({"jobs": jobs}).jobs or usable_cores())
     remember_named({x: options.get(x) for x in ("env", "env_kwargs", "level")})
@@ -145,7 +148,11 @@ def _simulator(run: Path, options: Mapping[str, Any]) -> Any:
 def _score(run: str, file: Path, options: dict[str, Any], registered: Any = None) -> dict[str, Any]:
     """`registered` is the environment's id, which brings its registration to another process."""
     steps = read_snapshot(run, "policy/").counters["n_timesteps"]
-    result, shown = evaluate(run, **options), dict(options)
+    shown, options = dict(options), dict(options)
+    snapshot = Path(run, LATEST.with_name(BEST)) if options.pop("best", False) else Path(run)
+    if not snapshot.exists():
+        raise UserError(f"it has no {BEST}; training keeps one with --snapshots.mode best")
+    result = evaluate(snapshot, **options)
     if callable(shown.get("env")):
         shown |= component_names(env=shown["env"])
     incidental = ("trust", "env_instances")

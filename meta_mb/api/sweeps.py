@@ -143,6 +143,14 @@ def _finished(request: Request, folder: Path, dropped: set[str]) -> Outcome | No
             f"this sweep and the run in {folder} differ in {', '.join(differences)}; "
             "choose another --out"
         )
+    given = dotted(request.changes)
+    chosen = [x for x in given if x.endswith(".schedule") and f"{x}_steps" in old.keys() - given]
+    for name in chosen:
+        if new[name] != "constant" and asked.total_steps != stored.total_steps:
+            raise UserError(
+                f"the {name} of {folder} spans the budget that it began with, unlike a new run's; "
+                f"add --{name}-steps {old[f'{name}_steps']}, or choose another --out"
+            )
     outcome = read_outcome(folder)
     if outcome and outcome.stopped and asked.total_steps <= stored.total_steps:
         return outcome

@@ -29,11 +29,12 @@ def evaluate(parser: Parser, arguments: list[str]) -> None:
     many = parser.add_argument_group("several runs")
     many.add_argument("--name", metavar="NAME", help="store results as evaluations/NAME.json")
     many.add_argument("--jobs", metavar="N", help="runs at a time (default: one for each core)")
+    many.add_argument("--best", action="store_true", help="score best.npz, not the newest snapshot")
     flags = parser.parse(arguments)
     plot, as_json = (flags.pop(name, None) for name in ("plot", "json"))
     if plot is not None:
         check_output(Path(plot), PLOT_FORMATS)
-    if _are_many(paths := flags.pop("snapshot")) or flags.keys() & {"name", "jobs"}:
+    if _are_many(paths := flags.pop("snapshot")) or flags.keys() & {"name", "jobs", "best"}:
         _evaluate_runs(paths, flags, plot, bool(as_json))
         return
     [flags["snapshot"]] = paths
@@ -53,26 +54,23 @@ def _evaluate_runs(
     paths: list[str], flags: dict[str, Any], plot: str | None, as_json: bool
 ) -> None:
     from meta_mb.runs.evaluations import DEFAULT_NAME  # these load pandas
-    from meta_mb.runs.table_formats import grid_of, markdown
+    from meta_mb.runs.results import read_runs
+    from meta_mb.runs.table_formats import layout_of, markdown
 
-    rows, name = (
-        meta_mb.evaluate_runs(paths, quiet=as_json, **flags),
-        flags.get("name", DEFAULT_NAME),
-    )
-    scored, told = [row["run"] for row in rows if "error" not in row], []
+    rows = meta_mb.evaluate_runs(paths, quiet=as_json, **flags)
+    name, lines = flags.get("name", DEFAULT_NAME), []
+    scored = [row["run"] for row in rows if "error" not in row]
+    if scored and all(run.is_unfinished for run in read_runs(scored, ["n_timesteps"])):
+        scored, lines = [], ["None has finished, so there is no table of them yet."]
     if scored and not as_json:
-        grid = grid_of(meta_mb.table(scored, evaluation=name))
-        again = ["meta-mb", "table", *paths, "--evaluation", name, "--out", "FILE"]
-        told = [
-            "",
-            markdown(grid, is_padded=True),
-            grid.caption,
-            f"To save it: {shlex.join(again)}",
-        ]
+        layout = layout_of(meta_mb.table(scored, evaluation=name))
+        again = shlex.join(["meta-mb", "table", *paths, "--evaluation", name, "--out", "FILE"])
+        lines = ["", markdown(layout, is_padded=True), layout.caption, f"To save it: {again}"]
     if scored and (plot or any(len(row.get("returns_by_step", ())) > 1 for row in rows)):
-        out = plot or Path(paths[0] if len(paths) == 1 else "", "adaptation.png")
-        told.append(f"Plot: {meta_mb.plot(scored, out=out, evaluation=name)}")
-    print(json.dumps(rows) if as_json else "\n".join(told), flush=True)
+        file = "adaptation.png" if name == DEFAULT_NAME else f"adaptation-{name}.png"
+        out = plot or Path(paths[0] if len(paths) == 1 else "", file)
+        lines.append(f"Plot: {meta_mb.plot(scored, out=out, evaluation=name)}")
+    print(json.dumps(rows) if as_json else "\n".join(lines), flush=True)
     if failed := [row for row in rows if "error" in row]:
         first = f"The first was {failed[0]['run']}: {failed[0]['error']}"
         raise RunError(f"{len(failed)} of {len(rows)} runs could not be scored. {first}")

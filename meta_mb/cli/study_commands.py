@@ -49,7 +49,7 @@ def sweep(parser: Parser, arguments: list[str]) -> None:
 
 def table(parser: Parser, arguments: list[str]) -> None:
     """Compare methods on tasks, with intervals over seeds, as Markdown, CSV or LaTeX."""
-    from meta_mb.runs.table_formats import grid_of, markdown  # this loads pandas
+    from meta_mb.runs.table_formats import layout_of, markdown  # this loads pandas
 
     _add_runs(parser, "run folders, folders of them, log files, or CSV files of scores")
     _add_comparing(parser)
@@ -69,8 +69,8 @@ def table(parser: Parser, arguments: list[str]) -> None:
     add("--out", metavar="FILE", help=".md, .csv or .tex; the last needs the package booktabs")
     add("--profile", metavar="FILE", help="draw performance profiles, as .png, .svg or .pdf")
     flags = _parsed(parser, arguments)
-    grid = grid_of(meta_mb.table(flags.pop("runs"), **flags))
-    print(markdown(grid, is_padded=True), grid.caption, sep="\n")
+    layout = layout_of(meta_mb.table(flags.pop("runs"), **flags))
+    print(markdown(layout, is_padded=True), layout.caption, sep="\n")
     for name, path in {"Table": flags.get("out"), "Profiles": flags.get("profile")}.items():
         if path:
             print(f"{name}: {path}")

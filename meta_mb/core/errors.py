@@ -2,7 +2,7 @@
 
 import difflib
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 
@@ -37,6 +37,11 @@ def suggest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence that offers the known word nearest to a misspelt one, or nothing."""
     nearest = difflib.get_close_matches(word, list(known), n=1, cutoff=cutoff)
     return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def missing_column(source: object, name: str, header: Sequence[str]) -> UserError:
+    hint = suggest(name, header) or f" It has {', '.join(filter(None, header))}."
+    return UserError(f"{source} has no column {name}.{hint}")
 
 
 def describe(error: BaseException) -> str:

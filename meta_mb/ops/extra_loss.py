@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from meta_mb.core import Params, UserError
 from meta_mb.core.arrays import Array
+from meta_mb.core.errors import describe
 from meta_mb.ops.masked import masked, masked_mean
 
 
@@ -94,15 +95,45 @@ class ExtraLoss:
 
     def __call__(self, batch: LossBatch, outputs: PolicyOutputs | ModelOutputs) -> Array:
         """Its value before weighting."""
-        loss = self.function(batch, outputs)
+        name, sources = getattr(self.function, "__name__", "your loss"), _tensors(outputs)
+        with tf.GradientTape() as tape:
+            tape.watch(sources)
+            try:
+                loss = self.function(batch, outputs)
+            except UserError:
+                raise
+            except Exception as error:
+                raise UserError(f"{name} failed: {describe(error)}. {_hint(outputs)}") from error
         if not tf.is_tensor(loss) or loss.shape != () or not loss.dtype.is_floating:
-            name = getattr(self.function, "__name__", "your loss")
             given = f"{loss.dtype.name} of shape {loss.shape}" if tf.is_tensor(loss) else None
             raise UserError(
                 f"{name} must return one floating-point number as a tensor, such as "
                 f"batch.mean(x) gives, not a {given or type(loss).__name__}"
             )
+        if self.weight and all(x is None for x in tape.gradient(loss, sources)):
+            raise UserError(
+                f"{name} has no gradient, so it would teach nothing. The batch is fixed data; "
+                "make the loss depend on its second argument, the network's outputs"
+            )
         return tf.cast(loss, tf.float32)
+
+
+def _tensors(outputs: PolicyOutputs | ModelOutputs) -> list[Array]:
+    """All through which a gradient can reach the weights."""
+    if isinstance(outputs, ModelOutputs):
+        found = [outputs.next_observations]
+    else:
+        found = [*outputs.distribution.values()]
+        found += _tensors(outputs.unadapted) if outputs.unadapted else []
+    return [x for x in (*found, *outputs.weights.values()) if tf.is_tensor(x)]
+
+
+def _hint(outputs: PolicyOutputs | ModelOutputs) -> str:
+    hint = "It is called with (batch, outputs) and compiled, so it has tensors and no NumPy arrays"
+    if isinstance(outputs, ModelOutputs):
+        return hint
+    meta = "" if outputs.unadapted else ", and only a meta-update has `unadapted`"
+    return f"{hint}. This policy's distribution has {' and '.join(outputs.distribution)}{meta}"
 
 
 def as_rows(x: Array, valid: Array) -> Array:

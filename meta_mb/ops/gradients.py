@@ -39,6 +39,6 @@ def check_finite(arrays: Params) -> Params:
     if not all(np.isfinite(value).all() for value in arrays.values()):
         raise RunError(
             "a gradient became NaN or infinite. Look for huge rewards or observations, "
-            "or lower the step sizes."
+            "and at any loss of your own, or lower the step sizes."
         )
     return arrays

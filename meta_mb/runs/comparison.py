@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from meta_mb.core import UserError
-from meta_mb.core.errors import suggest
+from meta_mb.core.errors import missing_column
 from meta_mb.core.settings import Section, setting
 from meta_mb.runs.aggregates import STATISTICS
 from meta_mb.runs.curves import Curve, combined, run_curve
@@ -17,7 +17,7 @@ from meta_mb.runs.evaluations import ADAPT_STEPS, RETURN, TASK, with_evaluations
 from meta_mb.runs.files import PathLike, check_output, write_csv
 from meta_mb.runs.groups import differing, grouped, relabelled, setting_named, split
 from meta_mb.runs.plots import PLOT_FORMATS, Panel, Style, draw_curves
-from meta_mb.runs.results import Run, read_runs
+from meta_mb.runs.results import Run, check_is_no_input, note_left_out, read_runs
 
 _SHORT_NAMES = {"steps": "n_timesteps", "time": "Time"}
 _MOST_PANELS = 48
@@ -95,8 +95,7 @@ def plot(
     panels = _relabelled(panels, labels or {})
     if csv is not None:
         check_output(Path(csv), (".csv",))
-        if Path(csv).resolve() in {run.log.resolve() for run in found}:
-            raise UserError(f"{csv} is one of the logs to draw; write the curves elsewhere")
+        check_is_no_input(Path(csv), [run.log for run in found])
     if ax is None:
         check_output(Path(out), PLOT_FORMATS)
     draw_curves(Path(out) if ax is None else _axes(ax, len(panels)), x, panels, style, width)
@@ -142,18 +141,14 @@ def _run_curves(runs: Sequence[Run], x: str, y: str, window: int) -> dict[Path, 
     for run in runs:
         table, header = run.progress, run.progress.attrs.get("header")
         if header and (missing := [name for name in (x, y) if name not in table]):
-            hint = suggest(missing[0], header) or f" It has {', '.join(header)}."
-            reasons.append(f"{run.name} has no column {missing[0]}.{hint}")
+            reasons.append(str(missing_column(run.name, missing[0], header)))
         elif table.empty:
             reasons.append(f"{run.name} has no rows yet")
         elif len((curve := run_curve(table[x].to_numpy(), table[y].to_numpy(), window)).x):
             curves[run.log] = curve
         else:
             reasons.append(f"{run.name} has no value of {y} yet")
-    if not curves:
-        raise UserError(reasons[0])
-    if reasons:
-        warnings.warn(f"{len(reasons)} run(s) left out: {reasons[0]}", stacklevel=1)
+    note_left_out(reasons, bool(curves))
     return curves
 
 

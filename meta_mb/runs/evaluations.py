@@ -14,7 +14,7 @@ from meta_mb.core.secrets import without_secrets
 from meta_mb.core.settings.schema import dotted
 from meta_mb.runs.config_files import read_json
 from meta_mb.runs.files import check_output, replacing
-from meta_mb.runs.results import Run
+from meta_mb.runs.results import Run, note_left_out
 
 DEFAULT_NAME, ADAPT_STEPS, RETURN, TASK = "default", "adapt_steps", "mean_return", "task"
 _FOLDER, _TASK_OPTIONS = "evaluations", ("env", "env_kwargs", "horizon")
@@ -41,7 +41,7 @@ def write_evaluation(
 
 
 def with_evaluations(runs: Sequence[Run], name: str, parameter: str | None = None) -> list[Run]:
-    """The runs that have this evaluation, with its results in place of their logs.
+    """The finished runs that have this evaluation, with its results in place of their logs.
 
     There is a row for each step of adaptation or, after the last, for each value of the tasks'
     `parameter`.
@@ -50,9 +50,11 @@ def with_evaluations(runs: Sequence[Run], name: str, parameter: str | None = Non
     for run in runs:
         if not (path := evaluation_file(run.log.parent, name)).is_file():
             others = ", ".join(evaluation_names(run.log.parent))
-            reasons.append(
-                f"{run.name} has no evaluation {name}" + f", only {others}" * bool(others)
-            )
+            only = f", only {others}" if others else ""
+            reasons.append(f"{run.name} has no evaluation {name}{only}")
+            continue
+        if run.is_unfinished:
+            reasons.append(f"{run.name} has not finished")
             continue
         try:
             stored = read_json(path)
@@ -69,11 +71,7 @@ def with_evaluations(runs: Sequence[Run], name: str, parameter: str | None = Non
         table.attrs["header"] = [*table.columns]
         found.append(run._replace(settings=_as_evaluated(run.settings, options), progress=table))
         asked.setdefault(json.dumps(options, sort_keys=True), run)
-    cure = "`meta-mb eval FOLDER` stores one for each run"
-    if not found:
-        raise UserError(f"{reasons[0]}; {cure}")
-    if reasons:
-        warnings.warn(f"{len(reasons)} run(s) left out: {reasons[0]}; {cure}", stacklevel=1)
+    note_left_out(reasons, bool(found), ". Run `meta-mb eval FOLDER` once they have finished")
     if len(asked) > 1:
         first, second, *_ = (f"{run.name} with {options}" for options, run in asked.items())
         warnings.warn(f"runs were evaluated differently: {first}, but {second}", stacklevel=1)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from meta_mb.core import UserError
 from meta_mb.core.errors import suggest
@@ -38,6 +39,31 @@ def grouped(runs: Sequence[Run], by: Sequence[str] | None = None) -> dict[str, l
 
     No group mixes tasks or lengths of training, and none has one seed of an experiment twice.
     """
+    return _labelled(_divided(runs, by))
+
+
+def grouped_by_task(
+    runs: Sequence[Run], by: Sequence[str] | None
+) -> dict[str, dict[str, list[Run]]]:
+    """Each task's groups. A setting that splits a method on any task is in its name on all."""
+    parts = {task: _divided(own, by) for task, own in _by_task(runs).items()}
+    names = defaultdict[Any, list[str]](list)
+    for part in itertools.chain(*parts.values()):
+        names[_value(part.runs[0], "method")] += part.names
+    return {
+        task: _labelled(x._replace(names=names[_value(x.runs[0], "method")]) for x in own)
+        for task, own in parts.items()
+    }
+
+
+class _Part(NamedTuple):
+    """Runs that belong together, and the settings that tell them from the others."""
+
+    runs: Sequence[Run]
+    names: list[str]
+
+
+def _divided(runs: Sequence[Run], by: Sequence[str] | None) -> list[_Part]:
     leading = ["method"] if by is None else [setting_named(runs, name) for name in by]
     order = [*(x for x in leading if x in _PLACES), *_TASK, *leading]
     order += ["preset", *_LENGTH] if by is None else _LENGTH
@@ -45,12 +71,12 @@ def grouped(runs: Sequence[Run], by: Sequence[str] | None = None) -> dict[str, l
     def rank(name: str) -> int:
         return next((n for n, x in enumerate(order) if x in (name, name.split(".")[0])), len(order))
 
-    def divide(part: Sequence[Run], names: list[str]) -> Iterator[tuple[str, Sequence[Run]]]:
+    def divide(part: Sequence[Run], names: list[str]) -> Iterator[_Part]:
         """By one more setting at a time, so that labels stay short."""
         left = [*(x for x in leading if x in _PLACES and x not in names), *_unequal(part)]
         left = [x for x in left if rank(x) < len(order) or (by is None and not _is_incidental(x))]
         if not left:
-            yield _label(part[0], [*leading, *names]) or part[0].name, part
+            yield _Part(part, [*leading, *names])
             return
         name = min(left, key=rank)
         for each in _partition(part, lambda run: _value(run, name)).values():
@@ -58,15 +84,20 @@ def grouped(runs: Sequence[Run], by: Sequence[str] | None = None) -> dict[str, l
 
     bare = [run for run in runs if by is None and run.settings.keys() == set(_PLACES)]
     rest = [run for run in runs if by is not None or run.settings.keys() != set(_PLACES)]
+    return [*(divide(rest, []) if rest else ()), *(_Part([x], []) for x in bare)]
+
+
+def _labelled(parts: Iterable[_Part]) -> dict[str, list[Run]]:
     groups: dict[str, list[Run]] = {}
-    for label, part in [*(divide(rest, []) if rest else ()), *((x.name, [x]) for x in bare)]:
+    for part, names in parts:
+        label = _label(part[0], names) or part[0].name
         for repeat, group in _repeats(part).items():
             name = label + f", repeat {repeat}" * (repeat > 1)
             groups[f"{name} ({group[0].name})" if name in groups else name] = group
     return groups
 
 
-def by_task(runs: Sequence[Run]) -> dict[str, list[Run]]:
+def _by_task(runs: Sequence[Run]) -> dict[str, list[Run]]:
     """The runs by their environment and, where they differ in those, its arguments and horizon."""
     tasks: dict[str, list[Run]] = {}
     for same_env in _partition(runs, lambda run: _value(run, "env")).values():

@@ -21,19 +21,19 @@ def normalized(scores: pd.DataFrame, how: Normalization) -> pd.DataFrame:
     by_task = scores.groupby("env", observed=True)[SCORE]
     if how == "min-max":
         name, low, high = "min-max", by_task.transform("min"), by_task.transform("max")
-        told = "normalised so that each task's lowest run here has 0, and its highest 1"
+        scaling = "normalised so that each task's lowest run here has 0, and its highest 1"
     elif how == "none":
         name, low, high = "raw", scores[SCORE] * 0, scores[SCORE] * 0 + 1
-        told = "as they are"
+        scaling = "as they are"
     else:
         ranges = _ranges(how, [*scores["env"].cat.categories])
         low, high = (
             scores["env"].astype(str).map({k: x[i] for k, x in ranges.items()}) for i in (0, 1)
         )
         each = "; ".join(f"{env}: {x[0]:g} and {x[1]:g}" for env, x in ranges.items())
-        name, told = "normalised", f"normalised so that these become 0 and 1: {each}"
+        name, scaling = "normalised", f"normalised so that these become 0 and 1: {each}"
     scaled = scores.assign(**{SCORE: ((scores[SCORE] - low) / (high - low)).fillna(0.5)})
-    scaled.attrs = {"name": name, "caption": f"The aggregate is over all tasks' scores, {told}."}
+    scaled.attrs = {"name": name, "caption": f"The aggregate is over all tasks' scores, {scaling}."}
     return scaled
 
 

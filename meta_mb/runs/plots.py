@@ -77,10 +77,11 @@ def draw_curves(
     """Draw panels of curves into a file, or into Matplotlib axes. A label has one colour in all."""
     numbers: dict[str, int] = {}
     with _panels(target, len(panels), columns, 4.6, style) as grid:
+        taken = max(len(axes.lines) for axes in grid)  # colours that the user's own lines have
         for axes, panel in zip(grid, panels, strict=True):
             first = len(axes.lines)  # the user's own come before ours
             for label, curve in panel.lines.items():
-                _draw_line(axes, curve, first + numbers.setdefault(label, len(numbers)))
+                _draw_line(axes, curve, taken + numbers.setdefault(label, len(numbers)))
             _draw_legend(axes, panel, first)
             ylabel = _AXIS_LABELS.get(panel.label, panel.label)
             axes.set_ylabel(ylabel if style.ylabel is None else style.ylabel, parse_math=False)
@@ -199,10 +200,14 @@ def _make_logarithmic(axes: Any, name: str) -> None:
     """With plain numbers at the ticks, since no text here is read as mathematics."""
     from matplotlib.ticker import LogFormatter
 
+    class Plain(LogFormatter):
+        def __call__(self, x: float, pos: int | None = None) -> str:
+            return super().__call__(x, pos) and f"{x:g}"
+
     axes.set(**{f"{name}scale": "log"})
     axis = getattr(axes, f"{name}axis")
     axis.set_major_formatter("{x:g}")
-    axis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0.4)))
+    axis.set_minor_formatter(Plain(minor_thresholds=(1, 0.4)))
 
 
 def _in_thousands(steps: float) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from meta_mb.core import UserError
@@ -18,6 +19,7 @@ from meta_mb.runs.monitors import first_line, monitors_in, read_monitors, start_
 from meta_mb.runs.outcome import Outcome, read_outcome
 from meta_mb.runs.progress import read_log
 
+_MOST_REASONS = 10
 _NOT_SETTINGS = ("format_version", "versions")
 _FUNCTIONS = ("components.env", "components.reward", "components.terminated")
 # Names that many functions share: of a lambda, closure or partial, of an object or its method.
@@ -36,6 +38,14 @@ class Run(NamedTuple):
     settings: dict[str, Any]
     progress: pd.DataFrame
     outcome: Outcome | None
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether its log ends before its budget. Another library's log states no budget."""
+        total = self.settings.get("total_steps", 0)
+        if self.outcome or not isinstance(total, int):
+            return False
+        return bool(np.nanmax([0, *self.progress.get("n_timesteps", ())]) < total)
 
 
 def load_progress(*runs: PathLike | Iterable[PathLike]) -> pd.DataFrame:
@@ -82,6 +92,23 @@ def read_runs(
 
 def paths_of(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     return [*map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def note_left_out(reasons: Sequence[str], any_kept: bool, cure: str = "") -> None:
+    """Warn of the runs that cannot be used, or refuse if none can."""
+    if not any_kept:
+        raise UserError(reasons[0] + cure)
+    if reasons:
+        listing = "; ".join(reasons[:_MOST_REASONS])
+        listing += "; and more" if len(reasons) > _MOST_REASONS else ""
+        warnings.warn(f"{len(reasons)} run(s) left out: {listing}{cure}", stacklevel=1)
+
+
+def check_is_no_input(out: Path, inputs: Iterable[Path]) -> None:
+    """Refuse to write a table over a file that is read, or over any run's log."""
+    is_log = out.name.lower().endswith(("progress.csv", "monitor.csv"))
+    if out.exists() and (is_log or out.resolve() in map(Path.resolve, inputs)):
+        raise UserError(f"{out} is one of the logs or tables to read; write the result elsewhere")
 
 
 def _logs_in(folder: Path) -> list[Path]:

@@ -1,6 +1,5 @@
 """Methods against tasks, with intervals over seeds."""
 
-import dataclasses
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,20 +14,13 @@ from meta_mb.core.settings import Section, setting
 from meta_mb.runs.aggregates import STATISTICS, interval, probability_of_improvement
 from meta_mb.runs.comparison import listed
 from meta_mb.runs.files import PathLike, check_output
-from meta_mb.runs.groups import check_known, relabelled, setting_named
+from meta_mb.runs.groups import check_known, relabelled
 from meta_mb.runs.normalization import Normalization, normalized
 from meta_mb.runs.plots import PLOT_FORMATS
 from meta_mb.runs.profiles import draw_profiles
-from meta_mb.runs.results import Run, paths_of, read_runs
-from meta_mb.runs.scores import (
-    LABELS,
-    SCORE,
-    Measure,
-    has_final_score,
-    is_score_file,
-    read_score_file,
-    scores_of_runs,
-)
+from meta_mb.runs.results import check_is_no_input, paths_of, read_runs
+from meta_mb.runs.score_files import is_score_file, read_score_file
+from meta_mb.runs.scores import LABELS, SCORE, Measure, ordered, run_scores
 from meta_mb.runs.table_formats import IMPROVEMENT, TABLE_FORMATS, write_table
 
 
@@ -96,8 +88,8 @@ def table(
     for path, formats in ((out, TABLE_FORMATS), (profile, PLOT_FORMATS)):
         if path is not None:
             check_output(Path(path), formats)
-    if out is not None and Path(out).resolve() in map(Path.resolve, paths):
-        raise UserError(f"{out} is one of the tables to read; write the result elsewhere")
+    if out is not None:
+        check_is_no_input(Path(out), paths)
     measure = Measure(column, options.at, evaluation, [x for x in listed(also) if x != column])
     scores, what = _read(paths, measure, None if group_by is None else listed(group_by))
     names = relabelled([*scores["method"], *scores["env"]], labels)
@@ -121,14 +113,9 @@ def summarized(
     """What `table` returns, from a row for each run. Only the `scaled` scores are aggregated."""
     names, further = names or {}, [x for x in scores if x not in (*LABELS, SCORE)]
     tasks, methods = (list(scores[x].cat.categories) for x in ("env", "method"))
-    old_names = {new: old for old, new in names.items() if old in methods}
-    if (baseline := options.baseline) is not None:
-        check_known(
-            baseline := baseline if baseline in methods else old_names.get(baseline, baseline),
-            methods,
-        )
+    baseline = None if options.baseline is None else _named(options.baseline, methods, names)
     parts = [(names.get(x, x), scores[scores["env"] == x], further) for x in tasks]
-    if is_aggregated := scaled is not None and len(tasks) > 1:
+    if scaled is not None and len(tasks) > 1:
         parts.append((f"aggregate ({scaled.attrs['name']})", scaled, []))
     result = pd.DataFrame(
         {"method": names.get(method, method), "env": env} | entry
@@ -140,8 +127,10 @@ def summarized(
             f"the labels give {twice['method'].iloc[0]} twice on {twice['env'].iloc[0]}"
         )
     what = {"mean": "Mean", "iqm": "Interquartile mean (IQM)"}[options.statistic]
-    caption = [f"{what} over seeds of {measure}, with its 95% stratified bootstrap interval."]
-    caption += [scaled.attrs["caption"]] if is_aggregated and scaled is not None else []
+    spread = ", with its 95% stratified bootstrap interval" if result["low"].notna().any() else ""
+    caption = [f"{what} over seeds of {measure}{spread}."]
+    if scaled is not None and result["env"].nunique() > len(tasks):
+        caption.append(scaled.attrs["caption"])
     if baseline is not None:
         better = "lower" if options.lower_is_better else "higher"
         rival = names.get(baseline, baseline)
@@ -149,17 +138,6 @@ def summarized(
     result.attrs = {"caption": " ".join(caption), "rows": options.rows, "digits": options.digits}
     result.attrs |= {"methods": [names.get(x, x) for x in methods], "also": further}
     return result
-
-
-def run_scores(
-    runs: Sequence[Run], measure: Measure, by: Sequence[str] | None
-) -> tuple[pd.DataFrame, Measure]:
-    """The scores, and what they are. Where no run has a final one, the last return stands in."""
-    if measure.is_final and not any(map(has_final_score, runs)):
-        measure = dataclasses.replace(measure, column=measure.logged)
-    return _ordered(
-        scores_of_runs(runs, measure, by and [setting_named(runs, x) for x in by])
-    ), measure
 
 
 def _read(
@@ -177,15 +155,17 @@ def _read(
     twice = scores[scores.duplicated([*LABELS]) & scores["seed"].notna()]
     if files and len(twice):
         method, env, seed = twice[[*LABELS]].iloc[0]
-        raise UserError(f"{method} has seed {seed:g} twice on {env}; give each experiment a name")
-    return _ordered(scores), what
+        raise UserError(f"{method} has seed {seed} twice on {env}; give each experiment a name")
+    if absent := [x for x in measure.also if scores[x].isna().all()]:
+        raise UserError(f"none of these runs has a value of {absent[0]}")
+    return ordered(scores), what
 
 
-def _ordered(scores: pd.DataFrame) -> pd.DataFrame:
-    """With methods and tasks as categories, in the order in which they come."""
-    labels = {x: [*map(str, scores[x])] for x in LABELS[:2]}
-    scores = scores.assign(**{k: pd.Categorical(x, [*dict.fromkeys(x)]) for k, x in labels.items()})
-    return scores.sort_values("seed", kind="stable", key=lambda x: pd.to_numeric(x, "coerce"))
+def _named(asked: str, known: Sequence[str], names: Mapping[str, str]) -> str:
+    """The method or task that the user means, by its own name or by its new one."""
+    own = {names.get(x, x): x for x in known} | {x: x for x in known}
+    check_known(asked, own)
+    return own[asked]
 
 
 def _chosen(
@@ -194,8 +174,8 @@ def _chosen(
     """The rows that have the values asked for. If none are, those that were renamed lead."""
     known = [*scores[column].cat.remove_unused_categories().cat.categories]
     order = [x for x in names if x in known and names[x] != x] + known
-    for name in (order := order if asked is None else listed(asked)):
-        check_known(name, known)
+    if asked is not None:
+        order = [_named(x, known, names) for x in listed(asked)]
     kept = scores[scores[column].isin(order)]
     kept = kept.assign(**{column: kept[column].cat.set_categories([*dict.fromkeys(order)])})
     return kept.assign(**{x: kept[x].cat.remove_unused_categories() for x in LABELS[:2]})

@@ -1,24 +1,19 @@
-"""One score for each run: the final one, a logged value, a stored evaluation or a file's row."""
+"""One score for each run: the final one, a logged value or a stored evaluation's."""
 
-import re
+import dataclasses
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from meta_mb.core import UserError
-from meta_mb.core.errors import suggest
-from meta_mb.core.secrets import redacted
-from meta_mb.runs.evaluations import ADAPT_STEPS, RETURN, with_evaluations
-from meta_mb.runs.groups import by_task, grouped
+from meta_mb.core.errors import missing_column
+from meta_mb.runs.evaluations import ADAPT_STEPS, DEFAULT_NAME, RETURN, with_evaluations
+from meta_mb.runs.groups import grouped_by_task, setting_named
 from meta_mb.runs.outcome import warn_if_cut
-from meta_mb.runs.progress import spellings
-from meta_mb.runs.results import Run
-from meta_mb.runs.tables import header_of, read_table
+from meta_mb.runs.results import Run, note_left_out
 
 SCORE = "score"
 LABELS = ("method", "env", "seed")
@@ -53,102 +48,113 @@ class Measure:
     def __str__(self) -> str:
         if self.is_final:
             return "the final policy's score"
-        unit = "step(s) of adaptation" if self.evaluation else "real steps"
-        when = "at the end" if self.at is None else f"after {self.at:,} {unit}"
-        return f"{self.logged} {when}" + f" in the evaluation {self.evaluation}" * bool(
-            self.evaluation
-        )
+        if not self.evaluation:
+            when = "at the end" if self.at is None else f"after {self.at:,} real steps"
+            return f"{self.logged} {when}"
+        what = "the return" if self.logged == RETURN else self.logged
+        where = "" if self.evaluation == DEFAULT_NAME else f" ({self.evaluation})"
+        when = "" if self.at is None else f", at step {self.at} of adaptation"
+        return f"{what} in evaluation{where}{when}"
 
 
-def scores_of_runs(runs: Sequence[Run], measure: Measure, by: Sequence[str] | None) -> pd.DataFrame:
-    """The `LABELS`, `score` and the further columns of each run that has a score."""
+def run_scores(
+    runs: Sequence[Run], measure: Measure, by: Sequence[str] | None
+) -> tuple[pd.DataFrame, Measure]:
+    """The `LABELS`, `score` and further columns of each run that has a score, and what that is.
+
+    Where no run has a final score, the last return stands in.
+    """
+    if measure.is_final and not any(run.outcome and run.outcome.score is not None for run in runs):
+        measure = dataclasses.replace(measure, column=measure.logged)
     if measure.evaluation:
         runs = with_evaluations(runs, measure.evaluation)
+        if measure.at is None:
+            _warn_if_adapted_unequally(runs)
     rows, reasons = [], []
-    for task, part in by_task(runs).items():
-        for method, group in grouped(part, by).items():
+    by = by and [setting_named(runs, name) for name in by]
+    for task, groups in grouped_by_task(_with_early_stops_pooled(runs), by).items():
+        for method, group in groups.items():
             for run in group:
-                labels = {"method": method, "env": task, "seed": run.settings.get("seed")}
+                row = {"method": method, "env": task, "seed": run.settings.get("seed")}
                 try:
-                    score = {SCORE: _score(run, measure)}
-                    rows.append(
-                        labels | score | {x: _logged(run, x, measure) for x in measure.also}
-                    )
+                    row[SCORE] = _score(run, measure)
                 except UserError as error:
                     reasons.append(str(error))
-    if not rows:
-        raise UserError(reasons[0])
-    if reasons:
-        warnings.warn(f"{len(reasons)} run(s) left out: {reasons[0]}", stacklevel=1)
-    return pd.DataFrame(rows)
+                else:
+                    rows.append(row | {x: _further(run, x, measure) for x in measure.also})
+    note_left_out(reasons, bool(rows))
+    return ordered(pd.DataFrame(rows)), measure
 
 
-def has_final_score(run: Run) -> bool:
-    return run.outcome is not None and run.outcome.score is not None
+def ordered(scores: pd.DataFrame) -> pd.DataFrame:
+    """With methods and tasks as categories, in the order in which they come."""
+    labels = {x: [*map(str, scores[x])] for x in LABELS[:2]}
+    scores = scores.assign(**{k: pd.Categorical(x, [*dict.fromkeys(x)]) for k, x in labels.items()})
+    return scores.sort_values("seed", kind="stable", key=lambda x: pd.to_numeric(x, "coerce"))
+
+
+def _with_early_stops_pooled(runs: Sequence[Run]) -> list[Run]:
+    """Early stopping ends each seed at another step, and they are still one experiment."""
+    stopped = [run.name for run in runs if run.outcome and run.outcome.stopped]
+    if stopped:
+        message = f"{len(stopped)} run(s) that a callback stopped early count like the others"
+        warnings.warn(f"{message}, such as {stopped[0]}", stacklevel=1)
+    return [
+        run._replace(settings={k: x for k, x in run.settings.items() if k != "ended_at"})
+        if run.name in stopped
+        else run
+        for run in runs
+    ]
+
+
+def _warn_if_adapted_unequally(runs: Sequence[Run]) -> None:
+    steps = {len(run.progress) - 1: run.name for run in runs}
+    if len(steps) > 1:
+        (few, first), (many, second) = min(steps.items()), max(steps.items())
+        warnings.warn(
+            f"{first} is scored after {few} steps of adaptation, but {second} after {many}. "
+            "`eval --adapt-steps` gives all the same number, and `table --at` picks one",
+            stacklevel=1,
+        )
 
 
 def _score(run: Run, measure: Measure) -> float:
     if not measure.is_final:
-        return _logged(run, measure.logged, measure)
-    if run.outcome is None or run.outcome.score is None:
+        score = _logged(run, measure.logged, measure)
+    elif run.outcome is None or run.outcome.score is None:
         raise UserError(f"{run.name} has no final score")
-    warn_if_cut(run.outcome, run.name)
-    if not np.isfinite(run.outcome.score):
-        raise UserError(f"the score of {run.name} is {run.outcome.score}")
-    return run.outcome.score
+    else:
+        warn_if_cut(run.outcome, run.name)
+        score = run.outcome.score
+    if not np.isfinite(score):
+        raise UserError(f"the {measure.column} of {run.name} is {score}")
+    return score
+
+
+def _further(run: Run, column: str, measure: Measure) -> float:
+    try:
+        return _logged(run, column, measure)
+    except UserError:
+        return np.nan
 
 
 def _logged(run: Run, column: str, measure: Measure) -> float:
     """Its last value, or that interpolated between the rows around `measure.at`."""
     table, clock = run.progress, ADAPT_STEPS if measure.evaluation else "n_timesteps"
-    header = table.attrs.get("header", ())
-    for name in (column, *[clock] * (measure.at is not None)):
-        if header and name not in table:
-            hint = suggest(name, header) or f" It has {', '.join(header)}."
-            raise UserError(f"{run.name} has no column {name}.{hint}")
-    if table.empty or (rows := table[np.isfinite(table[column])]).empty:
+    if (header := table.attrs.get("header")) and clock not in table:
+        raise UserError(
+            f"{run.name} is not a run's log, as it counts no steps; nor a file of scores, "
+            "which has the columns method, env and score"
+        )
+    if header and column not in table:
+        raise missing_column(run.name, column, header)
+    if table.empty or (rows := table.dropna(subset=column)).empty:
         raise UserError(f"{run.name} has no value of {column} yet")
     if measure.at is None:
-        total = 0 if run.outcome or measure.evaluation else run.settings.get("total_steps", 0)
-        if isinstance(total, int) and clock in table and table[clock].max() < total:
+        if not measure.evaluation and run.is_unfinished:
             raise UserError(f"{run.name} has not finished; --at STEP compares runs on their way")
         return float(rows[column].iloc[-1])
     rows = rows.dropna(subset=clock).sort_values(clock, kind="stable")
     if not (first := rows[clock].min()) <= measure.at <= (last := rows[clock].max()):
         raise UserError(f"{run.name} has {column} only from {clock} {first:.0f} to {last:.0f}")
     return float(np.interp(measure.at, rows[clock], rows[column]))
-
-
-def is_score_file(path: Path) -> bool:
-    """Whether it is a table with a row for each run, and not one run's log."""
-    header = header_of(path, LABELS) if path.is_file() else []
-    return all(_column(x, header) for x in LABELS[:2]) and not _column("Itr", header)
-
-
-def read_score_file(path: Path, measure: Measure) -> pd.DataFrame:
-    """As `scores_of_runs`. A row with an empty score is left out, with a warning."""
-    if measure.at is not None or measure.evaluation:
-        raise UserError(f"{path} holds one score for each run, so it takes no --at or --evaluation")
-    header, wanted = (
-        header_of(path, LABELS),
-        {SCORE: measure.column, **{x: x for x in measure.also}},
-    )
-    if not _column(measure.column, header):
-        hint = suggest(measure.column, header) or f" It has {', '.join(filter(None, header))}."
-        raise UserError(f"{path} has no column {measure.column}.{hint}")
-    sources = {k: _column(x, header) for k, x in ({x: x for x in LABELS} | wanted).items()}
-    names = [sources["method"], sources["env"]]
-    table = read_table(path, LABELS, lambda _: sources.values(), lambda _: names)
-    columns: dict[str, Any] = {k: table[x] if x else np.nan for k, x in sources.items()}
-    scores = pd.DataFrame(columns)
-    if scores[["method", "env"]].isna().any(axis=None):
-        raise UserError(f"{path} has a row without a method or an env; name both in every row")
-    scores[["method", "env"]] = scores[["method", "env"]].map(redacted)
-    if left_out := int((is_empty := ~np.isfinite(scores[SCORE])).sum()):
-        warnings.warn(f"{left_out} row(s) of {path} have no {measure.column}", stacklevel=1)
-    return scores[~is_empty]
-
-
-def _column(name: str, header: Sequence[str]) -> str | None:
-    found = [x for x in header if re.fullmatch(spellings(name), x, re.IGNORECASE)]
-    return name if name in header else next(iter(found), None)

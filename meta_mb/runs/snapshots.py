@@ -18,6 +18,7 @@ from meta_mb.runs.migrations import migrated_snapshot
 from meta_mb.runs.record import RunRecord
 
 LATEST = Path("snapshots", "latest.npz")
+BEST = "best.npz"
 _MANIFEST = "manifest.json"
 
 

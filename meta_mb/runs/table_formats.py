@@ -22,19 +22,21 @@ _LATEX |= {  # pdfLaTeX has no Greek in text
     x: "$\\" + unicodedata.name(x).split()[-1].lower().replace("lamda", "lambda") + "$"
     for x in "αβγδεζηθικλμνξπρστυφχψω"
 }
+_LATEX |= {x: f"$\\{unicodedata.name(x).split()[-1].title()}$" for x in "ΓΔΘΞΠΣΦΨΩ"}
+_LATEX |= {"Λ": r"$\Lambda$", "≥": r"$\geq$", "≤": r"$\leq$", "≈": r"$\approx$", "∞": r"$\infty$"}
 
 
 class Name(str):
     """A cell that holds users' text. The others hold only numbers and signs."""
 
 
-class Grid(NamedTuple):
+class Layout(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     caption: str
 
 
-def grid_of(table: pd.DataFrame) -> Grid:
+def layout_of(table: pd.DataFrame) -> Layout:
     """The cells, laid out as `attrs["rows"]` says."""
     attrs, entries = table.attrs, table.to_dict("records")
     seeds = {x["seeds"] for x in entries}
@@ -44,43 +46,43 @@ def grid_of(table: pd.DataFrame) -> Grid:
     if attrs["rows"] == "both":
         header = ["Task", "Method", *next(iter(cells.values()))]
         keys = [(m, e) for e in envs for m in methods if (m, e) in cells]
-        return Grid(header, [[Name(e), Name(m), *cells[m, e].values()] for m, e in keys], caption)
-    caption += (
-        " The number of seeds is n." if len(seeds) > 1 else f" Each has {min(seeds)} seed(s)."
-    )
+        return Layout(header, [[Name(e), Name(m), *cells[m, e].values()] for m, e in keys], caption)
+    each = "one seed" if seeds == {1} else f"{min(seeds)} seeds"
+    caption += " The number of seeds is n." if len(seeds) > 1 else f" Each has {each}."
 
     def line(method: str, env: str, part: str) -> str:
         own = cells.get((method, env), {})
         count = f"n = {own['Seeds']}" if own and len(seeds) > 1 else ""
-        each = own.get("By seed") if own and own["Seeds"] != "1" else ""
-        more = (each or count) if part == "Score" else ""
-        return own.get(part, "") + f" ({more})" * bool(more)
+        by_seed = own.get("By seed") if own and own["Seeds"] != "1" else ""
+        more = (by_seed or count) if part == "Score" else ""
+        return f"{own[part]} ({more})" if more else own.get(part, "")
 
     parts = [x for x in next(iter(cells.values())) if x not in ("Seeds", "By seed")]
     by_methods, rows = attrs["rows"] == "methods", []
-    sides, tops = (methods, envs) if by_methods else (envs, methods)
+    row_names, columns = (methods, envs) if by_methods else (envs, methods)
     for part in parts:
-        for side in sides:
-            row = [line(side, x, part) if by_methods else line(x, side, part) for x in tops]
-            rows += [[Name(side if part == "Score" else f"{side}: {part}"), *row]] * any(row)
-    return Grid(["Method" if by_methods else "Task", *tops], rows, caption)
+        for name in row_names:
+            row = [line(name, x, part) if by_methods else line(x, name, part) for x in columns]
+            if any(row):
+                rows.append([Name(name if part == "Score" else f"{name}: {part}"), *row])
+    return Layout(["Method" if by_methods else "Task", *columns], rows, caption)
 
 
-def markdown(grid: Grid, is_padded: bool = False) -> str:
+def markdown(layout: Layout, is_padded: bool = False) -> str:
     """The table without its caption. A padded one is for a terminal, and escapes nothing."""
     escape = _one_line if is_padded else _escaped_markdown
-    lines = [[*map(escape, grid.header)], *(_escaped(row, escape) for row in grid.rows)]
+    lines = [[*map(escape, layout.header)], *(_escaped(row, escape) for row in layout.rows)]
     widths = [max(map(len, column)) * is_padded for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * (width or 3) for width in widths])
     return "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines)
 
 
-def latex(grid: Grid) -> str:
+def latex(layout: Layout) -> str:
     """A `tabular` for the package booktabs, below its caption as a comment."""
-    rows = [[x.replace("−", "$-$") for x in _escaped(row, _escaped_latex)] for row in grid.rows]
-    head, *body = (" & ".join(x) + r" \\" for x in ([*map(_escaped_latex, grid.header)], *rows))
-    columns = "".join("l" if isinstance(x, Name) else "r" for x in grid.rows[0])
-    lines = [f"% {_escaped_latex(grid.caption)}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
+    rows = [[x.replace("−", "$-$") for x in _escaped(row, _escaped_latex)] for row in layout.rows]
+    head, *body = (" & ".join(x) + r" \\" for x in ([*map(_escaped_latex, layout.header)], *rows))
+    columns = "".join("l" if isinstance(x, Name) else "r" for x in layout.rows[0])
+    lines = [f"% {_escaped_latex(layout.caption)}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
     return "\n".join([*lines, head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""])
 
 
@@ -89,11 +91,11 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
         rows = ([_plain(x) for x in entry.values()] for entry in table.to_dict("records"))
         write_csv(path, [[*table.columns], *rows])
         return
-    grid = grid_of(table)
+    layout = layout_of(table)
     text = (
-        latex(grid)
+        latex(layout)
         if ending == ".tex"
-        else f"{markdown(grid)}\n{_escaped_markdown(grid.caption)}\n"
+        else f"{markdown(layout)}\n{_escaped_markdown(layout.caption)}\n"
     )
     with replacing(path) as file:
         file.write(text.encode(errors="replace"))

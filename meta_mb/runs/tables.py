@@ -5,6 +5,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -43,7 +44,7 @@ def read_table(
     if twice := [x for place, x in enumerate(header) if x and x in header[:place]]:
         raise UserError(f"{path} has two columns named {twice[0]}")
     chosen = set(filter(None, select([*filter(None, header)]) if select else header))
-    names = {place: name for place, name in enumerate(header) if name in chosen}
+    names = {str(place): name for place, name in enumerate(header) if name in chosen}
     text = "".join(text.split("\n", start + 1)[start + 1 :])
     labels = set(is_name(header)) if is_name else set()
     text += "\n" * (is_name is not None)
@@ -51,13 +52,13 @@ def read_table(
         text, cells, place = text.removesuffix(last), _cells(last, separator), len(header) - 1
         if len(cells) > place:
             text += "".join(f'"{x}"{separator}' for x in cells[:place]) + "\n"
-            if cells[place] and place in names:
+            if cells[place] and str(place) in names:
                 message = f"{path} does not end with a line break, so its last {header[-1]}"
                 warnings.warn(f"{message} may be half-written, and is left out", stacklevel=1)
     data = text.encode()
 
     def parse(kind: type) -> pd.DataFrame:
-        columns: Any = {"names": range(len(header)), "usecols": [*names]}
+        columns: Any = {"names": [*map(str, range(len(header)))], "usecols": [*names]}
         columns["dtype"] = {place: kind for place, x in names.items() if x not in labels}
         columns["converters"] = {place: _name for place, x in names.items() if x in labels}
         if labels:  # a name may be None
@@ -78,9 +79,8 @@ def read_table(
         numeric = [None if name in labels else name for name in header]
         mark, texts = _inspect(path, text, start, separator, numeric, chosen, bool(select))
         table, plain = parse(str), str.maketrans(mark, ".", ".,".replace(mark, ""))
-        for name in chosen.difference(
-            texts, labels
-        ):  # pandas' own `thousands` rounds the last digit
+        # pandas' own `thousands` rounds the last digit.
+        for name in chosen.difference(texts, labels):
             numbers = table[name].str.strip().str.translate(plain)
             table[name] = numbers.mask(numbers.isin(_EMPTY)).astype(float)
     except (csv.Error, pd.errors.ParserError) as error:
@@ -133,7 +133,7 @@ def _inspect(
 
 
 def _name(cell: str) -> str | None:
-    return cell.strip() or None
+    return unicodedata.normalize("NFC", cell.strip()) or None
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -9,7 +9,7 @@ from meta_mb.core.arrays import flatten
 from meta_mb.core.settings import SnapshotSettings
 from meta_mb.runs.files import writing
 from meta_mb.runs.folder import RunFolder
-from meta_mb.runs.snapshots import Snapshot, write_snapshot
+from meta_mb.runs.snapshots import BEST, Snapshot, write_snapshot
 
 _LARGEST_COPY = 100e6  # bytes
 
@@ -53,8 +53,8 @@ class Checkpointer:
         mode = self._settings.mode
         if mode == "all" or (mode == "gap" and iteration % self._settings.gap == 0):
             self.keep(f"itr_{iteration:06d}.npz")
-        elif mode == "best" and is_best:
-            self.keep("best.npz")
+        if self._settings.keeps_best and is_best:
+            self.keep(BEST)
         if not self._latest.run(force=is_urgent):
             self._copier.run()
 

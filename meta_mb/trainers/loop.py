@@ -187,7 +187,7 @@ class Loop:
 
 
 def _warn_if_absent(settings: SnapshotSettings, row: Metrics) -> None:
-    if settings.mode == "best" and settings.metric not in row:
+    if settings.keeps_best and settings.metric not in row:
         hint = suggest(settings.metric, row)
         message = f"the log has no column {settings.metric} so far, so no snapshot is best.{hint}"
         warnings.warn(message, stacklevel=1)

@@ -49,8 +49,8 @@ def resolved(settings: RunSettings, env: Environment, parts: Mapping[str, Any]) 
     for change in (*known.situational(), *known.for_episodes(env.spec)):
         suited = {name: x for name, x in dotted(change).items() if name not in explicit} | suited
     settings = settings.merged(nested(suited)).merged(changes)
-    open_ = [x for x in _chosen_schedules(settings, explicit) if x not in changes]
-    spans = {x: max(1, settings.steps_learned_from(x, env.spec)) for x in open_}
+    chosen = [x for x in _chosen_schedules(settings, explicit) if x not in changes]
+    spans = {x: max(1, settings.steps_learned_from(x, env.spec)) for x in chosen}
     settings = settings.merged({name: {"schedule_steps": x} for name, x in spans.items()})
     if settings.history is None and env.spec.history:
         settings = settings.merged({"history": env.spec.history})
@@ -92,13 +92,13 @@ def _sections(settings: RunSettings, parts: Mapping[str, Any]) -> dict[str, tupl
 def inherited_architecture(settings: RunSettings) -> dict[str, Any]:
     """By dotted name, the settings that the networks of the snapshot `init_from` dictate."""
     explicit = settings.explicit() - ({"history"} if settings.history is None else set())
-    open_ = [
+    unset = [
         x.path for x in leaves(settings) if x.marks.get("architecture") and x.path not in explicit
     ]
-    if not (settings.init_from and open_):
+    if not (settings.init_from and unset):
         return {}
     stored = dotted(read_snapshot(settings.init_from, "policy/").record.settings)
-    return {name: stored[name] for name in open_ if name in stored}
+    return {name: stored[name] for name in unset if name in stored}
 
 
 def read_initial_state(path: str, policy: Policy) -> InitialState:

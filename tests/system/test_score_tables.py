@@ -192,3 +192,79 @@ def test_stored_evaluations_give_tables_and_curves(drawn):
 def test_a_mistake_is_named(study, options, message):
     with pytest.raises(UserError, match=message):
         meta_mb.table(study, **options)
+
+
+def test_a_run_with_no_row_yet_is_left_out(study, drawn):
+    write_run("all/new", [], total_steps=100, seed=9, preset="A-v0", horizon=4)
+    with pytest.warns(UserWarning, match="all/new has no final score"):
+        assert cells(meta_mb.table(study))["ppo", "A-v0"] == 3
+    with pytest.warns(UserWarning, match="all/new has no rows yet"):
+        drawn(study)
+
+
+def test_the_evaluation_of_an_unfinished_run_is_left_out():
+    finished("all/0", 0)
+    write_run("all/1", [(0, 0), (50, 0)], total_steps=100, seed=1)
+    evaluated("all/0", [[1], [3]])
+    evaluated("all/1", [[9], [9]], steps=50)
+    with pytest.warns(UserWarning, match="all/1 has not finished"):
+        assert meta_mb.table("all", evaluation="default")["score"].item() == 2
+
+
+def test_unequal_adaptation_is_pointed_out():
+    for method, by_task in {"ppo": [[1], [3]], "promp": [[1, 5], [3, 7]]}.items():
+        finished(method, 0, method=method)
+        evaluated(method, by_task)
+    with pytest.warns(UserWarning, match="ppo is scored after 0 steps .* promp after 1"):
+        meta_mb.table("ppo", "promp", evaluation="default")
+
+
+def test_a_column_that_diverged_has_no_score():
+    write_run("run", [(0, 1), (100, float("inf"))], total_steps=100)
+    with pytest.raises(UserError, match="AverageReturn of run is inf"):
+        meta_mb.table("run", column="AverageReturn")
+
+
+def test_a_method_has_one_name_on_all_tasks_of_a_half_finished_grid():
+    for env, rate, score in [("A-v0", 1, 2), ("A-v0", 5, 9), ("B-v0", 1, 4)]:
+        finished(f"all/{env}-{rate}", score, env=env, lr=rate)
+    with pytest.warns(UserWarning, match="ppo, lr=5: no aggregate"):
+        assert cells(meta_mb.table("all", normalize="none"))["ppo, lr=1", "aggregate (raw)"] == 3
+
+
+def test_seeds_that_were_stopped_early_are_one_method():
+    for seed, steps in enumerate([30, 60]):
+        write_run(f"all/{seed}", [(steps, 0)], total_steps=100, seed=seed)
+        Outcome(steps, 1, [seed], stopped=True).write(Path(f"all/{seed}"))
+    with pytest.warns(UserWarning, match="2 run.s. that a callback stopped"):
+        assert cells(meta_mb.table("all")) == {("ppo", "A-v0"): 0.5}
+
+
+def test_no_log_is_written_over(study):
+    before = (log := Path("all/ppo-A-v0-0/progress.csv")).read_text()
+    for write in (lambda: meta_mb.table(study, out=log), lambda: meta_mb.plot(study, csv=log)):
+        with pytest.raises(UserError, match="write the result elsewhere"):
+            write()
+    assert log.read_text() == before
+
+
+def test_a_file_may_have_other_names_for_its_columns_and_seeds():
+    rows = "Algorithm,Task,Seed,Return\n\u00e9,T,s0,100\ne\u0301,T,s1,200\n"
+    Path("scores.csv").write_text(rows, encoding="utf-8")
+    assert cells(meta_mb.table("scores.csv", column="return")) == {("é", "T"): 150}
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("who,where,score\na,T,1\n", {}, "nor a file of scores"),
+        ("method,env,step,score\na,T,1,1\na,T,2,5\n", {}, "would count as seeds"),
+        ("method,env,seed,score\na,T,1,1\na,T,1.0,5\n", {}, "seed 1 twice"),
+        ("method,env,score\na,T,1\n", {"column": "env"}, "names the runs"),
+        ("method,env,score\na,T,1\n", {"also": "time"}, "has a value of time"),
+    ],
+)
+def test_a_file_that_would_mislead_is_refused(text, options, message):
+    Path("scores.csv").write_text(text)
+    with pytest.raises(UserError, match=message):
+        meta_mb.table("scores.csv", **options)

@@ -13,6 +13,7 @@ from meta_mb.api.requests import Request
 from meta_mb.core import METHODS
 from meta_mb.core.settings import PolicyRunSettings, RateSettings
 from meta_mb.runs import read_progress, read_snapshot
+from meta_mb.runs.record import RunRecord
 from support import SLIDER, TINY, TINY_SAC, trial
 from toy_envs import Slider
 
@@ -61,15 +62,38 @@ def test_extending_a_run_leaves_its_schedule():
     assert json.loads((run / "params.json").read_text())["algo"]["schedule_steps"] == 260
 
 
+def test_a_sweep_does_not_mix_schedules_of_two_lengths(monkeypatch):
+    def sweep(total_steps, **algo):
+        settings = QUICK | {"algo": {"schedule": "cosine"} | algo, "total_steps": total_steps}
+        return meta_mb.sweep(method="vpg", env="Slider-v0", **settings)
+
+    def begin(waiting, out, *_):
+        for point in waiting:
+            (out / point.name).mkdir(exist_ok=True)
+            record = RunRecord("vpg", resolved("vpg", **point.request.changes).to_json()).to_json()
+            (out / point.name / "params.json").write_text(json.dumps(record))
+            yield point.name, "it was stopped"
+
+    monkeypatch.setattr("meta_mb.api.sweeps._results", begin)
+    sweep(2000)
+    with pytest.raises(UserError, match=r"add --algo\.schedule-steps 2000"):
+        sweep(9000)
+    assert len(sweep(9000, schedule_steps=2000)) == 1
+
+
 def test_the_best_snapshot_follows_any_column():
     def cost(progress):
         progress.log("Cost", [5, 1, np.nan, 3][int(progress.row["Itr"])])
 
-    snapshots = {"metric": "Cost", "direction": "min"}
+    snapshots = {"metric": "Cost", "direction": "min", "mode": "gap"}
     settings = QUICK | {"algo": {"directions": 1}, "snapshots": snapshots, "callbacks": cost}
     run = meta_mb.train("ars", SLIDER["env"], preset="default", total_steps=80, **settings)
     meta_mb.resume(run, 160, callbacks=cost, quiet=True)
     assert read_snapshot(run / "snapshots/best.npz").counters["iterations"] == 2
+    [best] = meta_mb.evaluate_runs(run, best=True, episodes=2)
+    assert best["mean_return"] == meta_mb.evaluate(run / "snapshots/best.npz", 2)["mean_return"]
+    assert best["mean_return"] != meta_mb.evaluate(run, 2)["mean_return"]
+    assert resolved("ars", snapshots={"metric": "AverageReturn"}).snapshots.keeps_best
     with pytest.warns(UserWarning, match="Did you mean Cost"):
         meta_mb.train(
             "ars", SLIDER["env"], total_steps=1, **settings | {"snapshots": {"metric": "cost"}}

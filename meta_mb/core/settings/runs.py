@@ -43,6 +43,12 @@ class SnapshotSettings(Section):
     )
     direction: Literal["max", "min"] = setting("max", "whether its highest or lowest value is best")
 
+    @property
+    def keeps_best(self) -> bool:
+        """A measure other than the default's asks for that in any mode."""
+        default = SnapshotSettings.metric, SnapshotSettings.direction
+        return self.mode == "best" or (self.metric, self.direction) != default
+
 
 @dataclass(frozen=True)
 class EvaluationSettings(Section):
@@ -140,7 +146,7 @@ class RunSettings(Section):
             yield {"workers": {"least_learning": 0, "queue_size": 256}}  # a robot does not wait
         if self.env_instances == 1:
             yield {"record": True}  # and its steps cannot be made again
-        if self.snapshots.metric != SnapshotSettings().metric:
+        if self.explicit() & {"snapshots.metric", "snapshots.direction"}:
             yield {"snapshots": {"mode": "best"}}
 
     def steps_learned_from(self, section: str, spec: EnvSpec) -> int:

@@ -160,7 +160,9 @@ class Leaf(NamedTuple):
     def text(self) -> str:
         """The value as its flag takes it."""
         value = self.value
-        return " ".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
+        if isinstance(value, tuple):
+            return " ".join(map(str, value))
+        return value if isinstance(value, str) else str(value).lower()
 
 
 def leaves(group: Section, prefix: str = "") -> Iterator[Leaf]:

@@ -77,7 +77,7 @@ class RateSettings(Section):
     learning_rate: float = setting(1e-3, "Adam's learning rate", above=0, aka="lr")
     schedule: Literal["constant", "linear", "cosine"] = setting("constant", "learning-rate decay")
     schedule_steps: int = setting(
-        1_000_000, "steps learned from until it has fallen; if you choose a schedule, all", least=1
+        1_000_000, "length of the decay; a schedule that you choose spans the budget", least=1
     )
     final_rate_share: float = setting(0.1, "fraction of the rate left then", least=0, most=1)
 

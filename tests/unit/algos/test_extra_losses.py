@@ -42,6 +42,49 @@ def test_it_steers_a_policy_gradient_and_ignores_the_padding(minibatch_size, rng
     assert update.metrics["ExtraLoss"] < 0.15  # it begins at 0.25
 
 
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda batch, policy: batch.mean(batch.actions**2), "has no gradient"),
+        (lambda batch, policy: policy.distribution["logits"], "has mean and log_std"),
+        (lambda batch, policy: policy.unadapted.weights, "only a meta-update"),
+        (lambda batch, policy: batch.rewards.numpy(), "no NumPy arrays"),
+        (lambda batch: 0, r"called with \(batch, outputs\)"),
+    ],
+)
+def test_a_common_mistake_is_named(function, message, rng):
+    policy = meta_mb.GaussianMLPPolicy(make_spec(), SMALL)
+    algo, params = meta_mb.PPO(policy, PPOSettings()), policy.init(rng)
+    algo.extra_loss = ExtraLoss(function)
+    batch = random_batch(policy, params, rng, tasks=1, dtype=np.float32)
+    with pytest.raises(UserError, match=message):
+        algo.update(params, algo.init(params), batch, rng)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda batch, policy: batch.mean(policy.at(batch.next_observations)["mean"]),
+        lambda batch, policy: tf.add_n([tf.reduce_sum(x**2) for x in policy.weights.values()]),
+    ],
+)
+def test_a_gradient_may_come_through_other_inputs_or_the_weights(function, rng):
+    policy = meta_mb.GaussianMLPPolicy(make_spec(), SMALL)
+    algo, params = meta_mb.PPO(policy, PPOSettings()), policy.init(rng)
+    batch, losses = random_batch(policy, params, rng, tasks=1, dtype=np.float32), []
+    algo.extra_loss, state = ExtraLoss(function, 100), algo.init(params)
+    for _ in range(2):
+        update = algo.update(params, state, batch, rng)
+        params, state = update.params, update.state
+        losses.append(update.metrics["ExtraLoss"])
+    assert losses[1] < losses[0]
+
+
+def test_a_second_loss_does_not_replace_the_first():
+    with pytest.raises(UserError, match="Call with_loss once"):
+        meta_mb.with_loss(meta_mb.with_loss("ppo", policy=off_target), policy=off_target)
+
+
 def test_its_gradient_goes_through_the_inner_step(rng):
     def move(batch, policy):
         before = policy.unadapted.distribution["mean"]
