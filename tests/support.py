@@ -145,7 +145,8 @@ TINY_ZERO = TINY_LATENT | {
 }
 TINY_DREAMER = TINY_LATENT | {
     "policy": {"hidden_sizes": [16], "memory_size": 8, "groups": 4, "classes": 4},
-    "algo": {"learning_rate": 0.01, "discount": 0.8, "sequence_length": 4, "horizon": 4},
+    "algo": {"learning_rate": 0.01, "discount": 0.8, "sequence_length": 4, "horizon": 4}
+    | {"actor_rate_share": 0.3},  # at the model's high rate, it can stick at the action's bound
 }
 
 # By kind of settings: a quick run, and a noisy return that the untrained policy is far from.

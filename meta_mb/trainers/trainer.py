@@ -236,7 +236,10 @@ class Trainer(ABC):
     def _executor(self, pool: WorkerPool | None) -> InlineExecutor:
         settings, stages = self.settings, dict(self.stages())
         is_shared = pool is None or settings.env_instances is not None
-        parts = self.env, self.policy, self.evaluation(), settings, is_shared
+        protocol = self.evaluation()
+        if not protocol.steps:  # its algorithm would bring TensorFlow into a robot's process
+            protocol = dataclasses.replace(protocol, fine_tuning=None)
+        parts = self.env, self.policy, protocol, settings, is_shared
         evaluate = {EVALUATE: partial(EvaluateStage, *parts)}
         if pool is None:
             return InlineExecutor(stages | evaluate)

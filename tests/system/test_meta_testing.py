@@ -52,7 +52,8 @@ def test_named_tasks_are_used_and_the_adapted_policy_is_kept(run, capsys):
     result = json.loads(capsys.readouterr().out)
     assert (result["tasks"], result["returns"]) == ([{"door": 3}, {"door": 1}], [3] * 5)
     assert score(meta_mb.load_policy("three.npz"), 3) == 3
-    assert meta_mb.evaluate("three.npz", 2) == {"mean_return": 3, "returns": [3, 3]}
+    again = meta_mb.evaluate("three.npz", 2)
+    assert (again["tasks"], again["returns"], again["mean_return"]) == ([{"door": 3}], [3, 3], 3)
 
 
 def test_a_loaded_policy_adapts_to_a_task_and_stays_as_it_was(run):
