@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from meta_mb.api.training import resume, train
     from meta_mb.baselines.neural import NeuralBaseline
     from meta_mb.core import Interrupted, MetaMBError, Method, RunError, Trajectories, UserError
+    from meta_mb.dynamics.context import ContextEnsemble
     from meta_mb.dynamics.ensemble import DynamicsEnsemble
     from meta_mb.dynamics.recurrent import RecurrentEnsemble
     from meta_mb.environments.advice import Advised, Teacher
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from meta_mb.meta_algos.trpo_maml import TRPOMAML
     from meta_mb.methods.curriculum.trainer import CurriculumTrainer
     from meta_mb.methods.dhmbpo.algo import DHMBPO
+    from meta_mb.methods.dhmbpo.meta_trainer import MetaDHMBPOTrainer
     from meta_mb.methods.dhmbpo.trainer import DHMBPOTrainer
     from meta_mb.methods.dreamer.algo import Dreamer
     from meta_mb.methods.dreamer.policy import DreamerPolicy
@@ -70,6 +72,7 @@ if TYPE_CHECKING:
     from meta_mb.methods.mbpo.trainer import MBPOTrainer
     from meta_mb.methods.metrpo.trainer import MEPPOTrainer, METRPOTrainer
     from meta_mb.methods.mpc.trainer import PETSTrainer, RSTrainer
+    from meta_mb.methods.pearl.trainer import PEARLTrainer
     from meta_mb.methods.policy_gradient.trainer import (
         A2CTrainer,
         PPOTrainer,

@@ -6,6 +6,7 @@ from meta_mb_envs import classic, locomotion, points, robots
 from meta_mb_envs.adapters import FamilyEnv, TaskEnv, TaskVectorEnv
 from meta_mb_envs.family import Family
 from meta_mb_envs.physics import usable_cores
+from meta_mb_envs.randomization import RandomPhysics
 from meta_mb_envs.stock import STOCK_IDS, stock_reward
 from meta_mb_envs.task import Step, Task
 

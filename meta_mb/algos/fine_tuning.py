@@ -1,6 +1,8 @@
 """Adapting a policy to a task by the very updates that trained it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
@@ -18,14 +20,17 @@ class FineTuning:
     algo: Algo
     processor: SampleProcessor
 
-    def init(self, params: Params) -> list[Tree]:
-        """The algorithm's state for each task, from parameters with a leading task axis."""
-        return [self.algo.init(take(params, task)) for task in range(leading_size(params))]
+    def begin(
+        self, params: Params
+    ) -> Callable[[Params, Trajectories, np.random.Generator], Params]:
+        """What makes one update after another, from parameters with a leading task axis."""
+        states = [self.algo.init(take(params, task)) for task in range(leading_size(params))]
+        return partial(self._step_each, states)
 
-    def step_each(
-        self, params: Params, states: list[Tree], batch: Trajectories, rng: np.random.Generator
-    ) -> tuple[Params, list[Tree]]:
-        """One update for every task, on its own episodes."""
+    def _step_each(
+        self, states: list[Tree], params: Params, batch: Trajectories, rng: np.random.Generator
+    ) -> Params:
+        """One update for every task, on its own episodes. The `states` move on with it."""
         updates = []
         for task, state in enumerate(states):
             own = take(params, task)
@@ -35,5 +40,5 @@ class FineTuning:
                 episodes._replace(rewards=centered), own, own.get("reward_scale", 1.0)
             )
             updates.append(self.algo.update(own, state, data, rng))
-        moved = {name: np.stack([x.params[name] for x in updates]) for name in params}
-        return moved, [x.state for x in updates]
+        states[:] = [x.state for x in updates]
+        return {name: np.stack([x.params[name] for x in updates]) for name in params}

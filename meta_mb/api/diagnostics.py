@@ -19,6 +19,7 @@ from meta_mb.environments.shortened import shortened
 from meta_mb.evaluation.loading import load_policy
 from meta_mb.evaluation.runner import Options, PolicyRunner
 from meta_mb.evaluation.stored_model import given_rules, stored_model
+from meta_mb.networks.context import CONTEXT
 from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.policies.policy import OpenLoop, WorldModel
 from meta_mb.policies.trained import TrainedPolicy
@@ -187,7 +188,11 @@ def _ensembles_open_loop(stored: Snapshot, runner: PolicyRunner) -> Callable[...
 
     def predict(batch: Trajectories, steps: int, rng: np.random.Generator) -> OpenLoop:
         ahead = min(steps, int(batch.valid.sum(axis=-1).max()))
-        inputs = model.elites(params), batch.observations[0], batch.actions[0]
+        states = batch.observations[0]
+        if model.context_size:  # a policy that infers no code leaves the task unknown
+            unknown = np.zeros((*batch.valid.shape, model.context_size))
+            states = np.concatenate([states, batch.extras.get(CONTEXT, unknown)[0]], axis=-1)
+        inputs = model.elites(params), states, batch.actions[0]
         return OpenLoop(batch, open_loop(model, *inputs, ahead), ahead)
 
     return predict

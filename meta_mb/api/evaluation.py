@@ -12,6 +12,7 @@ from meta_mb.core.arrays import as_json, take
 from meta_mb.core.settings.step_limits import NO_LIMIT
 from meta_mb.environments.factory import EnvFactory
 from meta_mb.evaluation.runner import Options, PolicyRunner
+from meta_mb.evaluation.task_change import around_change
 from meta_mb.policies.trained import TrainedPolicy, check_policy_file
 from meta_mb.runs.files import PathLike
 
@@ -32,6 +33,8 @@ def evaluate(
     adapt_steps: int | None = None,
     adapt_episodes: int | None = None,
     tasks: PathLike | Sequence[Any] | None = None,
+    randomize: Mapping[str, Any] | None = None,
+    change_at: int | None = None,
     clear_state: bool = False,
     save_adapted: PathLike | None = None,
     level: str | None = None,
@@ -46,7 +49,9 @@ def evaluate(
     If episodes were too long to run whole, `cut_at` gives the steps after which they were cut.
     In a task family it runs on 40 new tasks, and a meta-learned policy first adapts to each. The
     result then also has `returns_by_step`, the mean after 0, 1, ... steps; `success_by_step`; the
-    `tasks`; and `returns_by_task`, which is `returns_by_step` for each of them.
+    `tasks`; and `returns_by_task`, which is `returns_by_step` for each of them. A run with
+    `num_levels` is scored on unseen tasks or seeds, and also has the `train_return` on its own
+    levels, and the `generalization_gap`, which is that less the `mean_return`.
 
     Args:
         snapshot: A snapshot file, a run folder, or what `load_policy` gave.
@@ -64,6 +69,10 @@ def evaluate(
             in meta-training, and else none. A policy-gradient method fine-tunes by its own update.
         adapt_episodes: Of a task, for each gradient step. By default 20.
         tasks: A list of tasks, or a JSON file that holds one, in place of new ones.
+        randomize: Other ranges than the run's; `{}` for none.
+        change_at: The step of each episode at which its task changes. A task is then a pair. The
+            result has the mean `rewards_by_step`, and the `rewards_without_change` of episodes
+            that begin on the second task.
         clear_state: Make a policy with memory forget after each episode.
         save_adapted: A `.npz` file for the policy as adapted to the first task.
         level: For a run on levels; by default the last.
@@ -74,7 +83,9 @@ def evaluate(
     """
     options = Options(
         episodes, seed, stochastic, adapt_steps, adapt_episodes, clear_state, level, student, advice
-    )
+    ).merged({"randomize": randomize, "change_at": change_at})
+    if change_at and (adapt_steps or save_adapted or video):
+        raise UserError("--change-at scores first episodes; leave out adapting steps and videos")
     runner = PolicyRunner(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
     if save_adapted is not None:
         if not runner.steps:
@@ -105,7 +116,12 @@ def _score(
         count = len(chosen or [None])
         if options.episodes and options.episodes < count:
             raise UserError(f"{options.episodes} episodes are too few for {count} tasks")
+        if options.change_at:
+            return around_change(runner, environment, chosen or [], -(-total // count))
         returns, successes, adapted, cut_at = runner.run(environment, chosen, -(-total // count))
+        if has_levels := tasks is None and runner.settings.num_levels:
+            levels = environment.family().levels[:total]
+            seen = runner.run(environment, levels, -(-total // len(levels))).returns[-1].mean()
     if save_adapted is not None:
         task = chosen[0] if chosen else None
         runner.trained.adapted_to(task, len(returns) - 1, take(adapted, 0)).save(save_adapted)
@@ -116,6 +132,11 @@ def _score(
     result = {"mean_return": float(dealt[-1].mean()), "returns": dealt[-1].tolist()}
     result |= {"cut_at": cut_at} if cut_at else {}
     result |= {"success_rate": rates[-1]} if rates else {}
+    if has_levels:
+        result |= {
+            "train_return": float(seen),
+            "generalization_gap": float(seen - dealt[-1].mean()),
+        }
     if runner.steps is None and chosen is None:
         return result
     return result | {

@@ -24,6 +24,7 @@ from meta_mb.runs.outcome import warn_if_cut
 from meta_mb.runs.plots import draw_curves
 from meta_mb.runs.profiles import draw_profiles
 from meta_mb.runs.results import Run, read_runs
+from meta_mb.runs.robustness import draw_variation
 from meta_mb.runs.score_table import TableOptions, summarized
 from meta_mb.runs.scores import Measure, run_scores
 from meta_mb.runs.summary import mean_and_std, rounded
@@ -99,7 +100,9 @@ def _comparison(runs: Sequence[Run], by: Sequence[str] | None, scratch: Path) ->
             layout = layout_of(summarized(scores, measure, TableOptions(), scaled))
             yield from (page.table(layout.header, layout.rows), page.element("p", layout.caption))
             evaluated = with_evaluations(runs, name) if name else []
-            if any(len(run.progress) > 1 for run in evaluated):
+            if name and (words := draw_variation(runs, name, drawn := scratch / "varied.png", by)):
+                yield from (page.image(drawn, words), page.element("p", f"{words}."))
+            elif any(len(run.progress) > 1 for run in evaluated):
                 yield _figure(evaluated, ADAPT_STEPS, RETURN, by, scratch)
             elif not name and len(scores) > 1:
                 draw_profiles(drawn := scratch / "profiles.png", scaled, {})

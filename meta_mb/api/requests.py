@@ -53,7 +53,7 @@ class Request:
         lower = nested(settings_of(stored))
         if "format_version" in stored and isinstance(env, str) and env != stored.get("env"):
             # A run's record holds its environment's time limit and arguments, which suit no other.
-            lower |= {"horizon": None, "env_kwargs": {}, "step_limits": {}}
+            lower |= {"horizon": None, "env_kwargs": {}, "randomize": {}, "step_limits": {}}
         given = nested(settings)
         if "format_version" in stored and "horizon" in given:
             lower.pop("step_limits", None)
@@ -141,6 +141,7 @@ def layered(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any
     changes = dict(lower)
     for key, value in upper.items():
         mergeable = isinstance(value, dict) and isinstance(lower.get(key), dict)
+        mergeable &= key != "randomize"
         changes[key] = lower[key] | value if mergeable else value
     if "env_kwargs" in changes:
         changes["env_kwargs"] = merged_arguments(lower.get("env_kwargs"), upper.get("env_kwargs"))

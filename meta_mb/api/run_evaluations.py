@@ -23,7 +23,7 @@ from meta_mb.environments.simulators import is_known_simulator
 from meta_mb.evaluation.runner import Options
 from meta_mb.runs import read_snapshot
 from meta_mb.runs.config_files import read_json
-from meta_mb.runs.evaluations import DEFAULT_NAME, evaluation_file, write_evaluation
+from meta_mb.runs.evaluations import default_name, evaluation_file, write_evaluation
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.record import component_names
 from meta_mb.runs.results import paths_of
@@ -40,7 +40,7 @@ class _Options(Section):
 
 def evaluate_runs(
     *runs: PathLike | Iterable[PathLike],
-    name: str = DEFAULT_NAME,
+    name: str | None = None,
     jobs: int | None = None,
     best: bool = False,
     quiet: bool = False,
@@ -53,15 +53,18 @@ def evaluate_runs(
 
     Args:
         runs: Run folders, or folders with such below them.
+        name: By default `default`; `robustness` with `randomize`; `task-change` with `change_at`.
         jobs: Runs at a time; by default one for each core. Runs that may share a robot take turns.
         best: Score each run's `best.npz` instead.
         options: For all runs, as for `evaluate`.
     """
     folders, options = run_folders(*runs), _checked(options)
     options |= {"best": True} if best else {}
-    files = {str(x): evaluation_file(x, name) for x in folders}
+    files = {
+        str(x): evaluation_file(x, default_name(options) if name is None else name) for x in folders
+    }
     at_once = min(len(folders), _Options().merged({"jobs": jobs}).jobs or usable_cores())
-    remember_named({x: options.get(x) for x in ("env", "env_kwargs", "level")})
+    remember_named({x: options.get(x) for x in ("env", "env_kwargs", "level", "randomize")})
     outcomes = {}
     with contextlib.closing(_results(files, options, at_once)) as results:
         for number, (run, done) in enumerate(results, start=1):
@@ -98,8 +101,9 @@ def _checked(options: Mapping[str, Any]) -> dict[str, Any]:
         if name in _FOR_ONE_RUN:
             raise UserError(f"{name} is for one run at a time, which is not stored under a name")
     plain = dict(options)
-    for kind in (Options(), RunSettings()):
+    for kind in (RunSettings(), Options()):
         own = {k: x for k, x in plain.items() if k in vars(kind) and k not in ("env", "env_kwargs")}
+        own = {name: x for name, x in own.items() if x is not None}
         plain |= {name: getattr(kind.merged(own), name) for name in own}
     plain["env_kwargs"] = parsed_arguments(plain.get("env_kwargs")) or None
     if (tasks := plain.get("tasks")) is not None:
@@ -147,14 +151,25 @@ def _simulator(run: Path, options: Mapping[str, Any]) -> Any:
 
 def _score(run: str, file: Path, options: dict[str, Any], registered: Any = None) -> dict[str, Any]:
     """`registered` is the environment's id, which brings its registration to another process."""
-    steps = read_snapshot(run, "policy/").counters["n_timesteps"]
-    shown, options = dict(options), dict(options)
+    asked, options = options, dict(options)
     snapshot = Path(run, LATEST.with_name(BEST)) if options.pop("best", False) else Path(run)
     if not snapshot.exists():
         raise UserError(f"it has no {BEST}; training keeps one with --snapshots.mode best")
-    result = evaluate(snapshot, **options)
+    steps = read_snapshot(run, "policy/").counters["n_timesteps"]
+    _store(file, result := evaluate(snapshot, **options), asked, steps)
+    return result
+
+
+def store_result(run: Path, result: Mapping[str, Any], options: Mapping[str, Any]) -> str:
+    """Keep what `evaluate` gave for a run's newest snapshot, and give the evaluation's name."""
+    options, steps = _checked(options), read_snapshot(run, "policy/").counters["n_timesteps"]
+    _store(evaluation_file(run, name := default_name(options)), result, options, steps)
+    return name
+
+
+def _store(file: Path, result: Mapping[str, Any], options: Mapping[str, Any], steps: int) -> None:
+    shown = dict(options)
     if callable(shown.get("env")):
         shown |= component_names(env=shown["env"])
     incidental = ("trust", "env_instances")
     write_evaluation(file, result, {k: x for k, x in shown.items() if k not in incidental}, steps)
-    return result

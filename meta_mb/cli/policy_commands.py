@@ -10,7 +10,7 @@ from typing import Any
 
 import meta_mb
 from meta_mb.cli.parser import Parser
-from meta_mb.core import RunError, UserError
+from meta_mb.core import MetaMBError, RunError, UserError
 from meta_mb.runs.files import check_output
 from meta_mb.runs.plots import PLOT_FORMATS, draw_adaptation
 from meta_mb.runs.snapshots import LATEST, find_snapshot, has_runs_below
@@ -25,7 +25,10 @@ def evaluate(parser: Parser, arguments: list[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     meta.add_argument("--clear-state", action="store_true", help="forget after each episode")
     meta.add_argument("--save-adapted", metavar="FILE", help="keep the first task's policy (.npz)")
-    meta.add_argument("--plot", metavar="FILE", help="default: adaptation.png in the run folder")
+    meta.add_argument("--plot", metavar="FILE", help="default: in the run folder")
+    varied = parser.add_argument_group("robustness")
+    varied.add_argument("--randomize", metavar="JSON", help="other ranges than the run's")
+    varied.add_argument("--change-at", metavar="STEP", help="change each episode's task there")
     many = parser.add_argument_group("several runs")
     many.add_argument("--name", metavar="NAME", help="store results as evaluations/NAME.json")
     many.add_argument("--jobs", metavar="N", help="runs at a time (default: one for each core)")
@@ -42,7 +45,9 @@ def evaluate(parser: Parser, arguments: list[str]) -> None:
 
     def tell(result: dict[str, Any]) -> None:
         print(json.dumps(result) if as_json else _summary(result), flush=True)
-        files["Plot"] = _plot_steps(result, plot, flags["snapshot"])
+        if flags.keys() & {"randomize", "change_at"} and Path(flags["snapshot"], LATEST).exists():
+            files["Plot"] = _plot_variation(result, plot, flags)
+        files["Plot"] = files.get("Plot") or _plot_steps(result, plot, flags["snapshot"])
 
     meta_mb.evaluate(**flags, on_score=tell)
     for name, path in files.items():
@@ -53,12 +58,13 @@ def evaluate(parser: Parser, arguments: list[str]) -> None:
 def _evaluate_runs(
     paths: list[str], flags: dict[str, Any], plot: str | None, as_json: bool
 ) -> None:
-    from meta_mb.runs.evaluations import DEFAULT_NAME  # these load pandas
+    from meta_mb.runs.evaluations import DEFAULT_NAME, default_name  # these load pandas
     from meta_mb.runs.results import read_runs
+    from meta_mb.runs.robustness import draw_variation
     from meta_mb.runs.table_formats import layout_of, markdown
 
     rows = meta_mb.evaluate_runs(paths, quiet=as_json, **flags)
-    name, lines = flags.get("name", DEFAULT_NAME), []
+    name, lines = flags.get("name", default_name(flags)), []
     scored = [row["run"] for row in rows if "error" not in row]
     if scored and all(run.is_unfinished for run in read_runs(scored, ["n_timesteps"])):
         scored, lines = [], ["None has finished, so there is no table of them yet."]
@@ -66,9 +72,13 @@ def _evaluate_runs(
         layout = layout_of(meta_mb.table(scored, evaluation=name))
         again = shlex.join(["meta-mb", "table", *paths, "--evaluation", name, "--out", "FILE"])
         lines = ["", markdown(layout, is_padded=True), layout.caption, f"To save it: {again}"]
-    if scored and (plot or any(len(row.get("returns_by_step", ())) > 1 for row in rows)):
+    folder = Path(paths[0] if len(paths) == 1 else "")
+    out = Path(plot or folder / f"{name}.png")
+    if scored and draw_variation(read_runs(scored, ["n_timesteps"]), name, out):
+        lines.append(f"Plot: {out}")
+    elif scored and (plot or any(len(row.get("returns_by_step", ())) > 1 for row in rows)):
         file = "adaptation.png" if name == DEFAULT_NAME else f"adaptation-{name}.png"
-        out = plot or Path(paths[0] if len(paths) == 1 else "", file)
+        out = Path(plot or folder / file)
         lines.append(f"Plot: {meta_mb.plot(scored, out=out, evaluation=name)}")
     print(json.dumps(rows) if as_json else "\n".join(lines), flush=True)
     if failed := [row for row in rows if "error" in row]:
@@ -151,7 +161,31 @@ def _summary(result: dict[str, Any]) -> str:
     )
     success = [f"Success: {result['success_rate']:.1%}"] if "success_rate" in result else []
     mean += f", cut after {result['cut_at']} steps" if "cut_at" in result else ""
+    if "train_return" in result:
+        success.append(
+            f"Those are unseen levels. On its training levels: {result['train_return']:.1f} "
+            f"(generalisation gap {result['generalization_gap']:.1f})"
+        )
     return "\n".join([*steps, mean, *success])
+
+
+def _plot_variation(
+    result: dict[str, Any], named: str | None, flags: dict[str, Any]
+) -> Path | None:
+    """The result is stored too, so that `report` finds it."""
+    from meta_mb.api.run_evaluations import store_result  # these load pandas
+    from meta_mb.runs.results import read_runs
+    from meta_mb.runs.robustness import draw_variation
+
+    run = Path(flags["snapshot"])
+    options = {k: x for k, x in flags.items() if k not in ("snapshot", "save_adapted", "video")}
+    try:
+        name = store_result(run, result, options)
+        out = Path(named or run / f"{name}.png")
+        return out if draw_variation(read_runs(run, ["n_timesteps"]), name, out) else None
+    except MetaMBError as error:  # somebody else's run, or an unfinished one, can still be scored
+        print(f"warning: there is no figure, as {error}", file=sys.stderr)
+        return None
 
 
 def _plot_steps(result: dict[str, Any], named: str | None, snapshot: str) -> Path | None:

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 PLANNER = "planner"
 """The kind of a policy that searches in a dynamics ensemble."""
 
-AdaptationKind = Literal["none", "gradient", "memory", "fine-tuning"]
+AdaptationKind = Literal["none", "gradient", "memory", "context", "fine-tuning"]
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Contents:
 
     Attributes:
         policy: None if only the user's own code can build it.
-        adaptation: How it adapts to a task: by MAML's gradient steps, by remembering episodes, or
-            by further updates of its own method.
+        adaptation: How it adapts to a task: by MAML's gradient steps, by remembering episodes, by
+            inferring a code of the task, or by further updates of its own method.
         adapt_steps: As in training. None if it adapts only when it is asked to.
         levels, advice: The `LevelSettings` and `AdviceSettings` of an environment that has levels.
         wrapper: What a user must wrap their environment in, to give the policy its inputs.

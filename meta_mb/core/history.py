@@ -24,7 +24,7 @@ def begun(spec: EnvSpec, obs: np.ndarray) -> np.ndarray:
     rest = spec.encode(np.clip(0, spec.action_low, spec.action_high))
     changes = np.zeros(spec.history * obs.shape[-1])
     past = np.concatenate([changes, np.tile(rest, spec.history), [0]])
-    past = np.broadcast_to(past, (*obs.shape[:-1], len(past)))
+    past = np.zeros_like(obs[..., :1], np.float32) + np.float32(past)
     return np.concatenate([obs, past], axis=-1, dtype=np.float32)
 
 

@@ -1,7 +1,6 @@
 """An ensemble of MLPs that predict the change in the observation."""
 
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -14,13 +13,13 @@ from meta_mb.core.spec import TransitionFunction
 from meta_mb.dynamics.model import DynamicsModel, Transitions
 from meta_mb.dynamics.rules import Rule, chosen_rules
 from meta_mb.dynamics.termination import TerminationClassifier
-from meta_mb.networks.mlp import MLP, per_row
-from meta_mb.networks.network import STOCK, Module, Networks
+from meta_mb.networks.ensemble import EnsembleNetwork, learns_termination
+from meta_mb.networks.mlp import per_row
+from meta_mb.networks.network import STOCK, Networks
 from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.ops import masked_mean, xp
 from meta_mb.ops.extra_loss import ExtraLoss, LossBatch, ModelOutputs, as_rows
 
-_MIN_LOG_STD, _MAX_LOG_STD = -6.0, 0.5
 _LEAST_ERROR = 1e-4  # below this, the log of a mean squared error levels off
 
 
@@ -44,38 +43,42 @@ class DynamicsEnsemble(DynamicsModel):
         spec: EnvSpec,
         settings: ModelSettings | None = None,
         networks: Networks = STOCK,
-        further_inputs: int = 0,
     ) -> None:
         self.settings = settings or ModelSettings()
+        if type(self) is DynamicsEnsemble and (
+            self.settings.cell != "none" or self.settings.context_size
+        ):
+            raise UserError(
+                "model.cell needs a RecurrentEnsemble, and model.context_size a ContextEnsemble"
+            )
         self.spec, self._rules = chosen_rules(spec, self.settings)
         self.members, self.plain_size = self.settings.members, spec.plain.observation_size
         self._termination = TerminationClassifier(spec.observation_size, self.settings)
-        self.networks, inputs = networks, spec.observation_size + spec.action_width + further_inputs
-        norm = None if self.settings.norm == "none" else self.settings.norm
-        self._by_outcomes = {}  # with and without the reward among them
-        for count in (self.plain_size, self.plain_size + 1):
-            sizes = inputs, *self.settings.hidden_sizes, count * (1 + self.settings.probabilistic)
-            default = MLP(sizes, self.settings.activation, norm=norm)
-            self._by_outcomes[count] = networks.build("model", default, spec)
+        self.networks, self.network = networks, EnsembleNetwork(spec, self.settings, networks)
 
     def init(self, rng: np.random.Generator) -> Params:
         is_estimate = getattr(self.spec.reward, "is_estimate", False)
         return self._init(self._rules.keys() - {"reward"} if is_estimate else self._rules, rng)
 
     def trainable(self, params: Params) -> Params:
-        names = self._network(params).names + self._termination.names * _learns_termination(params)
+        names = self.network.module(params).names + self._termination.names * learns_termination(
+            params
+        )
         return {name: params[name] for name in names}
 
     def rules(self, params: Params) -> dict[str, TransitionFunction]:
-        learned = {"reward": self._learns_reward(params), "terminated": _learns_termination(params)}
+        learned = {
+            "reward": self.network.learns_reward(params),
+            "terminated": learns_termination(params),
+        }
         return {name: getattr(self.spec, name) for name in learned if not learned[name]}
 
     def without_rule(self, params: Params, name: str, rng: np.random.Generator) -> Params:
         return inherited(self._init(self.rules(params).keys() - {name}, rng), params, (), "model")
 
     def with_statistics(self, params: Params, data: Transitions) -> Params:
-        obs, actions = data["observations"], self._encoded(data["actions"], np)
-        before, after = self._before(params, obs, np), self._after(params, data, np)
+        obs, actions = data["observations"], self.network.encoded(data["actions"], np)
+        before, after = self.network.before(params, obs, np), self.network.after(params, data, np)
         inputs = RunningMeanStd.of(np.concatenate([obs, actions], 1))
         deltas = RunningMeanStd.of(after - before)
         seen = np.concatenate(
@@ -90,7 +93,7 @@ class DynamicsEnsemble(DynamicsModel):
             "delta_scale": deltas.scale(constant=0.0),  # what never changed is predicted not to
             "low": low - margin,
             "high": high + margin,
-            **(self._termination.statistics(data) if _learns_termination(params) else {}),
+            **(self._termination.statistics(data) if learns_termination(params) else {}),
         }
         statistics = {name: value.astype(np.float32) for name, value in statistics.items()}
         return {**params, **repeat(statistics, self.members)}
@@ -122,12 +125,12 @@ class DynamicsEnsemble(DynamicsModel):
             # outputs that are mostly noise do not drown the others.
             losses /= tf.stop_gradient(_mean_over_rows(losses, data)) + _LEAST_ERROR
         share = self.settings.reward_share
-        if self._learns_reward(params) and share * losses.shape[-1] > 1:
+        if self.network.learns_reward(params) and share * losses.shape[-1] > 1:
             losses = share * losses[..., -1] + (1 - share) * tf.reduce_mean(losses[..., :-1], -1)
         else:
             losses = tf.reduce_mean(losses, axis=-1)
         loss = _mean_over_rows(losses, data)
-        if _learns_termination(params):
+        if learns_termination(params):
             losses = self._termination.losses(params, for_classifier)
             loss += _mean_over_rows(losses, for_classifier)
         if extra_loss := self.extra_loss:
@@ -152,11 +155,11 @@ class DynamicsEnsemble(DynamicsModel):
     ) -> tuple[Array, Array, Array]:
         size = self.spec.observation_size
         obs, action = state[..., :size], tf.cast(action, state.dtype)
-        features, hidden = self._remember(
-            params, self._inputs(params, obs, action), state[..., size:]
+        features, hidden = self.network.remember(
+            params, self.network.inputs(params, obs, action, xp), state[..., size:], xp
         )
         mean, std = self._outcome(params, obs, features)
-        drawn = mean + std * self._before(params, noise, xp)
+        drawn = mean + std * self.network.before(params, noise, xp)
         low, high = per_row(params["low"]), per_row(params["high"])
         # What no step has changed, such as a goal, may have a new value in a new episode.
         is_constant = (per_row(params["delta_scale"]) == 0) & (per_row(params["delta_mean"]) == 0)
@@ -166,7 +169,7 @@ class DynamicsEnsemble(DynamicsModel):
         reward = given["reward"] if "reward" in given else outcome[..., self.plain_size]
         terminated = given.get("terminated")
         if terminated is None:
-            terminated = self._termination(params, next_obs)
+            terminated = self._termination.ends(params, next_obs, xp)
         is_near = tf.abs(drawn - outcome) <= self.settings.divergence_margin * (high - low)
         reward = xp.where(tf.reduce_all(is_near, axis=-1), reward, np.nan)
         return tf.concat([next_obs, hidden], -1), reward, terminated
@@ -175,7 +178,7 @@ class DynamicsEnsemble(DynamicsModel):
         self, params: Params, state: Array, action: Array, noise: Array
     ) -> tuple[Array, Array, Array]:
         next_state, reward, ends = super().soft_step(params, state, action, noise)
-        if _learns_termination(params):
+        if learns_termination(params):
             next_obs = next_state[..., : self.spec.observation_size]
             ends = self._termination.probability(params, next_obs)
         return next_state, reward, ends
@@ -183,7 +186,7 @@ class DynamicsEnsemble(DynamicsModel):
     def noise_of(self, params: Params, obs: Array, action: Array, next_obs: Array) -> Array:
         """The noise with which `step` gives this very transition. Compiled."""
         size = self.plain_size
-        mean, std = self._outcome(params, obs, self._inputs(params, obs, action))
+        mean, std = self._outcome(params, obs, self.network.inputs(params, obs, action, xp))
         return tf.math.divide_no_nan(next_obs[..., :size] - mean[..., :size], std[..., :size])
 
     def _init(self, given: Collection[str], rng: np.random.Generator) -> Params:
@@ -200,14 +203,8 @@ class DynamicsEnsemble(DynamicsModel):
         return self.with_statistics(params, placeholder)
 
     def _first_weights(self, params: Params, rng: np.random.Generator) -> Params:
-        weights = self._network(params).init(rng)
-        return weights | (self._termination.init(rng) if _learns_termination(params) else {})
-
-    def _network(self, params: Params) -> Module:
-        return self._by_outcomes[params["residual"].shape[-1]]
-
-    def _learns_reward(self, params: Params) -> bool:
-        return params["residual"].shape[-1] > self.plain_size
+        weights = self.network.module(params).init(rng)
+        return weights | (self._termination.init(rng) if learns_termination(params) else {})
 
     def _rule(self, name: str) -> Rule:
         if name not in self._rules:
@@ -216,51 +213,14 @@ class DynamicsEnsemble(DynamicsModel):
             )
         return self._rules[name]
 
-    def _remember(self, params: Params, inputs: Array, hidden: Array) -> tuple[Array, Array]:
-        """What the MLP takes, and the next hidden state."""
-        return inputs, hidden
-
     def _remember_window(self, params: Params, inputs: Array, data: Transitions) -> Array:
         """What the MLP takes for each step of the data."""
         return inputs
 
-    def _encoded(self, actions: Array, xp: Any) -> Array:
-        if not self.spec.discrete:
-            return actions
-        return xp.astype(self.spec.one_hot(actions, xp), actions.dtype)
-
-    def _before(self, params: Params, obs: Array, xp: Any) -> Array:
-        """What the change is added to: the observation, and 0 for a learned reward."""
-        obs = obs[..., : self.plain_size]
-        if not self._learns_reward(params):
-            return obs
-        return xp.concat([obs, xp.zeros_like(obs[..., :1])], axis=-1)
-
-    def _after(self, params: Params, data: Transitions, xp: Any) -> Array:
-        obs = data["next_observations"][..., : self.plain_size]
-        if not self._learns_reward(params):
-            return obs
-        return xp.concat([obs, data["rewards"][..., None]], axis=-1)
-
-    def _inputs(self, params: Params, obs: Array, action: Array) -> Array:
-        inputs = tf.concat([obs, self._encoded(action, xp)], axis=-1)
-        return (inputs - per_row(params["input_mean"])) / per_row(params["input_scale"])
-
-    def _predict(self, params: Params, features: Array) -> tuple[Array, Array | None]:
-        """The mean of the standardised change and, if probabilistic, its log std."""
-        outputs = self._network(params).apply(params, features, xp)
-        if not self.settings.probabilistic:
-            return outputs, None
-        mean, raw = tf.split(outputs, 2, axis=-1)
-        return mean, _MIN_LOG_STD + (_MAX_LOG_STD - _MIN_LOG_STD) * tf.sigmoid(raw + 1)
-
     def _outcome(self, params: Params, obs: Array, features: Array) -> tuple[Array, Array]:
         """The mean and standard deviation of what follows, in its own units."""
-        change, log_std = self._predict(params, features)
-        std = per_row(params["residual"]) if log_std is None else tf.exp(log_std)
-        scale = per_row(params["delta_scale"])
-        mean = self._before(params, obs, xp) + per_row(params["delta_mean"]) + scale * change
-        return mean, self.settings.noise * scale * std
+        mean, std = self.network.outcome(params, obs, features, xp)
+        return mean, self.settings.noise * std
 
     def _loss_inputs(
         self, params: Params, data: Transitions, valid: Array
@@ -268,13 +228,17 @@ class DynamicsEnsemble(DynamicsModel):
         """What an `extra_loss` takes."""
 
         def predicted(obs: Array, actions: Array) -> Array:
-            features = self._remember_window(params, self._inputs(params, obs, actions), data)
+            features = self._remember_window(
+                params, self.network.inputs(params, obs, actions, xp), data
+            )
             mean = self._outcome(params, obs, features)[0][..., : self.plain_size]
             return advanced(self.spec, obs, actions, mean, xp)
 
         def at(obs: Array, actions: Array) -> Array:
-            if self.memory_size:
-                raise UserError("a recurrent model makes no prediction from one step alone")
+            if self.network.hidden_size:
+                raise UserError(
+                    "a recurrent or context model makes no prediction from one step alone"
+                )
             return predicted(obs, actions)
 
         names = "observations", "actions", "rewards", "next_observations"
@@ -283,16 +247,16 @@ class DynamicsEnsemble(DynamicsModel):
         return batch, ModelOutputs(own, self.trainable(params), at)
 
     def _errors(self, params: Params, data: Transitions) -> tuple[Array, Array | None]:
-        inputs = self._inputs(params, data["observations"], data["actions"])
-        mean, log_std = self._predict(params, self._remember_window(params, inputs, data))
-        change = self._after(params, data, xp) - self._before(params, data["observations"], xp)
+        inputs = self.network.inputs(params, data["observations"], data["actions"], xp)
+        mean, log_std = self.network.predict(
+            params, self._remember_window(params, inputs, data), xp
+        )
+        change = self.network.after(params, data, xp) - self.network.before(
+            params, data["observations"], xp
+        )
         change = tf.math.divide_no_nan(change - params["delta_mean"], params["delta_scale"])
         return mean - change, log_std
 
 
 def _mean_over_rows(losses: Array, data: Transitions) -> Array:
     return masked_mean(losses, data["scored"]) if "scored" in data else tf.reduce_mean(losses, 0)
-
-
-def _learns_termination(params: Params) -> bool:
-    return "end_weight" in params

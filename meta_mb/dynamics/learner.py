@@ -54,8 +54,7 @@ class EnsembleLearner:
         count = len(data["actions"])
         order = rng.permuted(np.tile(np.arange(count), (self.model.members, 1)), axis=1).T
         held_out = order + rng.random(self.model.members) < self.settings.holdout_share * count
-        columns = {name: x.astype(np.float32) for name, x in data.items()}
-        self.buffer.add({**columns, "held_out": held_out})
+        self.buffer.add({**self._columns(data), "held_out": held_out})
         self.params = self.model.with_statistics(self.params, self.buffer.rows(slice(None)))
         self._begin_fit(recent or count)
 
@@ -100,6 +99,10 @@ class EnsembleLearner:
         self.buffer.restore(state["buffer"])
         self._new_rows, self._epochs = int(state["new_rows"]), int(state["epochs"])
         self._stale_epochs, self._best_errors = state["stale_epochs"], state["best_errors"]
+
+    def _columns(self, data: Transitions) -> Transitions:
+        """What the buffer keeps of new data."""
+        return {name: x.astype(np.float32) for name, x in data.items() if name != "truncated"}
 
     def _begin_fit(self, new_rows: int) -> None:
         self._new_rows, self._epochs = new_rows, 0

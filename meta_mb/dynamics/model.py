@@ -16,6 +16,7 @@ Transitions = dict[str, Array]
 def transitions_of(batch: Trajectories) -> Transitions:
     """A batch's valid steps in order. `begins` marks those that continue no earlier one."""
     more = {"rewards": batch.rewards, "terminated": batch.terminated, "begins": batch.begins()}
+    more["truncated"] = batch.truncated
     return batch.transitions() | {name: x[batch.valid] for name, x in more.items()}
 
 
@@ -34,13 +35,14 @@ class DynamicsModel(ABC):
     Attributes:
         memory_size: A *state* is the observation and then a hidden state of this size, which is 0
             when an episode begins.
+        context_size: Or it is the observation and then a task's code of this size.
         window: If it is above 1, each row of data has a further axis: that many steps, ending
             with its own. `scored` then marks the steps that the member may learn from.
         plain_size: Of an observation without its history, as the `rules` take it.
     """
 
     members: int
-    memory_size = 0
+    memory_size = context_size = 0
     window = 1
     plain_size: int | None = None
 

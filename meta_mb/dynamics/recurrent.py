@@ -8,7 +8,6 @@ from meta_mb.core.arrays import Array
 from meta_mb.core.settings import ModelSettings
 from meta_mb.dynamics.ensemble import DynamicsEnsemble
 from meta_mb.dynamics.model import Transitions
-from meta_mb.networks.cells import Cell
 from meta_mb.networks.network import STOCK, Networks
 from meta_mb.ops import xp
 
@@ -19,9 +18,9 @@ class RecurrentEnsemble(DynamicsEnsemble):
     def __init__(self, spec: EnvSpec, settings: ModelSettings, networks: Networks = STOCK) -> None:
         if settings.cell == "none":
             raise UserError("this needs a model with memory; set model.cell to lstm or gru")
-        super().__init__(spec, settings, networks, further_inputs=settings.cell_size)
-        inputs = spec.observation_size + spec.action_width
-        self._cell = Cell(settings.cell, inputs, settings.cell_size)
+        super().__init__(spec, settings, networks)
+        assert self.network.cell is not None
+        self._cell = self.network.cell
         self.memory_size, self.window = self._cell.state_size, settings.window
 
     def trainable(self, params: Params) -> Params:
@@ -30,21 +29,10 @@ class RecurrentEnsemble(DynamicsEnsemble):
     def _first_weights(self, params: Params, rng: np.random.Generator) -> Params:
         return super()._first_weights(params, rng) | self._cell.init(rng)
 
-    def _remember(self, params: Params, inputs: Array, hidden: Array) -> tuple[Array, Array]:
-        hidden = self._cell.apply(params, inputs, hidden, xp)
-        return tf.concat([inputs, hidden[..., : self._cell.size]], -1), hidden
-
     def _remember_window(self, params: Params, inputs: Array, data: Transitions) -> Array:
         hidden, steps = tf.zeros([inputs.shape[0], self.memory_size]), []
         for time in range(self.window):
             kept = hidden * (1 - data["begins"][:, time, None])
-            features, hidden = self._remember(params, inputs[:, time], kept)
+            features, hidden = self.network.remember(params, inputs[:, time], kept, xp)
             steps.append(features)
         return tf.stack(steps, axis=1)
-
-
-def build_model(
-    spec: EnvSpec, settings: ModelSettings, networks: Networks = STOCK
-) -> DynamicsEnsemble:
-    kind = DynamicsEnsemble if settings.cell == "none" else RecurrentEnsemble
-    return kind(spec, settings, networks)

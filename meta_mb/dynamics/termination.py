@@ -7,15 +7,15 @@ from meta_mb.core import Params
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import ModelSettings
 from meta_mb.dynamics.model import Transitions
-from meta_mb.networks.mlp import MLP, per_row
+from meta_mb.networks.ensemble import TerminationNetwork
 from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.ops import xp
 
 _TYPICAL_LOGIT = 20.0  # the widened sigmoid is no steeper than makes this the mean magnitude
 
 
-class TerminationClassifier:
-    """A classifier of next observations, with parameters `end_*`.
+class TerminationClassifier(TerminationNetwork):
+    """Fits that network to next observations.
 
     Terminations are rare, so each weighs as much as √(other steps / terminations) others, unless
     minibatches have `terminal_rows`. Until the data holds one, that weight is 0 and nothing is
@@ -23,9 +23,8 @@ class TerminationClassifier:
     """
 
     def __init__(self, observation_size: int, settings: ModelSettings) -> None:
-        self._network = MLP((observation_size, *settings.termination_sizes, 1), "relu", "end_")
+        super().__init__(observation_size, settings)
         self._is_oversampled = settings.terminal_rows > 0
-        self.names, self.init = self._network.names, self._network.init
 
     def statistics(self, data: Transitions) -> Params:
         moments, count = RunningMeanStd.of(data["next_observations"]), np.sum(data["terminated"])
@@ -37,13 +36,10 @@ class TerminationClassifier:
         }
 
     def losses(self, params: Params, data: Transitions) -> Array:
-        logits = self._logits(params, data["next_observations"])
+        logits = self.logits(params, data["next_observations"], xp)
         return tf.nn.weighted_cross_entropy_with_logits(
             data["terminated"], logits, params["end_weight"]
         )
-
-    def __call__(self, params: Params, next_obs: Array) -> Array:
-        return (self._logits(params, next_obs) > 0) & (params["end_weight"] > 0)
 
     def probability(self, params: Params, next_obs: Array) -> Array:
         """Its gradient is that of a wider sigmoid (a surrogate gradient).
@@ -51,12 +47,8 @@ class TerminationClassifier:
         The border grows ever sharper with training, until a few rows carry all of the gradient.
         A wider sigmoid has the same integral, and spreads it over the states near the border.
         """
-        logits = self._logits(params, next_obs)
+        logits = self.logits(params, next_obs, xp)
         width = tf.maximum(tf.reduce_mean(tf.abs(logits), -1, keepdims=True) / _TYPICAL_LOGIT, 1.0)
         wide = tf.sigmoid(logits / tf.stop_gradient(width))
         probability = wide + tf.stop_gradient(tf.sigmoid(logits) - wide)
         return xp.where(params["end_weight"] > 0, probability, 0.0)
-
-    def _logits(self, params: Params, obs: Array) -> Array:
-        inputs = (obs - per_row(params["end_mean"])) / per_row(params["end_scale"])
-        return self._network.apply(params, inputs, xp)[..., 0]

@@ -25,6 +25,7 @@ from meta_mb.environments.simulators import is_known_simulator
 from meta_mb.environments.spaces import describe_env, step_seconds
 from meta_mb.environments.step_recorder import StepRecorder
 from meta_mb.environments.time_limits import UNLIMITED, Horizon, time_limit
+from meta_mb.environments.variations import ResetSeeds, Variation, beneath
 from meta_mb_envs import FamilyEnv, TaskEnv
 
 _USEFUL_COPIES = 20  # of an environment whose copies step one by one, more only cost memory
@@ -43,6 +44,9 @@ class Environment:
         robot: Time-outs and reconnecting.
         levels: Builds levels from the source, which are then used in its place.
         fallback_horizon: The horizon, if neither that is given nor the environment has a limit.
+        randomize, num_levels: As the settings of those names.
+        change_at: The step of each episode at which its task changes. A task is then a pair.
+
     Attributes:
         recorder: Sees every step, and hands those of training to its `sink`, if it has one.
         heartbeat: Called whenever any episodes or segments end.
@@ -50,6 +54,7 @@ class Environment:
 
     heartbeat: Callable[[], None] | None = None
     _history: RunningHistory | None = None
+    _family: tuple[gym.Env[Any, Any], TaskFamily] | None = None
 
     def __init__(
         self,
@@ -63,19 +68,23 @@ class Environment:
         robot: RobotSettings | None = None,
         levels: LevelFactory | None = None,
         fallback_horizon: int | None = None,
+        randomize: Mapping[str, Any] | None = None,
+        num_levels: int | None = None,
+        change_at: int | None = None,
     ) -> None:
         self.source, self.kwargs, self.max_instances = source, dict(kwargs or {}), max_instances
         self.processes, self.real_time, self.robot = processes, real_time, robot or RobotSettings()
         self.levels, source = levels, levels or source
-        build = partial(make_env, source, self.kwargs, horizon, fallback_horizon)
+        self.variation = Variation(dict(randomize or {}), num_levels, change_at)
+        build = partial(make_env, source, self.kwargs, horizon, fallback_horizon, self.variation)
         first = ReconnectingEnv(build, self.robot)
         try:
             limit = time_limit(first.env) or UNLIMITED
-            is_imposed = levels is not None or isinstance(first.env, Horizon)
+            is_imposed = levels is not None or isinstance(beneath(first.env), Horizon)
             self.spec = dataclasses.replace(
                 describe_env(first.env, *limit),
                 is_horizon_imposed=is_imposed,
-                is_family=is_family(first.env),
+                is_family=is_family(first.env) and not isinstance(first.env, ResetSeeds),
             )
             if levels:  # the levels' functions are for their own observations
                 self.spec = dataclasses.replace(self.spec, reward=None, terminated=None)
@@ -95,7 +104,11 @@ class Environment:
 
     @classmethod
     def of(
-        cls, source: str | EnvFactory, settings: RunSettings, fallback_horizon: int | None = None
+        cls,
+        source: str | EnvFactory,
+        settings: RunSettings,
+        fallback_horizon: int | None = None,
+        change_at: int | None = None,
     ) -> Self:
         """The environment as a run's settings describe it."""
         levels = (
@@ -111,6 +124,9 @@ class Environment:
             robot=settings.robot,
             levels=levels,
             fallback_horizon=fallback_horizon,
+            randomize=settings.randomize,
+            num_levels=settings.num_levels,
+            change_at=change_at,
         )
 
     @property
@@ -146,7 +162,9 @@ class Environment:
 
     def family(self) -> TaskFamily:
         """Its tasks. An environment that has none is refused."""
-        return TaskFamily(self.first)
+        if self._family is None or self._family[0] is not self.first:  # it may have reconnected
+            self._family = self.first, TaskFamily(self.first, self.variation.num_levels)
+        return self._family[1]
 
     def settings(self) -> dict[str, Any]:
         """The run settings that describe it."""
@@ -154,6 +172,8 @@ class Environment:
             "env": None if self.factory else self.source,
             "env_kwargs": self.kwargs,
             "horizon": self.spec.horizon if self.spec.has_exact_horizon else None,
+            "randomize": self.variation.randomize,
+            "num_levels": self.variation.num_levels,
             "env_instances": self.max_instances,
             "env_processes": self.processes,
             "real_time": self.real_time,
@@ -173,6 +193,7 @@ class Environment:
                 self.processes,
                 robot=self.robot,
                 levels=self.levels,
+                **vars(self.variation),
             )
         self._spare.recorder.sink = self.recorder.sink
         self._spare.use_history(self.spec.history)
@@ -210,7 +231,7 @@ class Environment:
             self._copies.grow(size)
         self._batch.pace, self._batch.recorder = self._pace, self.recorder
         self._batch.history, self._batch.totals = self._history, self._totals
-        if self.spec.is_family:
+        if self.spec.is_family or self.variation.num_levels:
             self._batch.draw_tasks = lambda count, rng: self.family().sample(count, rng, test_tasks)
         return self._batch
 

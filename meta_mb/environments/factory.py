@@ -1,6 +1,7 @@
 """From a Gymnasium id or a factory to one environment."""
 
 import contextlib
+import functools
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +18,7 @@ from meta_mb.core.secrets import expanded, shown_cause
 from meta_mb.environments import control_suite
 from meta_mb.environments.old_api import CURE
 from meta_mb.environments.time_limits import time_limit, with_horizon
+from meta_mb.environments.variations import Variation
 
 EnvFactory = Callable[..., gym.Env[Any, Any]]
 
@@ -26,8 +28,15 @@ def make_env(
     kwargs: Mapping[str, Any],
     horizon: int | None = None,
     fallback_horizon: int | None = None,
+    variation: Variation | None = None,
 ) -> gym.Env[Any, Any]:
     """Build one environment. A `horizon` replaces its time limit; the fallback fills a lack."""
+    if variation:
+
+        def plain(**more: Any) -> gym.Env[Any, Any]:
+            return make_env(source, {**kwargs, **more}, horizon, fallback_horizon)
+
+        return variation.built(like_factory(source, plain))
     kwargs = expanded(kwargs)
     if isinstance(source, str):
         options = {"disable_env_checker": True, **kwargs}
@@ -61,6 +70,11 @@ def make_env(
             f"the factory must return a gymnasium.Env, not a {type(env).__name__}{cure}"
         )
     return with_horizon(env, horizon or (None if time_limit(env) else fallback_horizon))
+
+
+def like_factory(source: str | EnvFactory, build: EnvFactory) -> EnvFactory:
+    """Gives `build` the signature of a factory, so that what may be randomised can be read off."""
+    return functools.update_wrapper(build, source, (), ()) if callable(source) else build
 
 
 def registered_id(name: str) -> str:

@@ -2,7 +2,9 @@
 
 import contextlib
 import copy
+import json
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -11,8 +13,10 @@ import numpy as np
 from meta_mb.core import RunError, UserError
 from meta_mb.core.arrays import as_json
 from meta_mb.core.errors import describe
+from meta_mb.core.seeds import stream
 
 _METHODS = {"sample_tasks": "self, count, rng", "set_task": "self, task", "get_task": "self"}
+_TRIES = 200
 
 
 def is_family(env: gym.Env[Any, Any]) -> bool:
@@ -20,19 +24,48 @@ def is_family(env: gym.Env[Any, Any]) -> bool:
 
 
 class TaskFamily:
-    """The tasks of one environment. Each method is taken from the outermost layer that has it."""
+    """The tasks of one environment. Each method is taken from the outermost layer that has it.
 
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
-        self._env = env
+    Args:
+        num_levels: Training then has only so many tasks, the same in every run, and tests others.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], num_levels: int | None = None) -> None:
+        self._env, self._num_levels = env, num_levels
         if missing := [name for name in _METHODS if not env.has_wrapper_attr(name)]:
             signatures = ", ".join(f"{name}({_METHODS[name]})" for name in missing)
             raise UserError(
-                f"this needs a family of tasks, and the environment is none. Give it {signatures}; "
-                "see docs/families.md, or `meta-mb list` for our families."
+                f"this needs a family of tasks, and the environment is none. Give it {signatures}, "
+                "or use --randomize; see docs/families.md, or `meta-mb list` for our families."
             )
 
     def sample(self, count: int, rng: np.random.Generator, test: bool = False) -> list[Any]:
         """Draw tasks. Test tasks come from `sample_test_tasks`, if the family has that."""
+        if not self._num_levels:
+            return self._drawn(count, rng, test)
+        if test:
+            return self.sample_others(count, rng, self.levels)
+        return [self.levels[i] for i in np.resize(rng.permutation(self._num_levels), count)]
+
+    def sample_others(self, count: int, rng: np.random.Generator, seen: Sequence[Any]) -> list[Any]:
+        """Test tasks that are none of those `seen`."""
+        known, found = {json.dumps(x) for x in as_json(seen)}, []
+        for _ in range(_TRIES):
+            drawn = self._drawn(count, rng, test=True)
+            found += [x for x in drawn if json.dumps(as_json(x)) not in known]
+            if len(found) >= count:
+                return found[:count]
+        raise UserError(
+            f"the family seems to have no task beside these {len(known)}, so none can be held out "
+            "or changed to; lower --num-levels, or randomise more"
+        )
+
+    @cached_property
+    def levels(self) -> list[Any]:
+        """The fixed training tasks."""
+        return self._drawn(self._num_levels or 0, stream(0, "levels"), test=False)
+
+    def _drawn(self, count: int, rng: np.random.Generator, test: bool) -> list[Any]:
         separate = test and self._env.has_wrapper_attr("sample_test_tasks")
         name = "sample_test_tasks" if separate else "sample_tasks"
         try:

@@ -10,6 +10,7 @@ from meta_mb.environments.environment import Environment
 from meta_mb.environments.factory import EnvFactory
 from meta_mb.environments.portable import Portable
 from meta_mb.environments.step_recorder import StepRecorder
+from meta_mb.environments.variations import Variation
 
 _hosted: list[Environment] = []  # in a worker: its one environment, once that is built
 
@@ -28,6 +29,7 @@ class HostedEnvironment(Environment):
             settings.real_time,
             settings.robot,
         )
+        self.variation = Variation(settings.randomize, settings.num_levels)
         self.recorder = StepRecorder()  # only its sink is used, for what the workers record
         records = settings.record or (
             self.max_instances == 1 and "record" not in settings.explicit()

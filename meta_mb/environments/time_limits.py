@@ -115,6 +115,8 @@ def _limits(env: Env) -> Iterator[tuple[_Clock | None, TimeLimit]]:
 
 def _keeps_pace(wrapper: type[gym.Wrapper[Any, Any, Any, Any]]) -> bool:
     """Whether it surely takes one step of its environment for each of its own, and no others."""
+    if getattr(wrapper, "keeps_pace", False):
+        return True
     if wrapper.__module__.startswith("gymnasium."):
         return not any(word in wrapper.__name__ for word in _SKIPPING_WRAPPERS)
     return any((x.step, x.reset) == (wrapper.step, wrapper.reset) for x in _PLAIN_WRAPPERS)

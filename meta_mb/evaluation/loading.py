@@ -13,6 +13,7 @@ from meta_mb.core.registry import find_method
 from meta_mb.core.spec import TransitionFunction, passed_rules
 from meta_mb.networks.network import STOCK, Networks, checked_networks
 from meta_mb.policies import Policy
+from meta_mb.policies.context import ContextPolicy
 from meta_mb.policies.feedforward import CategoricalMLPPolicy, GaussianMLPPolicy
 from meta_mb.policies.recurrent import RecurrentPolicy
 from meta_mb.policies.trained import OwnParts, TrainedPolicy
@@ -21,7 +22,9 @@ from meta_mb.runs.files import PathLike
 from meta_mb.runs.fingerprints import warn_of_changes
 from meta_mb.runs.snapshots import Snapshot
 
-_STANDARD = {x.kind: x for x in (GaussianMLPPolicy, CategoricalMLPPolicy, RecurrentPolicy)}
+_STANDARD = {
+    x.kind: x for x in (GaussianMLPPolicy, CategoricalMLPPolicy, RecurrentPolicy, ContextPolicy)
+}
 
 
 class MissingMethodError(UserError):

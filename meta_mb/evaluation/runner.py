@@ -60,6 +60,8 @@ class Options(Section):
     level: str | None = setting(None, "the level; none: the last")
     student: bool = setting(False, "try the student")
     advice: bool | None = setting(None, "let the teacher speak; none: except to the student")
+    randomize: dict[str, Any] | None = setting(None, "ranges in place of the run's")
+    change_at: int | None = setting(None, "the step at which each episode's task changes", least=1)
     steps: int = setting(50, "steps that a model predicts ahead", least=1)
 
 
@@ -97,14 +99,26 @@ class PolicyRunner:
             env_instances = self._most_copies(env, arguments)
         changes = {"env_kwargs": arguments, "horizon": horizon, "env_instances": env_instances}
         kept = {name: stored[name] for name in ("robot", "env_processes")}
+        if options.randomize is not None:
+            kept["randomize"] = options.randomize
+        elif is_same:
+            kept["randomize"] = stored["randomize"]
+            kept["num_levels"] = None if options.change_at else stored["num_levels"]
         self.settings = RunSettings().merged(kept | changes)
-        remember_named({"env": env, "env_kwargs": given, "level": options.level})
+        remember_named(
+            {
+                "env": env,
+                "env_kwargs": given,
+                "level": options.level,
+                "randomize": options.randomize,
+            }
+        )
         if not trust:
             name = "the policy's run" if isinstance(snapshot, TrainedPolicy) else snapshot
-            check_trusted(contents.to_json() | changes | {"env": self.source}, name)
+            check_trusted(contents.to_json() | kept | changes | {"env": self.source}, name)
         expanded(self.settings.env_kwargs)  # says what is missing, and learns what never to show
         self.open: Callable[[], AbstractContextManager[Environment]] = lambda: Environment.of(
-            self.source, self.settings, self.fallback_horizon
+            self.source, self.settings, self.fallback_horizon, options.change_at
         )
         method = self.trained.record.method
         if options.adapt_steps and contents.adaptation == "none":
@@ -184,6 +198,7 @@ class PolicyRunner:
             named = [adapted["task"]]
         if named is None:
             by_task = is_scored and not self.contents.levels and not self.limits(env)[1]
+            by_task = by_task or bool(self.options.change_at)
             drawn = (by_task or self.steps is not None) and is_family(env.first)
             return env.family().sample(count, self.rng, test=True) if drawn else None
         source, tasks = "tasks", named

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from meta_mb.core import EnvSpec, Params, UserError
+from meta_mb.core import EnvSpec, Params, Trajectories, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.core.imports import import_object
 from meta_mb.core.settings import ModelSettings, PlannerSettings, RefiningSettings
@@ -34,7 +34,7 @@ def given_rules(spec: EnvSpec, params: Params) -> list[str]:
 
 def stored_model(spec: EnvSpec, section: dict[str, Any], networks: Networks, rules: Rules) -> Any:
     """The ensemble of a stored section `model`. `rules` are those that it did not learn."""
-    from meta_mb.dynamics.recurrent import build_model  # this loads TensorFlow
+    from meta_mb.dynamics.stock import build_model  # this loads TensorFlow
 
     changes: Any = rules
     settings = ModelSettings().merged(section | {"reward": "auto", "terminated": "auto"})
@@ -75,15 +75,24 @@ class StoredPlanner(SteppingPolicy):
     def step_rows(self, *arguments: Any, **named: Any) -> Acted:
         return self._planner.step_rows(*arguments, **named)
 
+    def with_reward(self, state: Array, rewards: Array) -> Array:
+        return self._planner.with_reward(state, rewards)
+
+    def next_episode(self, params: Params, obs: Array, state: Array) -> Array:
+        return self._planner.next_episode(params, obs, state)
+
+    def after_episodes(self, params: Params, batch: Trajectories) -> Params:
+        return self._planner.after_episodes(params, batch)
+
     @cached_property
     def _planner(self) -> SteppingPolicy:
-        from meta_mb.planners.planner import Planner
+        from meta_mb.planners.planner import Planner, with_context
 
         sections, params = self._sections, self._snapshot.arrays["policy"]
         rules = {name: self._rule(name) for name in given_rules(self.spec, params)}
         settings = RefiningSettings() if sections["refines"] else PlannerSettings()
         model = stored_model(self.spec, sections["model"], self.networks, rules)
-        return Planner(self.spec, model, settings.merged(sections["planner"]))
+        return with_context(Planner(self.spec, model, settings.merged(sections["planner"])))
 
     def _rule(self, name: str) -> TransitionFunction:
         """A policy that is only loaded imports nothing that its snapshot names."""

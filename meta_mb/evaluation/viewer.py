@@ -13,6 +13,7 @@ from meta_mb.core.seeds import stream
 from meta_mb.core.trajectories import BatchStep
 from meta_mb.environments.batches import EnvBatch
 from meta_mb.environments.environment import Environment
+from meta_mb.environments.factory import like_factory
 from meta_mb.environments.rendering import frame_rate, frame_source, has_display, make_shown
 from meta_mb.evaluation.runner import PolicyRunner, warn_of_cut
 from meta_mb.evaluation.screens import VIDEO_FORMATS, film, pacer
@@ -49,8 +50,11 @@ class Viewer(contextlib.ExitStack):
         chosen = runner.tasks(env, tasks, 1)
         screen = pacer(rate := frame_rate(env.first))
         if self._video is not None:
-            painter = lru_cache(1)(frame_source)  # reconnecting brings another copy
-            screen = self.enter_context(film(lambda: painter(env.first)(), Path(self._video), rate))
+            # Reconnecting, or a task with other arguments, brings another copy.
+            painter = lru_cache(1)(lambda copy, wrapped: frame_source(wrapped))
+            screen = self.enter_context(
+                film(lambda: painter(env.first.unwrapped, env.first)(), Path(self._video), rate)
+            )
         for key, (caption, policy) in scenes.items():
             env.on_step = partial(screen, caption)
             played = runner.evaluator(env, is_slow=True).run(
@@ -68,9 +72,15 @@ class Viewer(contextlib.ExitStack):
     @cached_property
     def _env(self) -> "_Watched":
         settings, mode = self._runner.settings, "human" if self._video is None else "rgb_array"
-        build = partial(make_shown, self._runner.source, settings.env_kwargs, mode)
+        source = self._runner.source
+
+        def build(**more: Any) -> Any:
+            return make_shown(source, settings.env_kwargs | more, mode)
+
+        build = like_factory(source, build)
         limit = self._runner.fallback_horizon
-        env = _Watched(build, {}, settings.horizon, 1, robot=settings.robot, fallback_horizon=limit)
+        changes = {"env_kwargs": {}, "env_instances": 1, "env_processes": 1}
+        env = _Watched.of(build, settings.merged(changes), limit)
         return self.enter_context(env)
 
 

@@ -109,5 +109,7 @@ def compensated(params: Params, weight: str, bias: str, new: Params) -> Params:
     """The parameters with a `new` scaling, and the first layer changed to give what it gave."""
     shift = (new["obs_mean"] - params["obs_mean"]) / params["obs_scale"]
     stretch = new["obs_scale"] / params["obs_scale"]
+    further = (0, len(params[weight]) - len(shift))  # inputs that follow the observation
+    shift, stretch = np.pad(shift, further), np.pad(stretch, further, constant_values=1)
     layer = {weight: params[weight] * stretch[:, None], bias: params[bias] + shift @ params[weight]}
     return {**params, **new, **layer}

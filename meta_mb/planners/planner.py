@@ -12,12 +12,14 @@ from meta_mb.core.contents import PLANNER, PolicyDescription
 from meta_mb.core.seeds import draw_keys
 from meta_mb.core.settings import PlannerSettings, RefiningSettings
 from meta_mb.dynamics import DynamicsModel
+from meta_mb.dynamics.context import ContextEnsemble
 from meta_mb.dynamics.ensemble import DynamicsEnsemble
 from meta_mb.dynamics.model import is_sound
-from meta_mb.dynamics.recurrent import RecurrentEnsemble
+from meta_mb.dynamics.stock import STOCK_MODELS
 from meta_mb.ops import compile_each, graph, jit
 from meta_mb.ops.random import normal_noise
 from meta_mb.planners.search import Belief, Search, build_search
+from meta_mb.policies.context import ContextPolicy
 from meta_mb.policies.policy import Acted, SteppingPolicy
 
 _DIVERGED_COST = 1000  # times the largest return, so that it outweighs them in any units
@@ -51,9 +53,9 @@ class Planner(SteppingPolicy):
         self._plan = graph(self._plan_one)
 
     def description(self) -> PolicyDescription | None:
-        model, stock = self.model, (DynamicsEnsemble, RecurrentEnsemble)
+        model = self.model
         has_stock_search = type(self.search) is type(build_search(self.spec, self.settings))
-        if not (has_stock_search and type(self) is Planner and type(model) in stock):
+        if not (has_stock_search and type(self) is Planner and type(model) in STOCK_MODELS):
             return None
         assert isinstance(model, DynamicsEnsemble)
         sections = {
@@ -161,3 +163,9 @@ class Planner(SteppingPolicy):
         center, radius = self.spec.action_frame()
         actions = center + radius * actions
         return tf.clip_by_value(actions, self.spec.action_low, self.spec.action_high)
+
+
+def with_context(planner: Planner) -> SteppingPolicy:
+    """The planner, behind its model's context encoder if that has one."""
+    model = planner.model
+    return ContextPolicy(planner, model.encoder) if isinstance(model, ContextEnsemble) else planner

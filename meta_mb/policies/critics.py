@@ -26,7 +26,7 @@ class TwinCritics:
         self, policy: Policy, hidden_sizes: tuple[int, ...], networks: Networks = STOCK
     ) -> None:
         self._policy, spec = policy, policy.spec
-        sizes = (spec.observation_size + spec.action_size, *hidden_sizes, 1)
+        sizes = (spec.observation_size + policy.context_size + spec.action_size, *hidden_sizes, 1)
         self._networks = [
             networks.build("value", MLP(sizes, "relu", f"critic{n}_"), spec) for n in (1, 2)
         ]

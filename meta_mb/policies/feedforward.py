@@ -34,7 +34,12 @@ class StandardPolicy(Policy):
         return cls(spec, PolicySettings().merged(sections["policy"]), networks)
 
     def scaled(self, params: Params, obs: Array, xp: Any = np) -> Array:
-        return scaled(params, obs, self.settings.observation_scaling, xp)
+        if not self.context_size:
+            return scaled(params, obs, self.settings.observation_scaling, xp)
+        obs, code = xp.split(obs, [self.spec.observation_size], -1)
+        return xp.concat(
+            [scaled(params, obs, self.settings.observation_scaling, xp), code], axis=-1
+        )
 
     def with_scaling(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
         return params | scaling(mean, scale)
@@ -46,14 +51,18 @@ class MLPPolicy(StandardPolicy):
     discrete: bool
 
     def __init__(
-        self, spec: EnvSpec, settings: PolicySettings | None = None, networks: Networks = STOCK
+        self,
+        spec: EnvSpec,
+        settings: PolicySettings | None = None,
+        networks: Networks = STOCK,
+        context_size: int = 0,
     ) -> None:
         if spec.discrete != self.discrete:
             kind = "discrete" if spec.discrete else "continuous"
             raise UserError(f"a {type(self).__name__} cannot take {kind} actions")
         super().__init__(spec, settings, networks)
-        outputs = head_size(spec, self.settings.std == "state")
-        sizes = (spec.observation_size, *self.settings.hidden_sizes, outputs)
+        self.context_size, outputs = context_size, head_size(spec, self.settings.std == "state")
+        sizes = (spec.observation_size + context_size, *self.settings.hidden_sizes, outputs)
         self._network = networks.build("policy", MLP(sizes, self.settings.activation), spec)
 
     def init(self, rng: np.random.Generator) -> Params:
@@ -84,9 +93,13 @@ class GaussianMLPPolicy(MLPPolicy):
     kind, discrete = "gaussian", False
 
     def __init__(
-        self, spec: EnvSpec, settings: PolicySettings | None = None, networks: Networks = STOCK
+        self,
+        spec: EnvSpec,
+        settings: PolicySettings | None = None,
+        networks: Networks = STOCK,
+        context_size: int = 0,
     ) -> None:
-        super().__init__(spec, settings, networks)
+        super().__init__(spec, settings, networks, context_size)
         if self.settings.squash and not spec.bounded().all():
             raise UserError(
                 "squashed actions need finite bounds, and this action space has none; give it some"

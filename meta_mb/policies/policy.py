@@ -52,6 +52,7 @@ class Policy(ABC):
             act otherwise, so only its method or its user can build it again.
         roles: Those of `networks` that are part of it.
         plans: Each action costs a search in a dynamics model, whose parameters are the policy's.
+        context_size: Of a task's code, which follows the observation in what `act` takes.
     """
 
     kind: ClassVar[str]
@@ -59,6 +60,7 @@ class Policy(ABC):
     networks = STOCK
     recurrent = plans = False
     stochastic = True
+    context_size = 0
 
     def __init__(self, spec: EnvSpec) -> None:
         self.spec = spec
@@ -104,6 +106,21 @@ class Policy(ABC):
     def first_state(self, params: Params, obs: Array, xp: Any = np) -> Array | None:
         """The recurrent state in which each of these observations would begin an episode."""
         return None
+
+    def with_reward(self, state: Array, rewards: Array) -> Array:
+        """The recurrent state, once it is known what each row's last action has earned."""
+        return state
+
+    def next_episode(self, params: Params, obs: Array, state: Array) -> Array:
+        """The recurrent state in which to begin another episode of the same task."""
+        return self.first_state(params, obs)
+
+    def after_episodes(self, params: Params, batch: Trajectories) -> Params:
+        """For a policy that infers its task: parameters that know what these episodes showed.
+
+        Both have a leading task axis.
+        """
+        raise UserError(f"a {type(self).__name__} infers nothing from episodes")
 
     def remember(
         self, params: Params, obs: Array, state: Array | None, xp: Any = np

@@ -3,6 +3,7 @@
 import dataclasses
 import warnings
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,17 +11,17 @@ import numpy as np
 
 from meta_mb.core import EnvSpec, Method, Params, UserError
 from meta_mb.core.arrays import as_json
-from meta_mb.core.history import advanced, begun
 from meta_mb.networks.network import STOCK, Networks
-from meta_mb.policies.masks import masked_step
+from meta_mb.policies.controller import Controller
 from meta_mb.policies.policy import Policy, check_actions, check_weights
+from meta_mb.policies.trials import TrialPolicy
 from meta_mb.runs.files import PathLike, check_output
 from meta_mb.runs.snapshots import Snapshot, read_snapshot, write_snapshot
 
 STUDENT = "student_"
 """The prefix under which a snapshot holds the student's parameters, beside the policy's."""
 
-_MOST_STATELESS_CALLS = 10
+_MOST_LACKING_CALLS = 10
 
 
 class OwnParts(NamedTuple):
@@ -60,7 +61,7 @@ class TrainedPolicy:
         self.parts = parts or OwnParts()
         self.is_student, self._has_checked_weights = snapshot.is_student, False
         self.snapshot, self._seed, self._rng = snapshot, seed, np.random.default_rng(seed)
-        self._stateless_calls = 0
+        self._lacking_calls = 0
 
     def predict(
         self,
@@ -68,31 +69,58 @@ class TrainedPolicy:
         state: Any = None,
         episode_start: Any = None,
         deterministic: bool = False,
-        *,
+        reward: Any = None,
         action_masks: Any = None,
     ) -> tuple[Any, Any]:
         """The action for one observation or a batch, in the environment's own units.
 
-        The signature is that of Stable-Baselines3. The second result is the next `state` of a
-        policy with a history or a memory, and None for any other. `episode_start` clears the state
-        where it is true; for a policy that adapts by remembering, that is where a new task begins.
-        No option is chosen that is false in `action_masks`.
+        The signature extends that of Stable-Baselines3. The second result is the next `state` of a
+        policy with a history or a memory, and None for any other.
+
+        Args:
+            state: It holds what the policy has inferred of its task, and None forgets that.
+            episode_start: Clears the rest of the state, where it is true.
+            reward: Of the step before. A policy that infers its task needs it.
+            action_masks: No option is chosen that is false in them.
         """
-        obs, spec = self._checked(observation), self.policy.spec
-        rows, memory = self._recalled(np.atleast_2d(obs), state, episode_start)
-        noise = self.policy.noise((len(rows),), None if deterministic else self._rng)
+        controller, obs = self._checked(observation)
+        policy, rows = controller.policy, np.atleast_2d(obs)
+        self._warn_of_omissions(policy, state, episode_start, reward)
+        noise = policy.noise((len(rows),), None if deterministic else self._rng)
         if not self._has_checked_weights:
             check_weights(self.params)
             self._has_checked_weights = True
+        if state is not None:
+            shape = len(rows), controller.state_size(rows)
+            if shape[1] and np.shape(state) != shape:
+                raise UserError(f"the state must have shape {shape}, not {np.shape(state)}")
+            state = np.asarray(state, np.float32) if shape[1] else None
+        begins = _by_row(episode_start, "episode_start", len(rows))
+        begins = None if begins is None else begins[:, None] > 0
+        recalled = controller.recalled(rows, state, begins, _by_row(reward, "reward", len(rows)))
         forbidden = None if action_masks is None else self._forbidden(action_masks, len(rows))
-        actions, extras, state = masked_step(
-            self.policy, self.params, rows, memory, noise, forbidden
-        )
+        actions, extras, state = controller.step(*recalled, noise, forbidden)
         check_actions(actions, extras)
-        if spec.history:
-            kept = [rows, actions] if state is None else [rows, actions, state]
-            state = np.concatenate(kept, axis=1, dtype=np.float32)
-        return spec.unflatten(actions if obs.ndim == 2 else actions[0]), state
+        return policy.spec.unflatten(actions if obs.ndim == 2 else actions[0]), state
+
+    @property
+    def controller(self) -> Controller:
+        """It takes the environment's own observations, flattened."""
+        if self.contents.adaptation != "memory":
+            return Controller(self.policy, self.params)
+        return Controller(self._in_trials, self.params)
+
+    @property
+    def infers_task(self) -> bool:
+        return self.contents.adaptation in ("memory", "context")
+
+    @cached_property
+    def _in_trials(self) -> Policy:
+        spec, stored = self.policy.spec, self.contents.env_spec
+        own = dataclasses.replace(
+            spec, observation_size=spec.observation_size - spec.action_width - 2
+        )
+        return TrialPolicy(self.policy, EnvSpec.from_json(stored) if stored else own)
 
     def save(self, path: PathLike) -> Path:
         """Write the policy alone to a `.npz` snapshot, which `load_policy` opens."""
@@ -121,35 +149,18 @@ class TrainedPolicy:
             return self
         return TrainedPolicy(policy, self.snapshot, self.parts, self._seed)
 
-    def _recalled(self, obs: np.ndarray, state: Any, episode_start: Any) -> tuple[np.ndarray, Any]:
-        """What the policy sees, and its own memory.
-
-        With a history, `state` begins with what it saw last and the action that it then chose.
-        """
-        spec = self.policy.spec
-        seen = begun(spec, obs) if spec.history else obs
-        memory = self.policy.first_state(self.params, seen)
-        self._stateless_calls += 1
-        if state is not None or episode_start is not None:
-            self._stateless_calls = 0
-        elif spec.history and self._stateless_calls == _MOST_STATELESS_CALLS:
-            warnings.warn(
-                f"this policy needs its last {spec.history} steps, but predict() is never given "
-                "its state. Write: action, state = policy.predict(observation, state)",
-                stacklevel=3,
-            )
-        edges = np.cumsum([spec.observation_size, spec.action_size]) * bool(spec.history)
-        shape = len(obs), int(edges[-1]) + (0 if memory is None else memory.shape[-1])
-        if state is None or not shape[1]:
-            return seen, memory
-        if np.shape(state) != shape:
-            raise UserError(f"the state must have shape {shape}, not {np.shape(state)}")
-        fresh = np.reshape(False if episode_start is None else episode_start, (-1, 1))
-        before, action, kept = np.split(np.asarray(state, np.float32), edges, axis=1)
-        if spec.history:
-            seen = np.where(fresh, seen, advanced(spec, before, action, obs))
-            memory = self.policy.first_state(self.params, seen)
-        return seen, None if memory is None else np.where(fresh, memory, kept)
+    def _warn_of_omissions(self, policy: Policy, state: Any, begins: Any, reward: Any) -> None:
+        """Once, if call after call lacks what the policy needs."""
+        infers = self.infers_task and (policy is not self.policy or not self.contents.wrapper)
+        is_stateless = state is None and begins is None
+        lacks = (is_stateless or reward is None) if infers else is_stateless and policy.spec.history
+        self._lacking_calls = self._lacking_calls + 1 if lacks else 0
+        if self._lacking_calls == _MOST_LACKING_CALLS:
+            why = "infers its task" if infers else f"needs its last {policy.spec.history} steps"
+            need = f"{why}, but predict() is never given its state" + " and the reward" * infers
+            call = "observation, state" + ", reward=reward" * infers
+            message = f"this policy {need}. Write: action, state = policy.predict({call})"
+            warnings.warn(message, stacklevel=3)
 
     def _forbidden(self, masks: Any, rows: int) -> np.ndarray:
         if not (spec := self.policy.spec).discrete:
@@ -159,18 +170,41 @@ class TrainedPolicy:
         except ValueError as error:
             raise UserError(f"action_masks do not fit the observations: {error}") from None
 
-    def _checked(self, obs: Any) -> np.ndarray:
+    def _checked(self, obs: Any) -> tuple[Controller, np.ndarray]:
+        """An observation that a wrapper has lengthened goes to the policy as it is."""
+        controller, size = self.controller, self.policy.spec.observation_size
+        if controller.policy is not self.policy and _ends_in(obs, size):
+            controller = Controller(self.policy, self.params)
         try:
-            obs = self.policy.spec.flatten(obs).astype(np.float32)
+            obs = controller.policy.spec.flatten(obs).astype(np.float32)
         except ValueError as error:
-            wrapper = self.contents.wrapper
+            wrapper = self.contents.wrapper if controller.policy is self.policy else None
             cure = f"; wrap the environment in meta_mb.{wrapper}" if wrapper else ""
             raise UserError(f"{error}{cure}") from None
         if obs.ndim > 2:
             raise UserError(f"a batch of observations must have one axis, not {obs.ndim - 1}")
         if not np.isfinite(obs).all():
             raise UserError("the observation holds NaN or infinity")
-        return obs
+        return controller, obs
+
+
+def _ends_in(obs: Any, size: int) -> bool:
+    """Whether it is one vector of that size, or a batch of them."""
+    return isinstance(obs, np.ndarray | list) and np.shape(obs)[-1:] == (size,)
+
+
+def _by_row(values: Any, name: str, rows: int) -> np.ndarray | None:
+    if values is None:
+        return None
+    try:
+        numbers = np.broadcast_to(np.asarray(values, np.float32).ravel(), rows)
+    except (TypeError, ValueError):
+        raise UserError(
+            f"{name} must be one value, or one for each of {rows} observation(s)"
+        ) from None
+    if not np.isfinite(numbers).all():
+        raise UserError(f"{name} holds NaN or infinity")
+    return numbers
 
 
 def check_policy_file(path: Path) -> None:

@@ -13,7 +13,15 @@ from meta_mb.core.errors import missing_column
 from meta_mb.core.settings import Section, setting
 from meta_mb.runs.aggregates import STATISTICS
 from meta_mb.runs.curves import Curve, combined, run_curve
-from meta_mb.runs.evaluations import ADAPT_STEPS, RETURN, TASK, with_evaluations
+from meta_mb.runs.evaluations import (
+    ADAPT_STEPS,
+    RETURN,
+    REWARD,
+    STEP,
+    TASK,
+    training_ranges,
+    with_evaluations,
+)
 from meta_mb.runs.files import PathLike, check_output, write_csv
 from meta_mb.runs.groups import differing, grouped, relabelled, setting_named, split
 from meta_mb.runs.plots import PLOT_FORMATS, Panel, Style, draw_curves
@@ -68,6 +76,7 @@ def plot(
         out: A `.png`, `.svg` or `.pdf` file.
         evaluation: Draw what `evaluate_runs` has stored under this name: `mean_return` or
             `success_rate` against `adapt_steps`, or the return against `task` or `task.NAME`.
+            After a change of task, also the `reward` against `step`.
         group_by: Settings whose values name a group; `run` gives each run its own line, and
             `folder` joins those in one folder. By default, a group is the seeds of one
             experiment. No group mixes tasks or lengths of training.
@@ -86,11 +95,13 @@ def plot(
     looks |= {"xlim": xlim, "ylim": ylim, "log_x": log_x, "log_y": log_y, "font_size": font_size}
     style = Style().merged({name: x for name, x in looks.items() if x is not None})
     x = _SHORT_NAMES.get(x, x) if x else ADAPT_STEPS if evaluation else "n_timesteps"
-    columns = listed(y) or [RETURN if evaluation else "AverageReturn"]
+    columns = listed(y) or ["AverageReturn" if not evaluation else REWARD if x == STEP else RETURN]
     by = None if group_by is None else listed(group_by)
     found = read_runs(runs, [x, *columns], folders_are_groups="folder" in (by or ()))
     if evaluation:
-        found = with_evaluations(found, evaluation, x if x.partition(".")[0] == TASK else None)
+        found = with_evaluations(
+            found, evaluation, x if x.partition(".")[0] in (TASK, STEP) else None
+        )
     panels, width = curve_panels(found, x, columns, by, split_by, options)
     panels = _relabelled(panels, labels or {})
     if csv is not None:
@@ -127,7 +138,8 @@ def curve_panels(
             lines: dict[str, Curve] = {}
             for label, group in grouped(part, by).items():
                 lines |= _lines(label, group, curves, x, options.statistic)
-            panels.append(Panel(column, lines, heading))
+            shaded = training_ranges(part, x) if x.startswith(f"{TASK}.") else []
+            panels.append(Panel(column, lines, heading, shaded=shaded))
     return panels, min(len(parts), 3)
 
 
@@ -181,7 +193,8 @@ def _relabelled(panels: Sequence[Panel], labels: Mapping[str, str]) -> list[Pane
         if len(lines) < len(panel.lines):
             raise UserError("the labels give two lines of one panel the same name")
         heading = names.get(panel.heading, "")
-        renamed.append(Panel(panel.label, lines, heading, [names[old] for old in labels]))
+        verbatim = [names[old] for old in labels]
+        renamed.append(panel._replace(lines=lines, heading=heading, verbatim=verbatim))
     return renamed
 
 

@@ -17,6 +17,7 @@ from meta_mb.runs.files import check_output, replacing
 from meta_mb.runs.results import Run, note_left_out
 
 DEFAULT_NAME, ADAPT_STEPS, RETURN, TASK = "default", "adapt_steps", "mean_return", "task"
+STEP, REWARD, UNCHANGED = "step", "reward", "reward_without_change"
 _FOLDER, _TASK_OPTIONS = "evaluations", ("env", "env_kwargs", "horizon")
 
 
@@ -40,11 +41,34 @@ def write_evaluation(
         file.write(json.dumps(stored).encode() + b"\n")
 
 
+def stored_options(runs: Sequence[Run], name: str) -> dict[str, Any]:
+    """Those of the first run that has this evaluation."""
+    files = [x for run in runs if (x := evaluation_file(run.log.parent, name)).is_file()]
+    stored = read_json(files[0]) if files else None
+    options = stored.get("options") if isinstance(stored, dict) else None
+    return options if isinstance(options, dict) else {}
+
+
+def default_name(options: Mapping[str, Any]) -> str:
+    """That of an evaluation with these options, unless the user names it."""
+    if options.get("change_at"):
+        return "task-change"
+    return "robustness" if options.get("randomize") else DEFAULT_NAME
+
+
+def training_ranges(runs: Sequence[Run], parameter: str) -> list[tuple[float, float]]:
+    """The ranges of `task.NAME` over which the runs were randomised."""
+    key = "randomize" + parameter.removeprefix(TASK)
+    given = [run.settings.get(key + x) for run in runs for x in ("", ".choices", ".range")]
+    values = [[*_numbers(x, "").values()] for x in given]
+    return sorted({(min(x), max(x)) for x in values if x})
+
+
 def with_evaluations(runs: Sequence[Run], name: str, parameter: str | None = None) -> list[Run]:
     """The finished runs that have this evaluation, with its results in place of their logs.
 
     There is a row for each step of adaptation or, after the last, for each value of the tasks'
-    `parameter`.
+    `parameter`. Given `step` as that, it is each step of the episodes whose task changed.
     """
     found, reasons, asked = [], [], dict[str, Run]()
     for run in runs:
@@ -59,7 +83,7 @@ def with_evaluations(runs: Sequence[Run], name: str, parameter: str | None = Non
         try:
             stored = read_json(path)
             options, steps = dotted(stored["options"]), int(stored["n_timesteps"])
-            table = _by_task(stored, parameter) if parameter else _by_step(stored)
+            table = _table(stored, parameter)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise UserError(f"{path} is damaged; `meta-mb eval` writes it again") from error
         if pd.Series(run.progress.get("n_timesteps"), dtype=float).max() > steps:
@@ -86,6 +110,14 @@ def _as_evaluated(settings: Mapping[str, Any], options: Mapping[str, Any]) -> di
         if key in changed or changed.get("env", settings.get("env")) != settings.get("env"):
             kept[f"trained.{key}"] = kept.pop(key)
     return kept | changed | {f"eval.{k}": x for k, x in options.items() if k not in changed}
+
+
+def _table(stored: Mapping[str, Any], parameter: str | None) -> pd.DataFrame:
+    if parameter != STEP:
+        return _by_task(stored, parameter) if parameter else _by_step(stored)
+    rewards = {REWARD: "rewards_by_step", UNCHANGED: "rewards_without_change"}
+    table = pd.DataFrame({name: stored[key] for name, key in rewards.items() if key in stored})
+    return table.assign(**{STEP: table.index}) if len(table) else pd.DataFrame({RETURN: []})
 
 
 def _by_step(stored: Mapping[str, Any]) -> pd.DataFrame:

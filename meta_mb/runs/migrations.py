@@ -27,6 +27,11 @@ _ADDED_TO_MODEL = {
     "loss": "mean",
     "reward_share": 0.0,
     "weight_decay": 0.0,
+    "context_size": 0,
+    "context_hidden_sizes": [64, 64],
+    "context_memory": 25.0,
+    "context_draws": 16,
+    "context_span": 200,
 }
 _ADDED_SCHEDULE = {"schedule": "constant", "schedule_steps": 1_000_000, "final_rate_share": 0.1}
 
@@ -35,7 +40,7 @@ def migrated_record(data: Mapping[str, Any]) -> dict[str, Any]:
     """A `params.json`. Any other settings file is returned as it is."""
     data = copy.deepcopy(dict(data))
     if data.get("format_version") == 1:
-        data |= {"format_version": 2, "history": 0}
+        data |= {"format_version": 2, "history": 0, "randomize": {}, "num_levels": None}
         limits = dict.fromkeys(("rollout", "evaluation", "final", "final_total"))
         data.setdefault("step_limits", limits)  # all episodes were run whole
         if isinstance(workers := data.get("workers"), dict):

@@ -32,12 +32,16 @@ class Panel(NamedTuple):
 
     Attributes:
         verbatim: Labels that are shown whole, and without their number of runs.
+        shaded: Ranges of x.
+        x: The label of its own x axis.
     """
 
     label: str
     lines: Mapping[str, Curve]
     heading: str = ""
     verbatim: Collection[str] = ()
+    shaded: Sequence[tuple[float, float]] = ()
+    x: str = ""
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,8 @@ def draw_curves(
             for label, curve in panel.lines.items():
                 _draw_line(axes, curve, taken + numbers.setdefault(label, len(numbers)))
             _draw_legend(axes, panel, first)
+            for edges in panel.shaded:
+                axes.axvspan(*edges, facecolor="0.9", edgecolor="0.6", zorder=0)
             ylabel = _AXIS_LABELS.get(panel.label, panel.label)
             axes.set_ylabel(ylabel if style.ylabel is None else style.ylabel, parse_math=False)
             if heading := _shortened(panel.heading):
@@ -91,6 +97,9 @@ def draw_curves(
         for axes in grid[-columns:] if isinstance(target, Path) else grid:
             xlabel = _AXIS_LABELS.get(x, x) if style.xlabel is None else style.xlabel
             axes.set_xlabel(xlabel, parse_math=False)
+        for axes, panel in zip(grid, panels, strict=True):
+            if panel.x:
+                axes.set_xlabel(_shortened(panel.x), parse_math=False)
         if style.title:
             is_alone = len(grid) == 1 and not panels[0].heading
             (grid[0].set_title if is_alone else grid[0].figure.suptitle)(

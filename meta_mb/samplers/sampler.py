@@ -134,6 +134,9 @@ class Sampler:
             extras = {name: x.reshape(size, *x.shape[2:])[alive] for name, x in extras.items()}
             record.write(rows, time, obs[alive], actions, step, extras)
             obs = assigned(obs, alive, step.observations)
+            if state is not None:
+                rewards = assigned(np.zeros(size), alive, step.rewards)
+                state = self.policy.with_reward(state, rewards.reshape(numbers.shape))
             if (ended := step.terminated | step.truncated).any():
                 alive = live = live[~ended]
                 rows = numbers.ravel()[live]

@@ -128,6 +128,8 @@ class SegmentStream(Stream):
                 obs = episodes.obs.copy()
                 actions, extras, self._hidden = act(obs, self._hidden, episodes.forbidden())
                 step = episodes.step(actions)
+                if self._hidden is not None:
+                    self._hidden = self._policy.with_reward(self._hidden, step.rewards)
                 rows = np.s_[turn * self.lanes : (turn + 1) * self.lanes]
                 record.write(rows, time, obs, actions, step.cut() if is_stopping else step, extras)
                 if (ended := step.terminated | step.truncated).any():

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 ADAPTATION_EPISODES = 20
 _TASKS_AT_ONCE, _EPISODES_AT_ONCE = 10, 100  # these bound the memory
 
+AdaptationStep = Callable[[Params, Trajectories, np.random.Generator], Params]
+"""From each task's parameters and episodes to its new parameters."""
+
 
 class Scores(NamedTuple):
     """Returns as `[step, task, episode]`, and the adapted parameters with a leading task axis.
@@ -69,11 +72,23 @@ class EvaluationProtocol:
             if steps:
                 return MemoryEvaluator(env, policy, clear_state)
             return PlainEvaluator(Trials(env, 1), policy)
+        adaptation, processor = self.adaptation, self.processor
         rollouts = rollouts or ADAPTATION_EPISODES
-        if steps and self.fine_tuning:
-            return FineTuningEvaluator(env, self.fine_tuning, rollouts)
-        if steps and self.adaptation and self.processor:
-            return GradientEvaluator(env, self.adaptation, self.processor, rollouts)
+
+        def inferring(params: Params, batch: Trajectories, rng: np.random.Generator) -> Params:
+            return policy.after_episodes(params, batch)
+
+        def inner_step(params: Params, batch: Trajectories, rng: np.random.Generator) -> Params:
+            assert adaptation
+            assert processor
+            return adaptation.step_each(params, processor.process(batch))
+
+        if steps and self.kind == "context":
+            return AdaptingEvaluator(env, policy, lambda params: inferring, rollouts=1)
+        if steps and (tuning := self.fine_tuning):
+            return AdaptingEvaluator(env, tuning.algo.policy, tuning.begin, rollouts)
+        if steps and adaptation and processor:
+            return AdaptingEvaluator(env, adaptation.policy, lambda params: inner_step, rollouts)
         return PlainEvaluator(env, policy)
 
 
@@ -161,40 +176,28 @@ class PlainEvaluator(Evaluator):
         return _joined(parts, 2, params)
 
 
-class GradientEvaluator(Evaluator):
-    """A step is an inner step, on `rollouts` exploring episodes that are not scored."""
+class AdaptingEvaluator(Evaluator):
+    """A step changes each task's parameters, after `rollouts` unscored, exploring episodes.
+
+    Args:
+        begin: Gives the step, from the first parameters.
+    """
 
     def __init__(
         self,
         env: Environment | Shortened,
-        adaptation: "Adaptation",
-        processor: "SampleProcessor",
+        policy: Policy,
+        begin: Callable[[Params], AdaptationStep],
         rollouts: int,
     ) -> None:
-        self._sampler = Sampler(env, adaptation.policy, scores=True)
-        self._adaptation, self._processor, self._rollouts = adaptation, processor, rollouts
+        self._sampler = Sampler(env, policy, scores=True)
+        self._begin, self._rollouts = begin, rollouts
 
     def _run(self, params: Params, steps: int, test: _Test) -> Scores:
-        parts = [_scored(self._sampler.sample(params, *test))]
+        parts, step = [_scored(self._sampler.sample(params, *test))], self._begin(params)
         for _ in range(steps):
             batch = self._sampler.sample(params, test.tasks, self._rollouts, test.rng)
-            params = self._adaptation.step_each(params, self._processor.process(batch))
-            parts.append(_scored(self._sampler.sample(params, *test)))
-        return _joined(parts, 0, params)
-
-
-class FineTuningEvaluator(Evaluator):
-    """A step is one of the method's own updates, on `rollouts` exploring episodes."""
-
-    def __init__(self, env: Environment | Shortened, tuning: "FineTuning", rollouts: int) -> None:
-        self._sampler = Sampler(env, tuning.algo.policy, scores=True)
-        self._tuning, self._rollouts = tuning, rollouts
-
-    def _run(self, params: Params, steps: int, test: _Test) -> Scores:
-        parts, states = [_scored(self._sampler.sample(params, *test))], self._tuning.init(params)
-        for _ in range(steps):
-            batch = self._sampler.sample(params, test.tasks, self._rollouts, test.rng)
-            params, states = self._tuning.step_each(params, states, batch, test.rng)
+            params = step(params, batch, test.rng)
             parts.append(_scored(self._sampler.sample(params, *test)))
         return _joined(parts, 0, params)
 

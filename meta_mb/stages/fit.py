@@ -10,6 +10,7 @@ from meta_mb.core.rules import disagreement
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import EnsembleRunSettings
 from meta_mb.dynamics import DynamicsModel
+from meta_mb.dynamics.context import ContextEnsemble, ContextLearner
 from meta_mb.dynamics.learner import EnsembleLearner
 from meta_mb.dynamics.model import transitions_of
 from meta_mb.environments.portable import FoundRule
@@ -31,7 +32,8 @@ class FitStage(Stage):
     outputs: tuple[Channel, ...] = (MODEL,)
 
     def __init__(self, model: DynamicsModel, settings: EnsembleRunSettings) -> None:
-        self._learner = EnsembleLearner(model, settings.model, stream(settings.seed, "model"))
+        kind = ContextLearner if isinstance(model, ContextEnsemble) else EnsembleLearner
+        self._learner = kind(model, settings.model, stream(settings.seed, "model"))
         self._settings, self._epochs = settings, 0
         self._waiting: list[Tree] = []
         self._warm_up = ModelWarmUp()

@@ -18,7 +18,7 @@ from meta_mb.core.settings import (
 from meta_mb.core.settings.step_limits import SEGMENT_STEPS, has_time_limit
 from meta_mb.dynamics import DynamicsModel
 from meta_mb.dynamics.ensemble import DynamicsEnsemble
-from meta_mb.dynamics.recurrent import build_model
+from meta_mb.dynamics.stock import build_model
 from meta_mb.samplers.model_sampler import Members, ModelSampler
 from meta_mb.samplers.processor import SampleProcessor
 from meta_mb.samplers.sampler import Sampler

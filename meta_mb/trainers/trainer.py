@@ -16,8 +16,7 @@ from meta_mb.core.layout import image_of
 from meta_mb.core.settings import PolicyRunSettings, RunSettings
 from meta_mb.core.trust import remember_named
 from meta_mb.dynamics import DynamicsModel
-from meta_mb.dynamics.ensemble import DynamicsEnsemble
-from meta_mb.dynamics.recurrent import RecurrentEnsemble
+from meta_mb.dynamics.stock import STOCK_MODELS
 from meta_mb.environments.environment import Environment
 from meta_mb.meta_algos import Adaptation
 from meta_mb.networks.network import Networks, checked_networks
@@ -214,9 +213,10 @@ class Trainer(ABC):
         return Contents(policy, *adapting, levels, advice, self.wrapper, own_spec, own)
 
     def may_find_history(self) -> bool:
-        """Not beside a recurrent layer or repeated actions, nor for the user's own code."""
+        """Not beside a memory, a context or repeated actions, nor for the user's own code."""
         contents, model = self.contents(), getattr(self, "model", None)
         remembers = isinstance(self.policy, RecurrentPolicy) or (model and model.memory_size)
+        remembers = remembers or contents.adaptation == "context"
         is_own = not contents.policy or "model" in contents.own_parts or self.networks.encoder
         is_bound = self.wrapper or self.settings.init_from or image_of(self.env.spec.layout)
         repeats = isinstance(self.policy, LatentPolicy) and self.policy.settings.action_repeat > 1
@@ -224,7 +224,7 @@ class Trainer(ABC):
 
     def _own_parts(self, protocol: EvaluationProtocol) -> list[str]:
         stock = {
-            "model": (getattr(self, "model", None), (DynamicsEnsemble, RecurrentEnsemble)),
+            "model": (getattr(self, "model", None), STOCK_MODELS),
             "processor": (protocol.processor, (SampleProcessor,)),
             "adaptation": (protocol.adaptation, (Adaptation,)),
         }

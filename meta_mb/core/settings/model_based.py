@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 from meta_mb.core.errors import UserError
 from meta_mb.core.settings.execution import WorkerSettings
@@ -19,9 +20,23 @@ from meta_mb.core.spec import EnvSpec
 
 @dataclass(frozen=True)
 class EnsembleRunSettings(RunSettings):
-    """Fit an ensemble to each round of real data."""
+    """Fit an ensemble to each round of real data.
+
+    Attributes:
+        takes_context: Its policy can act on a code of the task.
+    """
+
+    takes_context: ClassVar[bool] = False
 
     model: ModelSettings = section(ModelSettings)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model.context_size and not self.takes_context:
+            raise UserError(
+                "this method's policy takes no code of the task, so leave model.context_size at 0; "
+                "docs/adapting.md names the methods that do"
+            )
 
     def rounds_in(self, episodes: int, steps: int) -> float:
         """How many rounds this much data is."""

@@ -87,6 +87,21 @@ class ModelSettings(Section):
         32, "width of the recurrent layer", least=1, architecture=True, sizes="cell"
     )
     window: int = setting(8, "steps in a sequence that it is trained on", least=2)
+    context_size: int = setting(
+        0,
+        "numbers in the code of the task that each member infers, as in CaDM; 0: none",
+        least=0,
+        architecture=True,
+        aka="latent_size",
+    )
+    context_hidden_sizes: tuple[int, ...] = setting(
+        (64, 64), "widths of the context encoder's layers", least=1, architecture=True
+    )
+    context_memory: float = setting(
+        25.0, "steps over which what was inferred fades, so that a change is followed", least=1
+    )
+    context_draws: int = setting(16, "earlier transitions that give a code in training", least=1)
+    context_span: int = setting(200, "they are drawn among so many last steps", least=1)
     reward: str = setting(
         "auto", f"imagined rewards: {_RULE}", architecture=True, metavar=_RULE_FORMS
     )
@@ -142,6 +157,8 @@ class ModelSettings(Section):
                 "model.loss log is for a deterministic model; set model.loss to mean, or "
                 "model.probabilistic to false"
             )
+        if self.context_size and self.cell != "none":
+            raise UserError("a model has a context or a cell; set model.cell to none")
         for name in ("reward", "terminated"):
             if (value := getattr(self, name)) not in ("auto", "learned") and ":" not in value:
                 raise UserError(f"model.{name} must be auto, learned or module:name, not {value!r}")

@@ -75,6 +75,14 @@ class RunSettings(Section):
     horizon: int | None = setting(
         None, "steps in an episode; none: until it ends them", least=1, aka="max_episode_steps"
     )
+    randomize: dict[str, Any] = setting(
+        {},
+        "domain randomisation: each episode's factors on a MuJoCo model's fields, or values of the "
+        'environment\'s arguments, as JSON such as {"body_mass": [0.75, 1.25]}',
+    )
+    num_levels: int | None = setting(
+        None, "train on only so many fixed tasks or reset seeds, and score on others", least=1
+    )
     history: int | None = setting(
         None,
         "past observations and actions that are seen too, for delays; none: the run finds it",

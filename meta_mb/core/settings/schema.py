@@ -198,7 +198,7 @@ def nested(changes: Mapping[str, Any]) -> dict[str, Any]:
                 put(f"{group}.{key}", inner)
             return
         holder, key = (tree.setdefault(group, {}), name) if dot else (tree, group)
-        key = key if group == "env_kwargs" else key.replace("-", "_")
+        key = key if group in ("env_kwargs", "randomize") else key.replace("-", "_")
         if not isinstance(holder, dict) or key in holder:
             raise UserError(f"{path} is given twice")
         holder[key] = value

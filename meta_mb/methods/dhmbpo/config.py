@@ -21,6 +21,22 @@ from meta_mb.core.settings import (
 from meta_mb.core.settings.presets import PLAIN_FIT, RAW_REWARDS, Changes
 from meta_mb.core.settings.step_limits import has_time_limit
 
+_MODEL: Changes = {
+    "members": 4,
+    "norm": "rms",
+    "probabilistic": False,
+    "reward": "learned",
+    "terminated": "learned",
+    "termination_sizes": (64, 64),
+    "terminal_rows": 64,
+    "loss": "log",
+    "reward_share": 0.1,
+    "weight_decay": 0.01,
+    "recent_share": 0.2,
+    "max_epochs": 3,
+    "epoch_steps": 500,
+}
+
 
 @dataclass(frozen=True)
 class DistributionSettings(Section):
@@ -94,22 +110,7 @@ class DHMBPORunSettings(ModelReplaySettings):
     )
     sampling: SamplingSettings = section(SamplingSettings, copies=1, segment=500)
     replay: ReplaySettings = section(ReplaySettings, warm_up=3000, minibatch_size=128)
-    model: ModelSettings = section(
-        ModelSettings,
-        members=4,
-        norm="rms",
-        probabilistic=False,
-        reward="learned",
-        terminated="learned",
-        termination_sizes=(64, 64),
-        terminal_rows=64,
-        loss="log",
-        reward_share=0.1,
-        weight_decay=0.01,
-        recent_share=0.2,
-        max_epochs=3,
-        epoch_steps=500,
-    )
+    model: ModelSettings = section(ModelSettings, **_MODEL)
     distribution: DistributionSettings = section(DistributionSettings)
     algo: DHMBPOSettings = section(DHMBPOSettings)
 
@@ -138,6 +139,36 @@ class DHMBPORunSettings(ModelReplaySettings):
                 "sampling": {"segment": max(100, steps // 2)},
                 "model": {"epoch_steps": max(200, steps // 2)},
             }
+
+
+@dataclass(frozen=True)
+class CodedDistributionSettings(DistributionSettings):
+    """Distribution rollouts, each under one code of a task."""
+
+    swapped_codes: float = setting(
+        0.5, "fraction of start states that get another stored step's code", least=0, most=1
+    )
+
+
+@dataclass(frozen=True)
+class MetaDHMBPOSettings(DHMBPORunSettings):
+    takes_context = True
+
+    evaluation: EvaluationSettings = section(EvaluationSettings, every=5000, episodes=10)
+    model: ModelSettings = section(
+        ModelSettings, **_MODEL | {"context_size": 4, "reward_share": 0.25}
+    )
+    distribution: CodedDistributionSettings = section(CodedDistributionSettings)
+
+    def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
+        """The warm-up meets ten tasks, and each fit two more."""
+        steps = spec.horizon if has_time_limit(spec) else 200
+        if self.scale_to_horizon and steps < 1000:
+            yield {
+                "replay": {"warm_up": min(3000, max(600, 10 * steps))},
+                "sampling": {"segment": min(500, max(100, 2 * steps))},
+            }
+        yield from super().for_episodes(spec)  # of two changes to a setting, the first holds
 
 
 _PAPER_LAYERS = {"hidden_sizes": (256, 256, 256)}

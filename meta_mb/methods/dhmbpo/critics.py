@@ -27,7 +27,8 @@ class CriticEnsemble:
 
     def __init__(self, policy: Policy, settings: DHMBPOSettings, networks: Networks) -> None:
         self._policy, self._settings, spec = policy, settings, policy.spec
-        inputs = spec.observation_size + spec.action_size * settings.action_values
+        inputs = spec.observation_size + policy.context_size
+        inputs += spec.action_size * settings.action_values
         sizes = (inputs, *settings.hidden_sizes, 1)
         default = MLP(sizes, "silu", "critic_", norm="layer", dropout=settings.dropout)
         self._network = networks.build("value", default, spec)

@@ -11,6 +11,7 @@ from meta_mb.core.arrays import repeat
 from meta_mb.core.seeds import stream
 from meta_mb.methods.dhmbpo.averaging import ACTOR
 from meta_mb.methods.dhmbpo.config import DHMBPORunSettings
+from meta_mb.networks.context import CONTEXT
 from meta_mb.samplers.model_sampler import ModelSampler
 from meta_mb.stages.channels import EPISODES
 from meta_mb.stages.fit import FitStage
@@ -71,7 +72,8 @@ class CheckedFitStage(FitStage):
         rng, horizon = stream(self._settings.seed, "check", self._checks), self._sampler.horizon
         returns, lengths = short_returns(batch, horizon)
         rows = rng.integers(len(returns), size=self._rollouts)
-        starts = batch.observations[batch.valid][None, rows]
+        states = [batch.observations, *([batch.extras[CONTEXT]] if CONTEXT in batch.extras else [])]
+        starts = np.concatenate(states, axis=-1)[batch.valid][None, rows]
         rollouts = self._sampler.sample(repeat(policy, 1), self._learner.params, starts, rng)
         rewards = np.asarray(rollouts.rewards)[0] * (np.arange(horizon) < lengths[rows, None])
         imagined, real = float(rewards.sum(axis=1).mean()), float(returns[rows].mean())

@@ -16,6 +16,7 @@ from meta_mb.methods.dhmbpo.algo import DHMBPO
 from meta_mb.methods.dhmbpo.averaging import ACTOR, ActorCollectStage, moving_average
 from meta_mb.methods.dhmbpo.config import DHMBPORunSettings
 from meta_mb.methods.dhmbpo.model_check import POLICY_SAMPLE, CheckedFitStage
+from meta_mb.networks.context import CONTEXT
 from meta_mb.samplers.model_sampler import ModelSampler
 from meta_mb.stages.channels import POLICY
 from meta_mb.stages.off_policy import ModelReplayStage
@@ -84,9 +85,12 @@ class DoubleHorizonStage(ModelReplayStage):
         )
         return update.metrics
 
+    def _starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.choice(self._replay["observations"], count)
+
     def _distribution_rollouts(self, rng: np.random.Generator) -> np.ndarray:
         """Some real states, and those that the policy reaches from them without terminating."""
-        starts = rng.choice(self._replay["observations"], (1, self._rollouts))
+        starts = self._starts(self._rollouts, rng)[None]
         batch = self._sampler.sample(repeat(self.train_state.params, 1), self._model, starts, rng)
         batch = Trajectories.from_tree(to_numpy(batch.to_tree()))
         return np.concatenate([starts[0], batch.next_observations[batch.valid & ~batch.terminated]])
@@ -100,9 +104,8 @@ class DHMBPOTrainer(ModelReplayTrainer):
         return DHMBPO(self.policy, self.model, self.settings.algo, self.networks)
 
     def collecting(self) -> Callable[..., Stage]:
-        return partial(
-            ActorCollectStage, self.env, self.policy, self.settings, sends=(POLICY_SAMPLE,)
-        )
+        sends = POLICY_SAMPLE, CONTEXT
+        return partial(ActorCollectStage, self.env, self.policy, self.settings, sends=sends)
 
     def learning(self) -> StageFactory:
         return partial(DoubleHorizonStage, self._sampler, self.algo, self.settings)
@@ -114,4 +117,4 @@ class DHMBPOTrainer(ModelReplayTrainer):
     def _sampler(self) -> ModelSampler:
         """One for both stages, so that an inline run compiles it once."""
         horizon = min(self.settings.distribution.horizon, self.env.spec.horizon)
-        return ModelSampler(self.model, self.policy, horizon, "per_step")
+        return ModelSampler(self.model, self.algo.policy, horizon, "per_step")

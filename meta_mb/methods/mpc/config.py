@@ -23,7 +23,7 @@ from meta_mb.core.settings.presets import (
 
 @dataclass(frozen=True)
 class RSSettings(EpisodicSettings):
-    is_slow_to_score = True
+    is_slow_to_score = takes_context = True
 
     total_steps: int = step_budget(5000)
     final_episodes: int = setting(5, "episodes that score the final policy", least=0)

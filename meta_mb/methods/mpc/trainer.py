@@ -7,10 +7,11 @@ import numpy as np
 from meta_mb.core import Trajectories, Tree
 from meta_mb.methods.mpc import PETS_METHOD, RS_METHOD
 from meta_mb.methods.mpc.config import RSSettings
-from meta_mb.planners.planner import Planner
+from meta_mb.planners.planner import Planner, with_context
 from meta_mb.policies import Policy
 from meta_mb.stages.channels import MODEL, POLICY
 from meta_mb.stages.collect import EpisodeCollectStage, Returns
+from meta_mb.stages.evaluators import EvaluationProtocol
 from meta_mb.stages.fit import FitStage
 from meta_mb.trainers.model_based import EpisodicTrainer
 from meta_mb.workers import Channel, Inbox
@@ -31,8 +32,8 @@ class PlannerCollectStage(EpisodeCollectStage):
     def _sample(
         self, inbox: Inbox, rounds: int, places: np.ndarray, rng: np.random.Generator
     ) -> tuple[Trajectories, Returns]:
-        policy = self._sampler.policy
-        if isinstance(policy, Planner) and not policy.model.is_fitted(inbox[POLICY]):
+        model = getattr(self._sampler.policy, "model", None)
+        if model and not model.is_fitted(inbox[POLICY]):
             return self._sampler.sample_random(len(places), rng), {}
         return super()._sample(inbox, rounds, places, rng)
 
@@ -45,7 +46,10 @@ class RSTrainer(EpisodicTrainer):
     settings: RSSettings
 
     def build_policy(self) -> Policy:
-        return Planner(self.env.spec, self.model, self.settings.planner)
+        return with_context(Planner(self.env.spec, self.model, self.settings.planner))
+
+    def evaluation(self) -> EvaluationProtocol:
+        return EvaluationProtocol("context" if self.model.context_size else "none")
 
 
 class PETSTrainer(RSTrainer):

@@ -8,7 +8,7 @@ import meta_mb
 from meta_mb import UserError
 from meta_mb.core.arrays import take
 from meta_mb.core.settings import ModelSettings, PolicySettings, PPOSettings, SACSettings
-from meta_mb.dynamics.recurrent import build_model
+from meta_mb.dynamics.stock import build_model
 from meta_mb.ops.extra_loss import ExtraLoss
 from support import dot, make_spec, one_task, random_batch, slope, with_padding
 

@@ -10,7 +10,7 @@ from meta_mb.core.rules import disagreement
 from meta_mb.core.settings import ModelSettings
 from meta_mb.dynamics.learner import EnsembleLearner
 from meta_mb.dynamics.open_loop import open_loop
-from meta_mb.dynamics.recurrent import build_model
+from meta_mb.dynamics.stock import build_model
 from support import make_spec
 
 SMALL = ModelSettings(members=2, hidden_sizes=(32,), learning_rate=0.01)
