@@ -1,6 +1,8 @@
 """The learning benchmarks that `scores.py` runs."""
 
+import json
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 
@@ -52,7 +54,47 @@ _CONTROL_SUITE = (
 _MBBL_STEPS = dict.fromkeys(("Hopper", "Walker2d", "Swimmer", "SlimHumanoid"), 100_000)
 _MBBL_STEPS["Reacher"] = 20_000
 
+_CADM_FACTORS = [0.75, 0.85, 1, 1.15, 1.25]
+_DEAD = {"gear": {"choices": [0], "one_of": ["bthigh", "bshin", "bfoot", "fthigh"]}}
+
+
+def _randomize(ranges: Mapping[str, object]) -> str:
+    return f"--randomize {shlex.quote(json.dumps(ranges))}"
+
+
+def _cadm(*factors: float) -> str:
+    return _randomize({name: {"choices": factors} for name in ("body_mass", "dof_damping")})
+
+
+_FAMILIES = {
+    "randvel": ("--env MetaMB/HalfCheetahRandVel-v0 --total-steps 50000", {}),
+    "randdirec": ("--env MetaMB/HalfCheetahRandDirec-v0 --horizon 200 --total-steps 100000", {}),
+    "antranddirec": ("--env MetaMB/AntRandDirec-v0 --total-steps 200000", {}),
+    "cadm": (
+        f"--env HalfCheetah-v5 {_cadm(*_CADM_FACTORS)} --total-steps 100000",
+        {"light": _cadm(0.4, 0.5), "heavy": _cadm(1.5, 1.6)}
+        | {"extreme_light": _cadm(0.2, 0.3), "extreme_heavy": _cadm(1.7, 1.8)},
+    ),
+    "dead-actuator": (
+        f"--env HalfCheetah-v5 {_randomize(_DEAD)} --total-steps 100000",
+        {"changed": "--change-at 500"},
+    ),
+}
+
 BENCHMARKS = {
+    **{
+        f"{name}-{family}": Benchmark(
+            f"{method} {task}", {"score": ""} | more, curve=True, label=label
+        )
+        for family, (task, more) in _FAMILIES.items()
+        for name, method, label in [
+            ("meta-dhmbpo", "meta-dhmbpo", None),
+            ("no-context", "dhmbpo --history 0", "dhmbpo, no context"),
+        ]
+    },
+    "pearl-randvel": Benchmark(
+        "pearl --env MetaMB/HalfCheetahRandVel-v0", seeds=range(1), curve=True
+    ),
     **{
         f"{m}-{env.lower()}-50k": Benchmark(
             f"{m} --env {env} --total-steps 50000 --evaluation.every 2500", curve=True

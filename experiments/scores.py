@@ -34,7 +34,7 @@ def adaptation_figures(result: dict[str, Any], folder: Path) -> dict[str, float]
     gains = np.diff(np.array(result["returns_by_task"])[:, [0, -1]])
     still = meta_mb.load_policy(folder)
     still.params = {
-        name: np.ones_like(x) * (name == "obs_scale") for name, x in still.params.items()
+        name: np.ones_like(x) * name.endswith("_scale") for name, x in still.params.items()
     }
     figures = {
         "before": result["returns_by_step"][0],
@@ -42,6 +42,15 @@ def adaptation_figures(result: dict[str, Any], folder: Path) -> dict[str, float]
         "zero_action": meta_mb.evaluate(still, adapt_steps=0, tasks=result["tasks"])["mean_return"],
     }
     return {name: round(float(x), 1) for name, x in figures.items()}
+
+
+def recovery(result: dict[str, Any]) -> float:
+    """The reward from 50 to 100 steps after a change, over that of episodes which began so."""
+    window = np.s_[result["change_at"] + 50 : result["change_at"] + 100]
+    changed, unchanged = (
+        np.mean(result[x][window]) for x in ("rewards_by_step", "rewards_without_change")
+    )
+    return round(float(changed / unchanged), 2)
 
 
 def demonstrations(benchmark: Benchmark, runs: Path) -> Path:
@@ -73,7 +82,9 @@ def run_seed(benchmark: Benchmark, seed: int, folder: Path) -> dict[str, Any]:
         output = subprocess.check_output([*_META_MB, "eval", folder, "--json", *shlex.split(flags)])
         result = json.loads(output)
         row[name] = result.get("success_rate", round(result["mean_return"], 1))
-        if name == "score" and "returns_by_step" in result:
+        if "change_at" in result:
+            row["recovery"] = recovery(result)
+        if name == "score" and len(result.get("returns_by_step", ())) > 1:
             row |= adaptation_figures(result, folder)
     if demos:
         row["expert"] = round(float(np.load(demos)["rewards"].sum()) / 10, 1)
@@ -92,6 +103,7 @@ def run_seed(benchmark: Benchmark, seed: int, folder: Path) -> dict[str, Any]:
         "last_average_return": round(returns[-1], 1),
         "real_steps": int(rows[-1]["n_timesteps"]),
         "seconds": round(seconds) if fresh else "",  # of the whole command
+        "cpu_seconds": round(usage.ru_utime + usage.ru_stime) if fresh else "",
         "peak_memory_mb": round(peak_bytes / 1e6) if fresh else "",
         "second_half_memory_growth_percent": round(100 * growth, 1),
         "command": shlex.join(["meta-mb", *arguments]),

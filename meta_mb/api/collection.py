@@ -1,17 +1,21 @@
 """Writing a trained policy's episodes to a file."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from meta_mb.core import UserError
 from meta_mb.core.arrays import repeat
+from meta_mb.core.imports import import_extra
 from meta_mb.core.trajectories import RecordedSteps, Steps
+from meta_mb.datasets.dataset import Dataset, about_spaces, write_own
+from meta_mb.datasets.minari_files import write_minari
 from meta_mb.environments.factory import EnvFactory
 from meta_mb.environments.shortened import Shortened
 from meta_mb.evaluation.runner import Options, PolicyRunner, warn_of_cut
 from meta_mb.policies.trained import TrainedPolicy
-from meta_mb.runs.episodes import joined, write_episodes
+from meta_mb.runs.episodes import joined
 from meta_mb.runs.files import PathLike, check_output
 from meta_mb.samplers.sampler import Sampler
 
@@ -30,8 +34,11 @@ def collect(
     env_instances: int | None = None,
     trust: bool = False,
     stochastic: bool = False,
+    format: str = "npz",
 ) -> dict[str, Any]:
     """Write episodes to the new `.npz` file `out`, and give their `returns` and `steps`.
+
+    With the `format` `minari`, `out` is a new folder, which is named as the data set's id.
 
     If the environment fails or the user interrupts, every good step is still written. An episode
     that a fault cut short is kept too, but has no return, and another takes its place. The other
@@ -39,7 +46,13 @@ def collect(
     """
     options, path = Options(episodes, seed, stochastic), Path(out)
     runner = PolicyRunner(snapshot, options, env, env_kwargs, horizon, env_instances, trust)
-    check_output(path, (".npz",))
+    if format not in ("npz", "minari"):
+        raise UserError(f"format must be npz or minari, not {format!r}")
+    if format == "minari" and not re.fullmatch(r"[-\w]+-v\d+", path.name):
+        raise UserError(f"a Minari data set's folder is named like hopper-v0, unlike {path.name}")
+    if format == "minari":
+        import_extra("minari", "data")
+    check_output(path, (".npz",) if format == "npz" else ("",))
     if path.exists():
         raise UserError(f"{path} exists already; choose another name")
     if runner.contents.wrapper:
@@ -69,6 +82,8 @@ def collect(
                 returns += batch.episode_returns()[batch.complete()].tolist()
             warn_of_cut(limited.cut_at)
     finally:
-        if parts:
-            write_episodes(path, joined(parts))
+        if parts and format == "minari":
+            write_minari(path, joined(parts), environment.first)
+        elif parts:
+            write_own(path, Dataset(joined(parts), about_spaces(environment.spec)))
     return {"returns": returns, "steps": sum(len(part["rewards"]) for part in parts)}

@@ -11,14 +11,13 @@ import pandas as pd
 
 from meta_mb.api.run_evaluations import run_folders
 from meta_mb.core import Trajectories, UserError
-from meta_mb.core.arrays import Array, repeat
-from meta_mb.core.layout import entry_names
+from meta_mb.core.arrays import repeat
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.factory import EnvFactory
 from meta_mb.environments.shortened import shortened
 from meta_mb.evaluation.loading import load_policy
 from meta_mb.evaluation.runner import Options, PolicyRunner
-from meta_mb.evaluation.stored_model import given_rules, stored_model
+from meta_mb.evaluation.stored_model import given_rules, stored_model, unused_rule
 from meta_mb.networks.context import CONTEXT
 from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.policies.policy import OpenLoop, WorldModel
@@ -149,7 +148,7 @@ def _measured(
         if names is None and environment.first.has_wrapper_attr("observation_names"):
             own_names = [*environment.first.get_wrapper_attr("observation_names")]
             names = own_names if len(set(own_names)) == size else None  # a wrapper may add some
-        names = [*map(str, names or entry_names(stored.spec.layout or {"box": [size]}))]
+        names = [*map(str, names or stored.spec.names_of_observations())]
         if not len(names) == len(set(names)) == size:
             raise UserError(f"there are {size} observations, so give as many different names")
         batch = _episodes(runner, environment)
@@ -182,8 +181,10 @@ def _ensembles_open_loop(stored: Snapshot, runner: PolicyRunner) -> Callable[...
                 "stored. Pass it as policy=load_policy(snapshot, networks=...)"
             )
     params = stored.arrays["executor"]["slots"][MODEL.name]["message"]
-    if (model := runner.own_part("model", stored, reward=_unused, terminated=_unused)) is None:
-        rules = dict.fromkeys(given_rules(stored.spec, params), _unused)
+    if (
+        model := runner.own_part("model", stored, reward=unused_rule, terminated=unused_rule)
+    ) is None:
+        rules = dict.fromkeys(given_rules(stored.spec, params), unused_rule)
         model = stored_model(stored.spec, stored.record.settings["model"], networks, rules)
 
     def predict(batch: Trajectories, steps: int, rng: np.random.Generator) -> OpenLoop:
@@ -208,10 +209,6 @@ def _episodes(runner: PolicyRunner, environment: Environment) -> Trajectories:
         runner.rng,
         not runner.options.stochastic,
     )
-
-
-def _unused(obs: Array, action: Array, next_obs: Array, xp: Any) -> Array:
-    return xp.zeros_like(obs[..., 0])
 
 
 def _squares_by_horizon(

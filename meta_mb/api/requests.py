@@ -5,14 +5,15 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from meta_mb.core import UserError
+from meta_mb.core import METHODS, UserError
 from meta_mb.core.errors import suggest
 from meta_mb.core.registry import find_method
-from meta_mb.core.settings import EnsembleRunSettings, RunSettings
+from meta_mb.core.settings import EnsembleRunSettings, ReplayRunSettings, RunSettings
 from meta_mb.core.settings.schema import nested
 from meta_mb.core.trust import check_trusted, remember_named
 from meta_mb.environments.arguments import merged_arguments
 from meta_mb.environments.environment import Environment
+from meta_mb.runs import read_snapshot
 from meta_mb.runs.config_files import read_settings
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.record import settings_of
@@ -65,6 +66,28 @@ class Request:
         admit(config, stored, given | {"method": named, "env": env}, used, trust)
         return cls(method, preset or stored.get("preset"), changes)
 
+    def carrying_on(self, has_env: bool, trust: bool) -> Self:
+        """A run that begins from an offline one keeps its data and, given an env, goes online.
+
+        Any run keeps the bounds and the prior of the one that it begins from.
+        """
+        if not (path := self.changes.get("init_from")):
+            return self
+        source = read_snapshot(path, "policy/").record.settings
+        changes = {
+            name: source[name] for name in ("action_low", "action_high", "prior") if source[name]
+        }
+        changes |= {"prior_bound": source["prior_bound"]} if source["prior"] else {}
+        changes |= {"offline": False} if has_env else {}
+        kinds = EnsembleRunSettings, ReplayRunSettings
+        if source["offline"] and (
+            not self.method or issubclass(find_method(self.method).settings, kinds)
+        ):
+            changes["data"] = source["data"]
+        if not trust and "prior" not in self.changes:
+            check_trusted({"prior": source["prior"]}, path)
+        return replace(self, changes=changes | self.changes)
+
     def check_inherited(self) -> None:
         """Refuse what the snapshot `init_from` would add to the settings, unless it is trusted."""
         check_trusted(inherited_architecture(asked := self.asked()), asked.init_from)
@@ -73,9 +96,18 @@ class Request:
         """The settings, as far as they are known before the environment is built."""
         if not self.method:
             common = {field.name for field in fields(RunSettings)}
-            return RunSettings().merged({k: x for k, x in self.changes.items() if k in common})
+            plain = RunSettings().merged({k: x for k, x in self.changes.items() if k in common})
+            if plain.offline:
+                raise UserError(f"name a method that learns offline: {_offline_methods()}")
+            return plain
         method = find_method(self.method)
         settings = method.preset(self.preset or "default").merged(self.changes)
+        if settings.offline and not method.offline:
+            raise UserError(f"{self.method} cannot learn offline; use {_offline_methods()}")
+        if settings.offline and settings.executor != "inline":
+            raise UserError(
+                "an offline run gathers no data, so it runs inline; leave out --executor"
+            )
         if settings.executor not in method.executors:
             raise UserError(
                 f"{self.method} runs only with the executors {', '.join(method.executors)}"
@@ -100,6 +132,10 @@ class Request:
         return preset, resolved(
             method.preset(preset).merged(self.changes).merged(described), env, {}
         )
+
+
+def _offline_methods() -> str:
+    return ", ".join(name for name, method in METHODS.loadable() if method.offline)
 
 
 def read_config(config: PathLike | None, passed: Iterable[str] = ()) -> dict[str, Any]:

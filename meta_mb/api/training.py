@@ -10,18 +10,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from meta_mb.api.requests import Request
-from meta_mb.core import UserError
-from meta_mb.core.imports import import_object
+from meta_mb.core import EnvSpec, UserError
+from meta_mb.core.imports import import_object, name_of
 from meta_mb.core.registry import check_suits, chosen_method, find_method
 from meta_mb.core.secrets import differing_arguments, expanded
 from meta_mb.core.settings import RunSettings
 from meta_mb.core.spec import TransitionFunction, passed_rules
 from meta_mb.core.trust import check_trusted, remember_named
+from meta_mb.datasets.reading import column_names, read_dataset
+from meta_mb.environments.absent import NoEnvironment
 from meta_mb.environments.arguments import merged_arguments, parsed_arguments
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.factory import EnvFactory
 from meta_mb.evaluation.runner import environment_of
 from meta_mb.networks.network import ROLES, STOCK, Networks, checked_networks
+from meta_mb.runs import read_snapshot
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.fingerprints import fingerprints, warn_of_changes
 from meta_mb.runs.folder import RunFolder
@@ -72,9 +75,10 @@ def train(
     """
     rules, listeners = passed_rules(reward, terminated), checked_callbacks(callbacks)
     functions = rules | checked_networks(networks).by_role()
-    request = Request.of(method, env, preset, config, settings, functions, trust)
+    request = Request.of(method, env, preset, config, _by_name(settings), functions, trust)
+    request = request.carrying_on(bool(env or request.changes.get("env")), trust)
     asked = request.asked()  # mistakes show here, before the environment is built
-    if (source := asked.env if env is None else env) is None:
+    if (source := asked.env if env is None else env) is None and not asked.offline:
         raise UserError("name an environment with --env; `meta-mb list` shows ours")
     for name in asked.input_files():
         if not Path(name).exists():
@@ -156,10 +160,29 @@ def resume(
         if total_steps is not None:
             changes["total_steps"] = total_steps
         settings = find_method(record.method).settings().merged(record.settings | changes)
-        with _opened(env or environment_of(record), settings, rules) as (environment, pool):
+        has_none = settings.offline and not (env or settings.env or "env" in record.components)
+        source = None if has_none else env or environment_of(record)
+        known = (
+            read_snapshot(folder.latest, "policy/").spec
+            if settings.data and folder.latest.exists()
+            else None
+        )
+        with _opened(source, settings, rules, known) as (environment, pool):
             if total_steps is not None or given:
                 folder.write_record(dataclasses.replace(record, settings=settings.to_json()))
             return _run(environment, settings, folder, quiet, pool, listeners, networks)
+
+
+def _by_name(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With `module:name` for the functions that a run stores by their names."""
+    named = dict(settings)
+    if named.get("prior") is not None:
+        named["prior"] = name_of(named["prior"], "prior")
+    if callable(given := named.get("constraints")) or isinstance(given, list | tuple):
+        named["constraints"] = [
+            name_of(x, "a constraint") for x in ([given] if callable(given) else given)
+        ]
+    return named
 
 
 def _admitted(request: Request, rules: Collection[str], trust: bool) -> Request:
@@ -184,15 +207,31 @@ def checked_callbacks(callbacks: Callbacks) -> list[Callback]:
 
 @contextlib.contextmanager
 def _opened(
-    source: str | EnvFactory, settings: RunSettings, rules: dict[str, Any]
+    source: str | EnvFactory | None,
+    settings: RunSettings,
+    rules: dict[str, Any],
+    known: EnvSpec | None = None,
 ) -> Iterator[tuple[Environment, WorkerPool | None]]:
-    """The environment, here or in the first of a pool of workers."""
+    """The environment, here or in the first of a pool of workers.
+
+    Args:
+        known: What an earlier part of the run has read from its data.
+    """
+    if settings.prior and rules:
+        raise UserError("a run with a prior learns its reward and termination; pass neither")
+    if source is None:
+        spec = known.plain if known else read_dataset(Path(settings.data or "")).spec()
+        yield NoEnvironment(dataclasses.replace(spec, **rules), settings), None
+        return
     if not settings.ray_address:  # a cluster's nodes have variables of their own
         expanded(settings.env_kwargs)  # says what is missing, and learns what never to show
     pool = None if settings.executor == "inline" else WorkerPool(source, settings)
     environment = pool.env if pool else Environment.of(source, settings)
     with pool or environment:
-        environment.spec = dataclasses.replace(environment.spec, **rules)
+        names = (
+            column_names(known or Path(settings.data), environment.spec) if settings.data else {}
+        )
+        environment.spec = dataclasses.replace(environment.spec, **rules, **names)
         yield environment, pool
 
 

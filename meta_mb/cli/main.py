@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
-from meta_mb.cli import policy_commands, run_commands, study_commands
+from meta_mb.cli import file_commands, policy_commands, run_commands, study_commands
 from meta_mb.cli.parser import Parser
 from meta_mb.core import Interrupted, MetaMBError, RunError, UserError
 from meta_mb.core.errors import suggest
@@ -23,6 +23,8 @@ _COMMANDS = {
     "eval": policy_commands.evaluate,
     "play": policy_commands.play,
     "collect": policy_commands.collect,
+    "import": file_commands.import_data,
+    "export": file_commands.export,
     "diagnose": policy_commands.diagnose,
     "check-env": run_commands.check_env,
     "sweep": study_commands.sweep,

@@ -115,6 +115,9 @@ def collect(parser: Parser, arguments: list[str]) -> None:
     """Write a snapshot's episodes to a file that `train` takes as --data or --demos."""
     _add_shared_flags(parser, episodes="10")
     parser.add_argument("--out", metavar="FILE", required=True, help="a new .npz file")
+    parser.add_argument(
+        "--format", metavar="npz|minari", help="with minari, --out is a folder NAME-v0"
+    )
     flags = parser.parse(arguments)
     result = meta_mb.collect(**flags)
     print(f"Mean return: {statistics.mean(result['returns']):.1f}")

@@ -30,3 +30,26 @@ def import_object(path: str) -> Any:
     if not hasattr(module, name):
         raise UserError(f"the module {module_name} has no {name}.{suggest(name, dir(module))}")
     return getattr(module, name)
+
+
+def import_extra(name: str, extra: str) -> Any:
+    """A module that comes with one of the package's extras."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise UserError(
+            f"this needs {name.partition('.')[0]}; install it with: pip install 'meta-mb[{extra}]'"
+        ) from error
+
+
+def name_of(function: Any, what: str) -> str:
+    """The `module:name` under which a run stores a function. Text is returned as it is."""
+    if isinstance(function, str):
+        return function
+    module, name = getattr(function, "__module__", ""), getattr(function, "__qualname__", "")
+    if getattr(sys.modules.get(module), name, None) is not function:
+        raise UserError(
+            f"{what} must be module:name, or a function that is defined at the top level of a "
+            "module, so that the run can name it"
+        )
+    return f"{module}:{name}"

@@ -78,6 +78,19 @@ def flattened(layout: Layout, obs: Any, name: str = "the observation") -> np.nda
     return np.concatenate(hot, axis=-1, dtype=np.float32)
 
 
+def restored(layout: Layout, vectors: np.ndarray) -> Any:
+    """The inverse of `flattened`. Parts whose keys are positions become a tuple."""
+    if "parts" in layout:
+        found = {key: restored(x, vectors[..., place]) for key, (place, x) in parts(layout).items()}
+        return tuple(found.values()) if all(isinstance(x, int) for x in found) else found
+    if "box" in layout:
+        values = vectors.reshape(*vectors.shape[:-1], *layout["box"])
+        return values.astype(np.uint8) if "symbols" in layout else values
+    each = np.split(vectors, np.cumsum(np.ravel(layout["choices"]))[:-1], axis=-1)
+    picks = np.stack([x.argmax(axis=-1) for x in each], axis=-1)
+    return (picks.reshape(vectors.shape[:-1] + np.shape(layout["choices"])) + layout["start"])[()]
+
+
 def _entry(obs: Any, key: Any, name: str) -> Any:
     try:
         return obs[key]

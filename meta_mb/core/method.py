@@ -34,6 +34,7 @@ class Method:
         choose_preset: Names the preset that suits an environment, given its spec and its id.
         actions: The kinds of action space that it takes.
         executors: Where its stages can run.
+        offline: Whether it can learn from stored data alone.
         policies: Its own `Policy` classes as `module:name`, by the `kind` that snapshots record.
         needs: What a user must bring besides an environment, for `check-env` to say.
         recommendation: When `check-env` advises it, and a run that names no method takes it.
@@ -50,6 +51,7 @@ class Method:
     policies: Mapping[str, str] = field(default_factory=dict)
     needs: str = ""
     recommendation: Recommendation | None = None
+    offline: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "presets", {"default": {}, **self.presets})

@@ -1,6 +1,6 @@
 """What components need to know of an environment."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -10,7 +10,7 @@ import numpy as np
 from meta_mb.core.actions import mask_parts, unflattened
 from meta_mb.core.arrays import Array
 from meta_mb.core.errors import UserError
-from meta_mb.core.layout import Layout, flattened
+from meta_mb.core.layout import Layout, entry_names, flattened, restored
 
 TransitionFunction = Callable[[Array, Array, Array, Any], Array]
 """`f(obs, action, next_obs, xp)`, for any leading axes, written against the namespace `xp`."""
@@ -41,7 +41,7 @@ class EnvSpec:
     `horizon` is not exact, and real episodes may be truncated earlier or later. One that is not
     imposed is the environment's own. With a `history`, the vectors go on as `core.history` says;
     `layout` and the rules are still those of the `plain` observations. An environment that
-    `is_family` has tasks to sample and set.
+    `is_family` has tasks to sample and set. The names are those of a table's columns.
     """
 
     observation_size: int
@@ -57,6 +57,8 @@ class EnvSpec:
     is_horizon_imposed: bool = True
     history: int = 0
     is_family: bool = False
+    observation_names: Sequence[str] = ()
+    action_names: Sequence[str] = ()
 
     @cached_property
     def plain(self) -> "EnvSpec":
@@ -141,6 +143,31 @@ class EnvSpec:
         """The environment's own observation, or a batch of them, as new vectors."""
         return flattened(self.layout or {"box": [self.plain.observation_size]}, obs)
 
+    def unflatten_observations(self, obs: np.ndarray) -> Any:
+        """The inverse of `flatten`."""
+        return restored(self.layout, obs) if self.layout else obs
+
+    def names_of_observations(self) -> list[str]:
+        size = self.plain.observation_size
+        return [*self.observation_names] or entry_names(self.layout or {"box": [size]})
+
+    def names_of_actions(self) -> list[str]:
+        return [*self.action_names] or [f"action {i}" for i in range(self.action_size)]
+
+    def within(self, low: Sequence[float], high: Sequence[float]) -> "EnvSpec":
+        """With other bounds on the actions, as the settings give them. None keeps its own."""
+        bounds = {"action_low": low, "action_high": high}
+        for name, values in bounds.items():
+            if len(values) not in (0, 1, self.action_size):
+                raise UserError(f"{name} takes one number, or one for each of {self.action_size}")
+        new: Any = {
+            k: np.resize(np.float32(x), self.action_size) for k, x in bounds.items() if len(x)
+        }
+        spec = replace(self, **new)
+        if (spec.action_low > spec.action_high).any():
+            raise UserError(f"action_low {spec.action_low} is above action_high {spec.action_high}")
+        return spec
+
     def encode(self, actions: np.ndarray) -> np.ndarray:
         """Actions as networks see them: one-hot, or with each bounded one spanning [−1, 1]."""
         if self.discrete:
@@ -199,6 +226,8 @@ class EnvSpec:
             "layout": self.layout,
             "action_layout": self.action_layout,
             "history": self.history,
+            "observation_names": [*self.observation_names],
+            "action_names": [*self.action_names],
         }
 
     @classmethod
@@ -214,4 +243,6 @@ class EnvSpec:
             action_layout=data["action_layout"],
             is_horizon_imposed=data["is_horizon_imposed"],
             history=data["history"],
+            observation_names=data["observation_names"],
+            action_names=data["action_names"],
         )

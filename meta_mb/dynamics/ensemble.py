@@ -10,6 +10,7 @@ from meta_mb.core.arrays import Array, inherited, repeat, take
 from meta_mb.core.history import advanced
 from meta_mb.core.settings import ModelSettings
 from meta_mb.core.spec import TransitionFunction
+from meta_mb.dynamics.impulses import IGNORED_SCALE, are_impulses
 from meta_mb.dynamics.model import DynamicsModel, Transitions
 from meta_mb.dynamics.rules import Rule, chosen_rules
 from meta_mb.dynamics.termination import TerminationClassifier
@@ -95,6 +96,8 @@ class DynamicsEnsemble(DynamicsModel):
             "high": high + margin,
             **(self._termination.statistics(data) if learns_termination(params) else {}),
         }
+        if self.settings.ignore_impulses:
+            self._ignore_impulses(statistics, params, data)
         statistics = {name: value.astype(np.float32) for name, value in statistics.items()}
         return {**params, **repeat(statistics, self.members)}
 
@@ -183,6 +186,9 @@ class DynamicsEnsemble(DynamicsModel):
             ends = self._termination.probability(params, next_obs)
         return next_state, reward, ends
 
+    def step_error(self, params: Params) -> Array:
+        return (params["residual"] * params["delta_scale"])[: self.plain_size]
+
     def noise_of(self, params: Params, obs: Array, action: Array, next_obs: Array) -> Array:
         """The noise with which `step` gives this very transition. Compiled."""
         size = self.plain_size
@@ -201,6 +207,19 @@ class DynamicsEnsemble(DynamicsModel):
         placeholder |= {"actions": np.zeros((1, self.spec.action_size))}
         placeholder |= dict.fromkeys(("rewards", "terminated"), np.zeros(1))
         return self.with_statistics(params, placeholder)
+
+    def _ignore_impulses(self, statistics: Params, params: Params, data: Transitions) -> None:
+        """They are no input, and are imagined not to change. An entry that was found stays so."""
+        spec, size = self.spec, self.plain_size
+        found = are_impulses(data["observations"][:, :size], data["next_observations"][:, :size])
+        found |= params["ignored"][0, :size] > 0 if "ignored" in params else False
+        ignored = np.zeros(spec.observation_size, bool)
+        ignored[: size * (1 + spec.history)] = np.tile(found, 1 + spec.history)
+        statistics["ignored"] = ignored
+        for name in statistics.keys() & {"input_scale", "end_scale"}:
+            statistics[name][np.flatnonzero(ignored)] = IGNORED_SCALE
+        for name in ("delta_mean", "delta_scale"):
+            statistics[name][np.flatnonzero(found)] = 0
 
     def _first_weights(self, params: Params, rng: np.random.Generator) -> Params:
         weights = self.network.module(params).init(rng)

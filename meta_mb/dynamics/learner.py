@@ -13,6 +13,7 @@ from meta_mb.ops import compile_each
 from meta_mb.optimizers.adam import adam_init, gradient_step, repeat_steps
 
 _HOLDOUT_ROWS = 2048  # a fixed count, so that a growing buffer never causes a recompilation
+_LEAST_EPOCH_STEPS = 50
 _BEFORE_TERMINAL = 3  # these steps look most like a termination, and so show where the border is
 _CALL_NUMBERS = 2**25  # most numbers in the minibatches of one compiled call
 
@@ -45,6 +46,18 @@ class EnsembleLearner:
         """Which members still train in this fit."""
         unfinished = len(self.buffer) > 0 and self._epochs < self.settings.max_epochs
         return unfinished & (self._stale_epochs < self.settings.patience)
+
+    @property
+    def epoch_steps(self) -> int:
+        settings = self.settings
+        if settings.epoch_passes is None:
+            return settings.epoch_steps
+        passes = round(settings.epoch_passes * len(self.buffer) / settings.batch_size)
+        return min(settings.epoch_steps, max(_LEAST_EPOCH_STEPS, passes))
+
+    def fit_again(self) -> None:
+        """Start another fit on the same data."""
+        self._begin_fit(self._new_rows)
 
     def add(self, data: Transitions, rng: np.random.Generator, recent: int | None = None) -> None:
         """Store new transitions, refresh the normalisers and start a fit.
@@ -147,16 +160,16 @@ class EnsembleLearner:
         rows = self._among_newest(len(self.buffer), member, held_out=False)
         if not len(rows):  # a few rows that came one by one may all be held out
             rows = self.buffer.newest(len(self.buffer))
-        batches = rng.choice(rows, (settings.epoch_steps, settings.batch_size))
+        batches = rng.choice(rows, (self.epoch_steps, settings.batch_size))
         recent = self._among_newest(self._new_rows, member, held_out=False)
         if len(recent):
             width = round(settings.recent_share * settings.batch_size)
-            batches[:, :width] = rng.choice(recent, (settings.epoch_steps, width))
+            batches[:, :width] = rng.choice(recent, (self.epoch_steps, width))
         if not settings.terminal_rows:
             return batches
         ends = np.flatnonzero(self.buffer["terminated"])
         near = (ends[:, None] - np.arange(1 + _BEFORE_TERMINAL)).ravel() % len(self.buffer)
-        shape = settings.epoch_steps, settings.terminal_rows
+        shape = self.epoch_steps, settings.terminal_rows
         return np.concatenate([batches, rng.choice(near if len(near) else rows, shape)], axis=1)
 
     def _holdout(self, member: int) -> tuple[np.ndarray, int]:
@@ -167,8 +180,8 @@ class EnsembleLearner:
     def _rates(self) -> np.ndarray:
         """This epoch's part of a linear schedule from the first to the final learning rate."""
         settings = self.settings
-        steps = self._epochs * settings.epoch_steps + np.arange(settings.epoch_steps)
-        progress = steps / (settings.max_epochs * settings.epoch_steps)
+        steps = self._epochs * self.epoch_steps + np.arange(self.epoch_steps)
+        progress = steps / (settings.max_epochs * self.epoch_steps)
         rates = np.interp(progress, [0, 1], [settings.learning_rate, settings.final_learning_rate])
         return rates.astype(np.float32)
 

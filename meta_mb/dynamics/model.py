@@ -96,6 +96,10 @@ class DynamicsModel(ABC):
         that is not finite says that the model has diverged.
         """
 
+    def step_error(self, params: Params) -> Array:
+        """One member's root mean square error in each plain observation, one step ahead."""
+        return tf.zeros([1])
+
     def soft_step(
         self, params: Params, state: Array, action: Array, noise: Array
     ) -> tuple[Array, Array, Array]:

@@ -46,12 +46,12 @@ def chosen_rules(spec: EnvSpec, settings: ModelSettings) -> tuple[EnvSpec, dict[
 
 
 def compiled_rule(name: str, function: TransitionFunction, spec: EnvSpec) -> Rule:
-    """The `reward` or `terminated` for tensors. A function that cannot take them is refused."""
+    """A `reward`, `terminated`, `cost` or `constraint` for tensors. One that fails is refused."""
 
     def rule(obs: Array, action: Array, next_obs: Array) -> Array:
         if spec.history:
             obs, next_obs = (x[..., : spec.plain.observation_size] for x in (obs, next_obs))
-        return tf.cast(function(obs, action, next_obs, xp), _TYPES[name])
+        return tf.cast(function(obs, action, next_obs, xp), _TYPES.get(name, tf.float32))
 
     rows = [11, 13]
     sizes = spec.observation_size, spec.action_size, spec.observation_size

@@ -11,6 +11,7 @@ import numpy as np
 
 from meta_mb.core import RunError
 from meta_mb.core.history import RunningHistory
+from meta_mb.core.prior import RunningPrior
 from meta_mb.core.trajectories import EPISODE_SUCCESS, BatchStep
 from meta_mb.environments.episode_info import EpisodeTotals
 from meta_mb.environments.step_recorder import StepRecorder
@@ -26,12 +27,14 @@ class EnvBatch(ABC):
     Attributes:
         draw_tasks: In a task family, gives so many tasks for episodes that were given none.
         history: Lengthens the observations, after the `recorder` has seen them.
+        prior: Turns the actions into the plant's, before the `recorder` sees them.
     """
 
     size: int
     draw_tasks: Callable[[int, np.random.Generator], list[Any]] | None = None
     recorder: StepRecorder | None = None
     history: RunningHistory | None = None
+    prior: RunningPrior | None = None
     totals: EpisodeTotals | None = None
     pace = 0.0  # the least seconds from one step, or reset, to the next step
     _due = 0.0
@@ -51,6 +54,8 @@ class EnvBatch(ABC):
         self._due = time.monotonic()
         if self.recorder:
             self.recorder.reset(rows, obs)
+        if self.prior:
+            self.prior.see(rows, obs)
         if self.totals:
             self.totals.reset(rows)
         return self.history.reset(rows, obs) if self.history else obs
@@ -60,7 +65,8 @@ class EnvBatch(ABC):
         return None
 
     def step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
-        step = self._step(actions, rows)
+        taken = self.prior.corrected(rows, actions) if self.prior else actions
+        step = self._step(taken, rows)
         try:
             _finite(step.observations, "an observation from step()")
             _finite(step.rewards, "a reward")
@@ -68,10 +74,12 @@ class EnvBatch(ABC):
             if self.recorder:  # the other copies' steps are good
                 bad = ~(np.isfinite(step.observations).all(axis=-1) & np.isfinite(step.rewards))
                 failed = bad if step.failed is None else bad | step.failed
-                self.recorder.step(rows, actions, step._replace(failed=failed))
+                self.recorder.step(rows, taken, step._replace(failed=failed))
             raise
         if self.recorder:
-            self.recorder.step(rows, actions, step)
+            self.recorder.step(rows, taken, step)
+        if self.prior:
+            self.prior.see(rows, step.observations)
         if self.history:
             step = step._replace(observations=self.history.step(rows, actions, step.observations))
         if self.pace:  # a late step is made up for, as far as a busy machine explains it

@@ -2,16 +2,20 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
 import gymnasium as gym
+import numpy as np
 
-from meta_mb.core import UserError
+from meta_mb.core import EnvSpec, UserError
 from meta_mb.core.history import RunningHistory
+from meta_mb.core.imports import import_object
 from meta_mb.core.layout import image_of
+from meta_mb.core.prior import Prior, PriorFunction, RunningPrior
 from meta_mb.core.settings import RobotSettings, RunSettings
+from meta_mb.core.trajectories import Steps
 from meta_mb.environments.batches import EnvBatch, SeededBatch, TaskBatch
 from meta_mb.environments.episode_info import EpisodeTotals
 from meta_mb.environments.factory import EnvFactory, make_env
@@ -44,7 +48,7 @@ class Environment:
         robot: Time-outs and reconnecting.
         levels: Builds levels from the source, which are then used in its place.
         fallback_horizon: The horizon, if neither that is given nor the environment has a limit.
-        randomize, num_levels: As the settings of those names.
+        randomize, num_levels, action_low, action_high, prior, prior_bound: As those settings.
         change_at: The step of each episode at which its task changes. A task is then a pair.
 
     Attributes:
@@ -53,6 +57,9 @@ class Environment:
     """
 
     heartbeat: Callable[[], None] | None = None
+    exists = True
+    prior: Prior | None = None
+    _running_prior: RunningPrior | None = None
     _history: RunningHistory | None = None
     _family: tuple[gym.Env[Any, Any], TaskFamily] | None = None
 
@@ -71,6 +78,10 @@ class Environment:
         randomize: Mapping[str, Any] | None = None,
         num_levels: int | None = None,
         change_at: int | None = None,
+        action_low: Sequence[float] = (),
+        action_high: Sequence[float] = (),
+        prior: str | PriorFunction | None = None,
+        prior_bound: float = RunSettings.prior_bound,
     ) -> None:
         self.source, self.kwargs, self.max_instances = source, dict(kwargs or {}), max_instances
         self.processes, self.real_time, self.robot = processes, real_time, robot or RobotSettings()
@@ -88,6 +99,9 @@ class Environment:
             )
             if levels:  # the levels' functions are for their own observations
                 self.spec = dataclasses.replace(self.spec, reward=None, terminated=None)
+            self._limits = {"action_low": tuple(action_low), "action_high": tuple(action_high)}
+            self.spec = _narrowed(self.spec, action_low, action_high)
+            self._use_prior(prior, prior_bound)
             self._pace = step_seconds(first.env) / real_time if real_time else 0.0
         except BaseException:
             first.close()
@@ -109,8 +123,9 @@ class Environment:
         settings: RunSettings,
         fallback_horizon: int | None = None,
         change_at: int | None = None,
+        prior: PriorFunction | None = None,
     ) -> Self:
-        """The environment as a run's settings describe it."""
+        """The environment as a run's settings describe it. A `prior` replaces the one they name."""
         levels = (
             LevelFactory(source, *both, settings.horizon) if (both := settings.levels()) else None
         )
@@ -127,6 +142,10 @@ class Environment:
             randomize=settings.randomize,
             num_levels=settings.num_levels,
             change_at=change_at,
+            action_low=settings.action_low,
+            action_high=settings.action_high,
+            prior=prior or settings.prior,
+            prior_bound=settings.prior_bound,
         )
 
     @property
@@ -160,6 +179,12 @@ class Environment:
         self.spec = self.spec.with_history(steps)
         self._history = RunningHistory(self.spec) if steps else None
 
+    def as_taken(self, steps: Steps) -> Steps:
+        """Stored steps, with the actions that a policy beside the `prior` would have chosen."""
+        if self.prior is None:
+            return steps
+        return steps | {"actions": self.prior.chosen(steps["observations"], steps["actions"])}
+
     def family(self) -> TaskFamily:
         """Its tasks. An environment that has none is refused."""
         if self._family is None or self._family[0] is not self.first:  # it may have reconnected
@@ -174,6 +199,8 @@ class Environment:
             "horizon": self.spec.horizon if self.spec.has_exact_horizon else None,
             "randomize": self.variation.randomize,
             "num_levels": self.variation.num_levels,
+            **self._limits,
+            **self._prior_settings,
             "env_instances": self.max_instances,
             "env_processes": self.processes,
             "real_time": self.real_time,
@@ -194,6 +221,12 @@ class Environment:
                 robot=self.robot,
                 levels=self.levels,
                 **vars(self.variation),
+                **self._limits,
+                **(
+                    {"prior": self.prior.function, "prior_bound": self.prior.bound}
+                    if self.prior
+                    else {}
+                ),
             )
         self._spare.recorder.sink = self.recorder.sink
         self._spare.use_history(self.spec.history)
@@ -231,6 +264,7 @@ class Environment:
             self._copies.grow(size)
         self._batch.pace, self._batch.recorder = self._pace, self.recorder
         self._batch.history, self._batch.totals = self._history, self._totals
+        self._batch.prior = self._running_prior
         if self.spec.is_family or self.variation.num_levels:
             self._batch.draw_tasks = lambda count, rng: self.family().sample(count, rng, test_tasks)
         return self._batch
@@ -248,6 +282,17 @@ class Environment:
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    def _use_prior(self, prior: str | PriorFunction | None, bound: float) -> None:
+        """The environment's rules take the plant's actions, which a model then does not know."""
+        self._prior_settings: dict[str, Any] = {}
+        if prior is not None:
+            self.spec = dataclasses.replace(self.spec, reward=None, terminated=None)
+            self.prior = Prior(
+                import_object(prior) if isinstance(prior, str) else prior, self.spec, bound
+            )
+            self._running_prior = RunningPrior(self.prior)
+            self._prior_settings = {"prior": prior, "prior_bound": bound}
+
     def _own_task(self) -> TaskEnv | None:
         """Our own task, if no wrapper changes what it does."""
         env = self.first
@@ -260,3 +305,18 @@ class Environment:
         while isinstance(env, neutral):
             env = env.env
         return env if isinstance(env, TaskEnv) and type(env) in (TaskEnv, FamilyEnv) else None
+
+
+def _narrowed(spec: EnvSpec, low: Sequence[float], high: Sequence[float]) -> EnvSpec:
+    narrow, slack = spec.within(low, high), 1e-3 * spec.action_frame()[1]
+    if np.any(
+        (narrow.action_low < spec.action_low - slack)
+        | (narrow.action_high > spec.action_high + slack)
+    ):
+        raise UserError(
+            f"the bounds {narrow.action_low} to {narrow.action_high} reach beyond the "
+            f"environment's, {spec.action_low} to {spec.action_high}"
+        )
+    if spec.discrete and not np.array_equal(narrow.options, spec.options):
+        raise UserError("discrete actions take no other bounds than their own; use an action mask")
+    return narrow

@@ -6,6 +6,7 @@ from typing import Any
 from meta_mb.core import EnvSpec
 from meta_mb.core.children import tell
 from meta_mb.core.settings import RunSettings
+from meta_mb.core.trajectories import Steps
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.factory import EnvFactory
 from meta_mb.environments.portable import Portable
@@ -30,6 +31,8 @@ class HostedEnvironment(Environment):
             settings.robot,
         )
         self.variation = Variation(settings.randomize, settings.num_levels)
+        self._limits = {"action_low": settings.action_low, "action_high": settings.action_high}
+        self._prior_settings = {"prior": settings.prior, "prior_bound": settings.prior_bound}
         self.recorder = StepRecorder()  # only its sink is used, for what the workers record
         records = settings.record or (
             self.max_instances == 1 and "record" not in settings.explicit()
@@ -44,6 +47,11 @@ class HostedEnvironment(Environment):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _host, (*self._recipe, self.spec.history if hasattr(self, "spec") else 0)
+
+    def as_taken(self, steps: Steps) -> Steps:
+        if self.prior is None and self._prior_settings["prior"]:
+            self._use_prior(*self._prior_settings.values())
+        return super().as_taken(steps)
 
     def family(self) -> Any:
         """The worker's stage makes this check."""

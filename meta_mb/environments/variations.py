@@ -17,7 +17,7 @@ _SEEDS = 2**31
 
 @dataclass(frozen=True)
 class Variation:
-    """The settings `randomize` and `num_levels`, and the step at which each episode's task changes."""
+    """The settings `randomize` and `num_levels`, and the step of a change of task."""
 
     randomize: Mapping[str, Any] = field(default_factory=dict)
     num_levels: int | None = None

@@ -2,6 +2,7 @@
 
 import dataclasses
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from meta_mb.core import METHODS, EnvSpec, Method, UserError
 from meta_mb.core.contents import PLANNER
 from meta_mb.core.imports import import_object
+from meta_mb.core.prior import Prior, PriorFunction
 from meta_mb.core.registry import find_method
 from meta_mb.core.spec import TransitionFunction, passed_rules
 from meta_mb.networks.network import STOCK, Networks, checked_networks
@@ -43,6 +45,8 @@ def load_policy(
     adaptation: Any = None,
     reward: TransitionFunction | None = None,
     terminated: TransitionFunction | None = None,
+    constraints: Sequence[TransitionFunction] = (),
+    prior: PriorFunction | None = None,
     seed: int | None = None,
 ) -> TrainedPolicy:
     """Load the policy of a snapshot file, or of a run folder's newest snapshot.
@@ -55,18 +59,23 @@ def load_policy(
         networks: Those that the run was given.
         processor, adaptation: Likewise. Only adapting needs them.
         reward, terminated: The functions that a planner was trained with, if it cannot find them.
+        constraints, prior: Those that the run was given.
         seed: Of the exploration noise.
     """
     loaded = read_snapshot(snapshot, only="policy/")
     _check_networks(loaded, checked_networks(networks))
     rules = passed_rules(reward, terminated)
-    parts = OwnParts(processor, adaptation, networks, method)
+    if (
+        limits := {"constraints": [*constraints]} if constraints else {}
+    ) and "constraints" not in loaded.record.settings:
+        raise UserError("only a planner takes constraints")
+    parts = OwnParts(processor, adaptation, networks, method, prior=stored_prior(loaded, prior))
 
     def rebuilt(spec: EnvSpec) -> Policy:
         found = {"reward": spec.reward, "terminated": spec.terminated}
         return rebuilt_trainer(loaded, method, networks, "policy", found | rules).policy
 
-    if (policy := policy or _described(loaded, networks, rules)) is None:
+    if (policy := policy or _described(loaded, networks, rules | limits)) is None:
         policy = rebuilt(loaded.spec)
         parts = parts._replace(planner=rebuilt if policy.plans else None)
     if not policy.plans:  # whose model may have come to learn more than it began with
@@ -78,6 +87,22 @@ def load_policy(
                     "is damaged, or holds another policy: pass that as policy=..."
                 )
     return TrainedPolicy(policy, loaded, parts, seed)
+
+
+def stored_prior(
+    snapshot: Snapshot, function: PriorFunction | None, loader: str = "load_policy"
+) -> Prior | None:
+    settings = snapshot.record.settings
+    if settings["prior"] and function is None:
+        raise UserError(
+            f"this run learned a correction to the prior {settings['prior']}, whose code is not "
+            f"stored. Pass it again: {loader}(snapshot, prior=...)"
+        )
+    if function is not None and not settings["prior"]:
+        raise UserError("the run had no prior; leave it out")
+    stored = snapshot.contents.env_spec
+    spec = EnvSpec.from_json(stored) if stored else snapshot.spec
+    return function and Prior(function, spec, settings["prior_bound"])
 
 
 def _check_networks(snapshot: Snapshot, networks: Networks) -> None:

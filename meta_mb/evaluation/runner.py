@@ -10,6 +10,7 @@ from typing import Any
 
 from meta_mb.core import UserError
 from meta_mb.core.arrays import as_json, take
+from meta_mb.core.imports import import_object
 from meta_mb.core.secrets import differing_arguments, expanded
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import (
@@ -34,6 +35,7 @@ from meta_mb.environments.trials import Trials
 from meta_mb.evaluation.loading import MissingMethodError, load_policy, not_stored, rebuilt_trainer
 from meta_mb.policies.policy import SteppingPolicy
 from meta_mb.policies.trained import TrainedPolicy
+from meta_mb.runs import read_snapshot
 from meta_mb.runs.config_files import read_json
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.fingerprints import fingerprints
@@ -82,7 +84,9 @@ class PolicyRunner:
         env_instances: int | None = None,
         trust: bool = False,
     ) -> None:
-        self.trained = snapshot if isinstance(snapshot, TrainedPolicy) else _loaded(snapshot, trust)
+        self.trained = (
+            snapshot if isinstance(snapshot, TrainedPolicy) else load_trusted(snapshot, trust)
+        )
         self.options, self.rng = options, stream(options.seed, "evaluate")
         self._trust = trust
         stored = self._stored = self.trained.record.settings
@@ -98,7 +102,11 @@ class PolicyRunner:
         if env_instances is None:
             env_instances = self._most_copies(env, arguments)
         changes = {"env_kwargs": arguments, "horizon": horizon, "env_instances": env_instances}
-        kept = {name: stored[name] for name in ("robot", "env_processes")}
+        kept = {
+            name: stored[name]
+            for name in ("robot", "env_processes", "action_low", "action_high", "prior_bound")
+        }
+        self.prior = self.trained.parts.prior and self.trained.parts.prior.function
         if options.randomize is not None:
             kept["randomize"] = options.randomize
         elif is_same:
@@ -118,7 +126,7 @@ class PolicyRunner:
             check_trusted(contents.to_json() | kept | changes | {"env": self.source}, name)
         expanded(self.settings.env_kwargs)  # says what is missing, and learns what never to show
         self.open: Callable[[], AbstractContextManager[Environment]] = lambda: Environment.of(
-            self.source, self.settings, self.fallback_horizon, options.change_at
+            self.source, self.settings, self.fallback_horizon, options.change_at, self.prior
         )
         method = self.trained.record.method
         if options.adapt_steps and contents.adaptation == "none":
@@ -303,14 +311,20 @@ def warn_of_cut(cut_at: int | None) -> None:
         warnings.warn(f"episodes were cut after {cut_at} steps; {cure}", stacklevel=1)
 
 
-def _loaded(snapshot: PathLike, trust: bool) -> TrainedPolicy:
-    """Unlike `load_policy`, a command imports the run's method if it is needed, and trusted."""
+def load_trusted(snapshot: PathLike, trust: bool, prior: Any = None) -> TrainedPolicy:
+    """Unlike `load_policy`, a command imports the run's prior and method, if they are trusted."""
+    if not (name := read_snapshot(snapshot, "policy/").record.settings["prior"]):
+        prior = None
+    elif prior is None:
+        if not trust:
+            check_trusted({"prior": name}, snapshot)
+        prior = import_object(name)
     try:
-        return load_policy(snapshot)
+        return load_policy(snapshot, prior=prior)
     except MissingMethodError as error:
         if not trust:
             check_trusted({"method": error.method}, snapshot)
-        return load_policy(snapshot, method=error.method)
+        return load_policy(snapshot, method=error.method, prior=prior)
 
 
 def _is_same(env: str | EnvFactory, stored: str | None) -> bool:
@@ -322,6 +336,8 @@ def _is_same(env: str | EnvFactory, stored: str | None) -> bool:
 
 def environment_of(record: RunRecord) -> str:
     """The id of a run's environment."""
+    if record.settings["env"] is None and "env" not in record.components:
+        raise UserError("the run learned from data alone; name an environment with --env")
     if record.settings["env"] is None:
         raise UserError(
             f"the run's environment came from the function {record.components.get('env')}, "

@@ -19,8 +19,8 @@ from meta_mb.policies.policy import Acted, SteppingPolicy
 from meta_mb.runs.snapshots import Snapshot
 from meta_mb_envs import ENV_IDS, STOCK_IDS
 
-Rules = Mapping[str, TransitionFunction]
-"""A `reward`, a `terminated`, both or neither."""
+Rules = Mapping[str, Any]
+"""Any of a `reward`, a `terminated` and a list of `constraints`."""
 
 
 def given_rules(spec: EnvSpec, params: Params) -> list[str]:
@@ -89,29 +89,64 @@ class StoredPlanner(SteppingPolicy):
         from meta_mb.planners.planner import Planner, with_context
 
         sections, params = self._sections, self._snapshot.arrays["policy"]
-        rules = {name: self._rule(name) for name in given_rules(self.spec, params)}
+        known = self._snapshot, self._rules, self._stated
+        rules = {name: stored_rule(name, *known) for name in given_rules(self.spec, params)}
+        is_flat = "reward" not in rules and not params["delta_scale"][:, -1].any()
+        if (
+            is_flat
+            and self._snapshot.record.settings["offline"]
+            and not np.any(params.get("end_weight", 0))
+        ):
+            raise UserError(
+                "this run's data had no rewards, so it has a model but no policy. Plan in it with "
+                "a cost of your own: meta_mb.MPC(meta_mb.load_model(run), cost)"
+            )
+        names = sections.get("constraints", ())
+        constraints = self._rules.get("constraints", names if self._stated else ())
+        if names and not constraints:
+            raise UserError(
+                f"this planner keeps the constraints {', '.join(names)}, whose code is not stored. "
+                "Pass them from Python: load_policy(snapshot, constraints=[...])"
+            )
         settings = RefiningSettings() if sections["refines"] else PlannerSettings()
         model = stored_model(self.spec, sections["model"], self.networks, rules)
-        return with_context(Planner(self.spec, model, settings.merged(sections["planner"])))
+        return with_context(
+            Planner(self.spec, model, settings.merged(sections["planner"]), constraints=constraints)
+        )
 
-    def _rule(self, name: str) -> TransitionFunction:
-        """A policy that is only loaded imports nothing that its snapshot names."""
-        if name in self._rules:
-            return self._rules[name]
-        record, rule = self._snapshot.record, None
-        choice, env_id = self._sections["model"][name], record.settings["env"]
-        arguments = record.settings["env_kwargs"]
-        if name in record.components:
-            choice = record.components[name]
-        elif self._stated:
-            rule = getattr(self._stated, name) if choice == "auto" else import_object(choice)
-        elif choice == "auto" and env_id in (*ENV_IDS, *STOCK_IDS) and not untrusted(arguments):
-            with Environment(env_id, arguments, self.spec.horizon) as env:
-                rule = getattr(env.spec, name)
-        if rule is None:
-            what = f"its environment's {name}()" if choice == "auto" else choice
-            raise UserError(
-                f"this planner was trained with {what}, whose code is not stored. "
-                f"Pass it from Python: load_policy(snapshot, {name}=...)"
-            )
-        return rule
+
+def stored_rule(
+    name: str,
+    snapshot: Snapshot,
+    passed: Rules,
+    stated: EnvSpec | None = None,
+    loader: str = "load_policy",
+) -> TransitionFunction:
+    """A rule that the model did not learn. Without a `stated` spec, nothing is imported for it."""
+    if name in passed:
+        return passed[name]
+    record, rule = snapshot.record, None
+    described = snapshot.contents.policy
+    choice = (record.settings.get("model") or (described.settings if described else {})["model"])[
+        name
+    ]
+    env_id, arguments = record.settings["env"], record.settings["env_kwargs"]
+    if name in record.components:
+        choice = record.components[name]
+    elif stated:
+        rule = getattr(stated, name) if choice == "auto" else import_object(choice)
+    elif choice == "auto" and env_id in (*ENV_IDS, *STOCK_IDS) and not untrusted(arguments):
+        with Environment(env_id, arguments, snapshot.spec.horizon) as env:
+            rule = getattr(env.spec, name)
+    if rule is None:
+        what = f"its environment's {name}()" if choice == "auto" else choice
+        raise UserError(
+            f"this run was trained with {what}, whose code is not stored. "
+            f"Pass it from Python: {loader}(snapshot, {name}=...)"
+        )
+    return rule
+
+
+def unused_rule(obs: Array, action: Array, next_obs: Array, xp: Any) -> Array:
+    """Stands in for one that a model was given, where only its dynamics are wanted."""
+    return xp.zeros_like(obs[..., 0])

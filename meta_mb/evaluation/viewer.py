@@ -80,7 +80,7 @@ class Viewer(contextlib.ExitStack):
         build = like_factory(source, build)
         limit = self._runner.fallback_horizon
         changes = {"env_kwargs": {}, "env_instances": 1, "env_processes": 1}
-        env = _Watched.of(build, settings.merged(changes), limit)
+        env = _Watched.of(build, settings.merged(changes), limit, prior=self._runner.prior)
         return self.enter_context(env)
 
 

@@ -1,6 +1,6 @@
 """A pair of action-value networks."""
 
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -23,12 +23,16 @@ class TwinCritics:
     """Q-networks `critic1_*` and `critic2_*`, on a normalised observation and action."""
 
     def __init__(
-        self, policy: Policy, hidden_sizes: tuple[int, ...], networks: Networks = STOCK
+        self,
+        policy: Policy,
+        hidden_sizes: tuple[int, ...],
+        networks: Networks = STOCK,
+        norm: Literal["layer"] | None = None,
     ) -> None:
         self._policy, spec = policy, policy.spec
         sizes = (spec.observation_size + policy.context_size + spec.action_size, *hidden_sizes, 1)
         self._networks = [
-            networks.build("value", MLP(sizes, "relu", f"critic{n}_"), spec) for n in (1, 2)
+            networks.build("value", MLP(sizes, "relu", f"critic{n}_", norm), spec) for n in (1, 2)
         ]
 
     def init(self, rng: np.random.Generator) -> Params:

@@ -11,6 +11,7 @@ import numpy as np
 
 from meta_mb.core import EnvSpec, Method, Params, UserError
 from meta_mb.core.arrays import as_json
+from meta_mb.core.prior import Prior
 from meta_mb.networks.network import STOCK, Networks
 from meta_mb.policies.controller import Controller
 from meta_mb.policies.policy import Policy, check_actions, check_weights
@@ -36,6 +37,7 @@ class OwnParts(NamedTuple):
     networks: Networks = STOCK
     method: Method | str | None = None
     planner: Callable[[EnvSpec], Policy] | None = None
+    prior: Prior | None = None
 
 
 class TrainedPolicy:
@@ -101,6 +103,11 @@ class TrainedPolicy:
         forbidden = None if action_masks is None else self._forbidden(action_masks, len(rows))
         actions, extras, state = controller.step(*recalled, noise, forbidden)
         check_actions(actions, extras)
+        if prior := self.parts.prior:
+            own = np.atleast_2d(policy.spec.flatten(observation))[
+                :, : prior.spec.plain.observation_size
+            ]
+            actions = prior.corrected(prior(own), actions)
         return policy.spec.unflatten(actions if obs.ndim == 2 else actions[0]), state
 
     @property

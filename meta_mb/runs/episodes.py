@@ -19,7 +19,8 @@ JOURNAL_SUFFIX = ".journal"
 
 def joined(parts: Iterable[Steps]) -> Steps:
     parts = list(parts)
-    return {name: np.concatenate([part[name] for part in parts]) for name in STEP_COLUMNS}
+    names = [x for x in STEP_COLUMNS if all(x in part for part in parts)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
 
 def as_batch(steps: Steps) -> Trajectories:
@@ -44,16 +45,13 @@ def write_episodes(path: Path, steps: Steps) -> None:
         np.savez(file, allow_pickle=False, format_version=EPISODE_FORMAT_VERSION, **steps)
 
 
-def read_episodes(path: Path, spec: EnvSpec, rewarded: bool = True) -> Steps:
-    """An episode file, or all those of a folder or of a recorded run, checked against `spec`.
-
-    Unless they must be `rewarded`, zeros take the place of any rewards.
-    """
+def read_episodes(path: Path, spec: EnvSpec) -> Steps:
+    """An episode file, or all those of a folder or of a recorded run, checked against `spec`."""
     spec = spec.plain
     if not path.is_dir():
-        return _read_file(path, spec, rewarded)
+        return _read_file(path, spec)
     folder = path / EPISODES_FOLDER if (path / "params.json").exists() else path
-    parts = [_read_file(file, spec, rewarded) for file in sorted(folder.glob("[!.]*.npz"))]
+    parts = [_read_file(file, spec) for file in sorted(folder.glob("[!.]*.npz"))]
     for journal in sorted(folder.glob(f"*{JOURNAL_SUFFIX}")):  # left by a run that was killed
         if not journal.with_suffix(".npz").exists() and (steps := read_journal(journal, spec)):
             parts.append(steps)
@@ -86,10 +84,11 @@ def as_table(steps: Steps) -> np.ndarray:
     return np.column_stack([np.float64(steps[name]) for name in STEP_COLUMNS])
 
 
-def _read_file(path: Path, spec: EnvSpec, rewarded: bool = True) -> Steps:
+def read_arrays(path: Path, *more: str) -> Steps:
+    """Those of one file, unchecked. It may lack the rewards, and the `more` that are asked for."""
     try:
         with Archive(path) as file:
-            names = *STEP_COLUMNS, "format_version"
+            names = *STEP_COLUMNS, *more, "format_version"
             arrays = file.arrays([name for name in names if f"{name}.npy" in file.namelist()])
     except UserError:
         raise
@@ -97,12 +96,20 @@ def _read_file(path: Path, spec: EnvSpec, rewarded: bool = True) -> Steps:
         raise UserError(f"cannot read {path}: {error.strerror or error}") from error
     except (zipfile.BadZipFile, EOFError, TypeError, ValueError) as error:
         raise UserError(f"{path} is not a whole .npz file of plain arrays") from error
-    if np.any(arrays.get("format_version", 1) > EPISODE_FORMAT_VERSION):
+    if np.any(arrays.pop("format_version", 1) > EPISODE_FORMAT_VERSION):
         raise UserError(f"{path} has a newer format than this meta-mb reads; install a newer one")
-    if not rewarded:
-        arrays["rewards"] = np.zeros(np.size(arrays.get("terminated", ())), np.float32)
-    if missing := [name for name in STEP_COLUMNS if name not in arrays]:
+    if missing := [name for name in STEP_COLUMNS if name not in (*arrays, "rewards")]:
         raise UserError(f"{path} is not an episode file: it has no {', '.join(missing)}")
+    return arrays
+
+
+def _read_file(path: Path, spec: EnvSpec) -> Steps:
+    if "rewards" not in (arrays := read_arrays(path)):
+        raise UserError(f"{path} is not an episode file: it has no rewards")
+    return checked_steps(arrays, spec, path)
+
+
+def checked_steps(arrays: Steps, spec: EnvSpec, path: Path) -> Steps:
     try:
         return _checked(arrays, spec)
     except ValueError as error:

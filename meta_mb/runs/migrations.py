@@ -27,6 +27,8 @@ _ADDED_TO_MODEL = {
     "loss": "mean",
     "reward_share": 0.0,
     "weight_decay": 0.0,
+    "epoch_passes": None,
+    "ignore_impulses": False,
     "context_size": 0,
     "context_hidden_sizes": [64, 64],
     "context_memory": 25.0,
@@ -41,6 +43,10 @@ def migrated_record(data: Mapping[str, Any]) -> dict[str, Any]:
     data = copy.deepcopy(dict(data))
     if data.get("format_version") == 1:
         data |= {"format_version": 2, "history": 0, "randomize": {}, "num_levels": None}
+        data |= {"offline": False, "prior": None, "prior_bound": 0.5}
+        data |= {"action_low": [], "action_high": []}
+        if isinstance(planner := data.get("planner"), dict):
+            data["constraints"], planner["safety_margin"] = [], 3.0
         limits = dict.fromkeys(("rollout", "evaluation", "final", "final_total"))
         data.setdefault("step_limits", limits)  # all episodes were run whole
         if isinstance(workers := data.get("workers"), dict):
@@ -85,7 +91,7 @@ def migrated_snapshot(
     shape = manifest["spec"]["action_shape"]
     layout = None if shape is None else {"box": shape, "dtype": "float32"}
     added["spec"] = manifest["spec"] | {"action_layout": layout, "is_horizon_imposed": True}
-    added["spec"]["history"] = 0
+    added["spec"] |= {"history": 0, "observation_names": [], "action_names": []}
     counters = {_RENAMED.get(name, name): x for name, x in manifest["counters"].items()}
     added["counters"] = counters | {"best_by": "max AverageReturn"}
     return {"is_student": False, "progress": ""} | manifest | added, arrays

@@ -20,6 +20,7 @@ class Outcome:
     Attributes:
         cut_at: The steps after which episodes were cut. The file has it only if any were.
         stopped: Likewise, true if a callback ended the run before its `total_steps`.
+        estimate: Likewise, the return in the learned model, of a run that has no environment.
     """
 
     n_timesteps: int
@@ -27,6 +28,7 @@ class Outcome:
     returns: list[float]
     cut_at: int | None = None
     stopped: bool | None = None
+    estimate: float | None = None
 
     @property
     def score(self) -> float | None:
@@ -54,6 +56,6 @@ def read_outcome(run: Path) -> Outcome | None:
         returns = [*map(float, data["returns"])]
         cut_at = int(data["cut_at"]) if "cut_at" in data else None
         steps, seconds = int(data["n_timesteps"]), float(data["seconds"])
-        return Outcome(steps, seconds, returns, cut_at, data.get("stopped"))
+        return Outcome(steps, seconds, returns, cut_at, data.get("stopped"), data.get("estimate"))
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"{path} is damaged; `meta-mb resume {run}` writes it again") from error

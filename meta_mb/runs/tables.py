@@ -39,13 +39,9 @@ def read_table(
         select: Given the header, the columns to read. None reads all, and lets text stay text.
         is_name: Likewise, those of them that hold names. Such a table is no log, and so is whole.
     """
-    text = read_text(path).replace("−", "-")
-    start, separator, header = _find_header(text[:_HEAD_SIZE], {x.lower() for x in expected})
-    if twice := [x for place, x in enumerate(header) if x and x in header[:place]]:
-        raise UserError(f"{path} has two columns named {twice[0]}")
+    text, start, separator, header = _beneath_header(path, expected)
     chosen = set(filter(None, select([*filter(None, header)]) if select else header))
     names = {str(place): name for place, name in enumerate(header) if name in chosen}
-    text = "".join(text.split("\n", start + 1)[start + 1 :])
     labels = set(is_name(header)) if is_name else set()
     text += "\n" * (is_name is not None)
     if last := text[text.rfind("\n") + 1 :]:
@@ -88,9 +84,42 @@ def read_table(
     return table
 
 
+def read_cells(path: Path, expected: Iterable[str], numeric: Selector) -> tuple[pd.DataFrame, str]:
+    """A CSV file's cells as text, by line number, and the decimal mark of its `numeric` columns."""
+    text, start, separator, header = _beneath_header(path, expected)
+    names = set(numeric(header))
+    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        kinds = [name if name in names else None for name in header]
+        mark = _inspect(path, text, start, separator, kinds, set(), is_strict=False)[0]
+        lines = {}
+        for row in rows:
+            if any(cells := [*map(str.strip, row)]):
+                lines[start + 1 + rows.line_num] = cells[: len(header)]
+    except csv.Error as error:
+        raise UserError(f"{path} is not a CSV file: {error}") from error
+    table = pd.DataFrame([*lines.values()], [*lines], header, dtype=str)
+    return table.drop(columns="", errors="ignore"), mark
+
+
+def as_numbers(cells: pd.Series, mark: str) -> np.ndarray:
+    """NaN where a cell is no number."""
+    plain = cells.str.translate(str.maketrans(mark, ".", ".,".replace(mark, "")))
+    return plain.where([bool(_NUMBER.fullmatch(str(x))) for x in cells]).astype(float).to_numpy()
+
+
 def header_of(path: Path, expected: Iterable[str]) -> list[str]:
     """The names of a table's columns, as `read_table` finds them."""
     return _find_header(read_text(path)[:_HEAD_SIZE], {x.lower() for x in expected})[2]
+
+
+def _beneath_header(path: Path, expected: Iterable[str]) -> tuple[str, int, str, list[str]]:
+    """The text of the rows, and what `_find_header` gives."""
+    text = read_text(path).replace("−", "-")
+    start, separator, header = _find_header(text[:_HEAD_SIZE], {x.lower() for x in expected})
+    if twice := [x for place, x in enumerate(header) if x and x in header[:place]]:
+        raise UserError(f"{path} has two columns named {twice[0]}")
+    return "".join(text.split("\n", start + 1)[start + 1 :]), start, separator, header
 
 
 def _inspect(

@@ -14,6 +14,7 @@ _HEADLINES = {
     "Step_0-AverageReturn": ".1f",
     "AverageReturn": ".1f",
     "EvalReturn": ".1f",
+    "EstimatedReturn": ".1f",
     "ImaginedReturn": ".1f",
     "ImaginedShortReturn": ".4g",
     "RealShortReturn": ".4g",

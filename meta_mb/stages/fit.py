@@ -12,7 +12,7 @@ from meta_mb.core.settings import EnsembleRunSettings
 from meta_mb.dynamics import DynamicsModel
 from meta_mb.dynamics.context import ContextEnsemble, ContextLearner
 from meta_mb.dynamics.learner import EnsembleLearner
-from meta_mb.dynamics.model import transitions_of
+from meta_mb.dynamics.model import Transitions, transitions_of
 from meta_mb.environments.portable import FoundRule
 from meta_mb.stages.channels import EPISODES, MODEL
 from meta_mb.stages.model_warm_up import ModelWarmUp
@@ -99,6 +99,8 @@ class FitStage(Stage):
         for batch in batches[bool(self._settings.data) and not self._learner.buffer.added :]:
             self._check_rules(batch, rng)
         parts = list(map(transitions_of, batches))
+        if self._settings.data and not self._learner.buffer.added:
+            parts[0] = _with_known_outcomes(parts[0])
         data = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         # However little has arrived, about a round's steps count as the newest.
         self._learner.add(
@@ -123,3 +125,16 @@ class FitStage(Stage):
                     )
                 warnings.warn(f"the function {cause}. The model learns it instead", stacklevel=1)
                 learner.give_up_rule(name, rng)
+
+
+def _with_known_outcomes(data: Transitions) -> Transitions:
+    """Some data sets lack terminal observations, and repeat the one before in their place.
+
+    Such a step would teach that nothing changes. So the step before it stands for the termination.
+    """
+    is_still = (data["observations"] == data["next_observations"]).all(axis=1)
+    if is_still[~data["terminated"]].any() or data["terminated"].all():
+        return data
+    unknown = is_still & data["terminated"]
+    terminated = data["terminated"] | np.roll(unknown & ~data["begins"], -1)
+    return {name: x[~unknown] for name, x in (data | {"terminated": terminated}).items()}

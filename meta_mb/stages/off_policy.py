@@ -28,14 +28,15 @@ from meta_mb.stages.rate_limiter import demand
 from meta_mb.stages.reward_normalizer import RewardNormalizer
 from meta_mb.stages.train_state import LearnerStage
 from meta_mb.workers import Channel, Inbox, Report
-from meta_mb.workers.stage import Demand
+from meta_mb.workers.stage import Demand, InitialState
 
 
 class ReplayStage(LearnerStage):
     """A step stores the new transitions, and makes the updates that the replay ratio allows.
 
     All calls of the algorithm have the same number of updates, so it is compiled once. Updates
-    that do not fill a call wait for the next step. In an asynchronous run, a step makes one call.
+    that do not fill a call wait for the next step. In an asynchronous run, a step makes one call,
+    and so it does offline.
     """
 
     inputs: tuple[Channel, ...] = (EPISODES,)
@@ -44,7 +45,7 @@ class ReplayStage(LearnerStage):
     def __init__(self, algo: Algo, settings: ReplayRunSettings | LatentRunSettings) -> None:
         replay, sampling = settings.replay, settings.sampling
         self._settings, self._spec = replay, algo.policy.spec
-        self._is_async = settings.is_async
+        self._is_async, self._has_data = settings.is_async, bool(settings.data)
         self._workers = settings.workers if settings.is_async else WorkerSettings()
         self._discount = settings.algo.discount
         self._rates = settings.algo if isinstance(settings.algo, RateSettings) else RateSettings()
@@ -58,19 +59,26 @@ class ReplayStage(LearnerStage):
         steps = sampling.copies * (sampling.segment or self._spec.horizon)
         due = steps * replay.updates_per_step
         self._updates_per_call = int(np.clip(due, 1, self.most_updates_a_call))
-        self._steps = 0
+        self._steps, self._is_offline, self._knows_data = 0, settings.offline, False
+
+    def initialize(self, initial: InitialState) -> None:
+        super().initialize(initial)
+        self._knows_data = initial.was_offline and self._has_data and not self._is_offline
 
     def step(self, inbox: Inbox) -> Report:
         for batch in map(Trajectories.from_tree, inbox[EPISODES]):
             self._store(batch)
-        samples = defaultdict(list)
+            if self._knows_data:  # more updates on it, without an offline method's care, would harm
+                self._updates, self._knows_data = max(0, int(self._due())), False
+        samples, before = defaultdict(list), self._updates
         while self._demand() != "idle":
             for name, value in self._update().items():
                 samples[name].append(value)
-            if self._is_async or is_overdue():
+            if self._is_async or self._is_offline or is_overdue():
                 break
         messages = {POLICY: self.train_state.params} if samples or not self._is_async else {}
-        return Report(messages, self._counts(), samples, demand=self._demand())
+        updates = (self._updates - before) * self._is_offline
+        return Report(messages, self._counts(), samples, demand=self._demand(), updates=updates)
 
     def _build_replay(self) -> ReplayBuffer:
         replay = self._settings
@@ -83,13 +91,22 @@ class ReplayStage(LearnerStage):
     def _counts(self) -> Metrics:
         counts: Metrics = {"PolicyUpdates": self._updates, "ReplaySteps": self._steps}
         is_falling = self._rates.schedule != "constant"
-        return counts | ({"LearningRate": self._rates.rate_at(self._steps)} if is_falling else {})
+        return counts | (
+            {"LearningRate": self._rates.rate_at(self._progress)} if is_falling else {}
+        )
+
+    @property
+    def _progress(self) -> int:
+        """What the run's budget counts."""
+        return self._updates if self._is_offline else self._steps
 
     def _due(self) -> float:
         """The updates that the steps so far have earned."""
         return (self._steps - self._settings.warm_up) * self._settings.updates_per_step
 
     def _demand(self) -> Demand:
+        if self._is_offline:
+            return "ready"
         unit = self._updates_per_call
         return demand(self._updates, self._due(), unit, 2 * unit, self._workers)
 
@@ -106,7 +123,7 @@ class ReplayStage(LearnerStage):
 
     def _scales(self) -> Tree:
         """What a `ReplayAlgo` takes beside the minibatches."""
-        factor = self._rates.rate_factor(self._steps)
+        factor = self._rates.rate_factor(self._progress)
         return {"reward_scale": self.train_state.reward_scale, "rate_factor": factor}
 
     def _for_algo(self, minibatches: Tree) -> object:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from meta_mb.core import Metrics
 from meta_mb.core.settings import RunSettings
 from meta_mb.runs.folder import RunFolder
 from meta_mb.runs.logger import TabularLogger
@@ -35,6 +36,19 @@ def score_once(
         logger.note(f"Its returns: {(scored := returns[-1].tolist())}")
     stopped = counters.n_timesteps < settings.total_steps or None
     Outcome(counters.n_timesteps, counters.time, scored, cut_at, stopped).write(folder.path)
+
+
+def estimate_once(
+    folder: RunFolder, logger: TabularLogger, counters: Counters, metrics: Metrics
+) -> None:
+    """Without an environment there is no score, and `final.json` keeps the estimate apart."""
+    if (estimate := metrics.get("EstimatedReturn")) is not None:
+        logger.say(
+            f"Estimated return: {estimate:.6g}, beside {metrics['DataReturn']:.6g} in the data. "
+            "This estimate comes from the learned model, and may well be too high; "
+            "`meta-mb eval RUN --env ID` measures the real one"
+        )
+    Outcome(counters.n_timesteps, counters.time, [], estimate=estimate).write(folder.path)
 
 
 def _cut_note(cut_at: int | None) -> str:

@@ -11,7 +11,7 @@ from functools import partial
 from meta_mb.core import MetaMBError, Metrics, RunError, UserError
 from meta_mb.core.errors import suggest
 from meta_mb.core.seeds import stream
-from meta_mb.core.settings import SnapshotSettings
+from meta_mb.core.settings import RunSettings, SnapshotSettings
 from meta_mb.core.settings.step_limits import is_ordinary
 from meta_mb.core.stopping import obeying
 from meta_mb.policies.trained import TrainedPolicy
@@ -24,7 +24,7 @@ from meta_mb.stages.channels import POLICY
 from meta_mb.trainers.callbacks import Callback, Progress
 from meta_mb.trainers.checkpointer import Checkpointer, Throttled
 from meta_mb.trainers.episode_notes import episode_notes
-from meta_mb.trainers.final_score import score_once
+from meta_mb.trainers.final_score import estimate_once, score_once
 from meta_mb.trainers.metrics import MetricsAggregator, resident_memory
 from meta_mb.trainers.run_state import RunState
 from meta_mb.trainers.videos import Videos
@@ -54,7 +54,7 @@ class Loop:
             checkpointer = Checkpointer(folder, settings.snapshots, self._snapshot, first)
             state.say = logger.say
             with logger, videos, logger.watching(lambda: state.executor.working()):
-                logger.say(_opening(folder, state.counters.n_timesteps, settings.total_steps))
+                logger.say(_opening(folder, state.counters.n_timesteps, settings))
                 for note in state.plan.notes() + episode_notes(settings, state.plan.env.spec):
                     logger.say(note)
                 try:
@@ -179,6 +179,15 @@ class Loop:
     def _conclude(self) -> None:
         folder, episodes = self._folder, self._settings.final_episodes
         self._logger.draw()
+        if not self._state.plan.env.exists:
+            estimate_once(
+                folder,
+                self._logger,
+                self._state.counters,
+                self._state.executor.step(EVALUATE).metrics,
+            )
+            self._logger.say(f"Snapshot: {folder.latest}\nPlot: {folder.plot}")
+            return
         params, rng = self._state.executor.latest(POLICY), stream(self._settings.seed, "final")
         play = partial(self._state.executor.ask, EVALUATE, "score", params, episodes, rng)
         with obeying(self._stop):
@@ -193,11 +202,10 @@ def _warn_if_absent(settings: SnapshotSettings, row: Metrics) -> None:
         warnings.warn(message, stacklevel=1)
 
 
-def _opening(folder: RunFolder, steps: int, total: int) -> str:
+def _opening(folder: RunFolder, steps: int, settings: RunSettings) -> str:
+    total, unit = settings.total_steps, "offline updates" if settings.offline else "real steps"
     if steps >= total:
-        return f"The run in {folder.path} has its {steps} real steps; raise --total-steps to go on"
+        return f"The run in {folder.path} has its {steps} {unit}; raise --total-steps to go on"
     method, preset = folder.record.method, folder.record.preset
     what = f"{method} (preset {preset})" if preset else method
-    return (
-        f"{'Resuming' if steps else 'Training'} {what} in {folder.path}, up to {total} real steps"
-    )
+    return f"{'Resuming' if steps else 'Training'} {what} in {folder.path}, up to {total} {unit}"

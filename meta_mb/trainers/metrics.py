@@ -69,7 +69,7 @@ class MetricsAggregator:
     def add(self, step: Step) -> None:
         report, kind = step.report, step.stage.partition("-")[0]
         self._times[f"{kind.capitalize()}Time"] += step.seconds
-        self.real_steps += report.real_steps
+        self.real_steps += report.real_steps + report.updates
         self.milestones += [report.milestone] if report.milestone else []
         self._metrics |= report.metrics
         for column, values in report.samples.items():

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from meta_mb.algos.fine_tuning import FineTuning
+from meta_mb.core import UserError
 from meta_mb.core.settings import (
     EnsembleRunSettings,
     EpisodicSettings,
@@ -16,6 +17,7 @@ from meta_mb.core.settings import (
     ModelReplaySettings,
 )
 from meta_mb.core.settings.step_limits import SEGMENT_STEPS, has_time_limit
+from meta_mb.core.trajectories import Steps
 from meta_mb.dynamics import DynamicsModel
 from meta_mb.dynamics.ensemble import DynamicsEnsemble
 from meta_mb.dynamics.stock import build_model
@@ -43,11 +45,26 @@ class EnsembleTrainer(Trainer):
         """The source, given its data worker's `number`."""
 
     def build_model(self) -> DynamicsModel:
+        if (
+            self.settings.prior
+            and ":" in self.settings.model.reward + self.settings.model.terminated
+        ):
+            raise UserError("a run with a prior learns its reward and termination; name neither")
         return build_model(self.env.spec, self.settings.model, self.networks)
 
     def stages(self) -> Mapping[str, StageFactory]:
         fit = partial(self.fit_stage, self.model, self.settings)
-        return self.each_source(self.collecting()) | {"fit": fit}
+        return (
+            {"fit": fit}
+            if self.settings.offline
+            else self.each_source(self.collecting()) | {"fit": fit}
+        )
+
+    def given_steps(self) -> Steps:
+        steps, room = super().given_steps(), self.settings.model.buffer_size
+        if self.settings.offline and len(steps["rewards"]) > room:
+            raise UserError(f"the data has more steps than model.buffer_size ({room}); raise that")
+        return steps
 
     def notes(self) -> list[str]:
         if not isinstance(self.model, DynamicsEnsemble):

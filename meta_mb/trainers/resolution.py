@@ -29,7 +29,8 @@ def resolved(settings: RunSettings, env: Environment, parts: Mapping[str, Any]) 
     explicit, changes = settings.explicit(), env.settings()
     for name, actual in changes.items():
         asked, unset = getattr(settings, name), getattr(RunSettings(), name)
-        if asked not in (unset, getattr(settings.merged({name: actual}), name)):
+        is_derived = name.startswith("action_") and not env.exists  # one for each, in float32
+        if not is_derived and asked not in (unset, getattr(settings.merged({name: actual}), name)):
             raise UserError(
                 f"the settings have {name}={without_secrets(asked)}, but the Environment was "
                 f"built with {without_secrets(actual)}"
@@ -113,4 +114,8 @@ def read_initial_state(path: str, policy: Policy) -> InitialState:
     if theirs and theirs.kind == PLANNER:  # its parameters are its model's
         return InitialState(model=slot["message"] if slot else params)
     states = [x["train_state"] for x in executor.get("stages", {}).values() if "train_state" in x]
-    return InitialState(params, slot and slot["message"], states[0]["moments"] if states else None)
+    moments, was_offline = (
+        states[0]["moments"] if states else None,
+        snapshot.record.settings["offline"],
+    )
+    return InitialState(params, slot and slot["message"], moments, was_offline=was_offline)

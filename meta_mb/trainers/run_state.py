@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -15,7 +14,7 @@ from meta_mb.core.trajectories import RecordedSteps, Steps
 from meta_mb.environments.environment import Environment
 from meta_mb.policies import Policy
 from meta_mb.runs import read_snapshot
-from meta_mb.runs.episodes import as_batch, joined, read_episodes
+from meta_mb.runs.episodes import as_batch, joined
 from meta_mb.runs.folder import RunFolder
 from meta_mb.runs.recorder import Recorder
 from meta_mb.runs.signals import StopRequest
@@ -46,6 +45,7 @@ class Plan(Protocol):
     def notes(self) -> list[str]: ...
 
     def initial_state(self) -> InitialState: ...
+    def given_steps(self) -> Steps: ...
     def contents(self) -> Contents: ...
 
 
@@ -78,9 +78,14 @@ class RunState:
         self._restart, self._first_steps, self.has_new_record = restart, None, False
         if folder.record.settings["history"] is None:
             if restart:
-                self._first_steps = FirstSteps(keeps_all=bool(plan.sources))
+                self._first_steps = FirstSteps(keeps_all=self._reuses_steps)
             else:
                 folder.write_record(folder.record.with_history(0, None))
+
+    @property
+    def _reuses_steps(self) -> bool:
+        """Whether the method can learn from steps that its current policy has not taken."""
+        return bool(self.plan.sources) or self._settings.offline
 
     @property
     def recorded_files(self) -> int:
@@ -119,7 +124,7 @@ class RunState:
         plan, counters, executor = self.plan, self.counters, self.executor
         has_news = counters.preloaded_steps > 0 and not counters.iterations
         if self._recorder and plan.sources and (parts := self._recorder.take_strays()):
-            self.metrics.real_steps += (steps := self._give(joined(parts)))
+            self.metrics.real_steps += (steps := self._give(plan.env.as_taken(joined(parts))))
             for name in plan.sources:
                 executor.stages[name].skip(len(parts), steps)
             has_news = has_news or counters.iterations > 0
@@ -133,7 +138,7 @@ class RunState:
             return False
         length, reason = first.choice(self.plan.env.spec)
         is_over = self.counters.n_timesteps + self.metrics.real_steps >= self._settings.total_steps
-        if length and is_over and not self.plan.sources:  # a new policy would stay untrained
+        if length and is_over and not self._reuses_steps:  # a new policy would stay untrained
             self.say(f"--history {length} would help: {reason}. A resumed run begins again with it")
             return False
         if length:
@@ -146,7 +151,7 @@ class RunState:
             self._initialize()
             for name in self.plan.sources:
                 self.executor.stages[name].skip(first.batches, first.taken)
-            if self.plan.sources:
+            if self._reuses_steps:
                 self._give(first.episodes())
                 self._learn()
         return length > 0
@@ -160,7 +165,7 @@ class RunState:
             self.say(step.report.news)
         if self._recorder and (report := step.report).real:
             for strays in self._recorder.commit(report.tickets, report.real_steps):
-                self.metrics.real_steps += self._give(strays)
+                self.metrics.real_steps += self._give(self.plan.env.as_taken(strays))
 
     def policy_snapshot(self) -> Snapshot:
         params = {name: np.array(x) for name, x in (self.executor.latest(POLICY) or {}).items()}
@@ -181,7 +186,7 @@ class RunState:
     def _begin(self) -> None:
         self._initialize()
         if self._settings.data:
-            steps = read_episodes(Path(self._settings.data), self.plan.env.spec)
+            steps = self.plan.env.as_taken(self.plan.given_steps())
             self.counters.preloaded_steps = self._give(steps, is_given=True)
 
     def _restore(self, snapshot: Snapshot) -> None:
@@ -209,6 +214,8 @@ class RunState:
 
     def _learn(self) -> None:
         plan = self.plan
+        if self._settings.offline:  # its iterations do nothing else
+            return
         schedule = plan.schedule(self.counters.iterations)
         self.executor.follow([x for x in schedule if x not in plan.sources], self.listen)
 

@@ -8,13 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
+
 from meta_mb.algos import Algo
 from meta_mb.baselines.linear import LinearBaseline
 from meta_mb.core import EnvSpec, Method, UserError
 from meta_mb.core.contents import Contents
 from meta_mb.core.layout import image_of
 from meta_mb.core.settings import PolicyRunSettings, RunSettings
+from meta_mb.core.trajectories import Steps
 from meta_mb.core.trust import remember_named
+from meta_mb.datasets.reading import read_steps
 from meta_mb.dynamics import DynamicsModel
 from meta_mb.dynamics.stock import STOCK_MODELS
 from meta_mb.environments.environment import Environment
@@ -30,6 +34,7 @@ from meta_mb.runs.record import RunRecord, component_names
 from meta_mb.runs.signals import StopRequest
 from meta_mb.runs.text_log import logging_warnings
 from meta_mb.samplers.processor import SampleProcessor
+from meta_mb.stages.estimate import EstimateStage
 from meta_mb.stages.evaluate import EvaluateStage
 from meta_mb.stages.evaluators import EvaluationProtocol
 from meta_mb.trainers.callbacks import Callback
@@ -59,12 +64,14 @@ class Trainer(ABC):
         components: Those that it has. Each is built by `build_NAME`, unless it was passed.
         source: The stage that only gathers real data, if any. With one, stages run asynchronously.
         wrapper: What users must wrap their environment in, if the policy sees more than that shows.
+        can_do_without_rewards: Offline, it learns something of use from data that has none.
     """
 
     method: ClassVar[Method | None] = None
     components: ClassVar[tuple[str, ...]] = ("policy",)
     source: ClassVar[str | None] = None
     wrapper: ClassVar[str | None] = None
+    can_do_without_rewards: ClassVar[bool] = False
     settings: RunSettings
     policy: Policy
     model: DynamicsModel
@@ -96,7 +103,8 @@ class Trainer(ABC):
             settings = self.method.defaults(env.spec, env_id=env.settings()["env"])
         self.env, self._passed = env, {role: x for role, x in parts.items() if x is not None}
         self.settings = resolved(settings, env, self._passed)
-        if self.source is None and (self.settings.data or self.settings.workers.data_workers > 1):
+        reuses_steps = self.source or self.settings.offline
+        if not reuses_steps and (self.settings.data or self.settings.workers.data_workers > 1):
             raise UserError(
                 "this method learns only from its current policy's steps, so it takes neither "
                 "--data nor several data workers"
@@ -138,10 +146,29 @@ class Trainer(ABC):
         path = self.settings.init_from
         return read_initial_state(path, self.policy) if path else InitialState()
 
+    def given_steps(self) -> Steps:
+        """Those of `data`. Where they have no rewards, a known reward function gives them."""
+        path, spec = Path(self.settings.data or ""), self.env.spec
+        steps, has_rewards = read_steps(path, spec)
+        if has_rewards:
+            return steps
+        model_spec = getattr(getattr(self, "model", None), "spec", spec)
+        if rule := model_spec.reward or spec.reward:
+            inputs = (steps[x] for x in ("observations", "actions", "next_observations"))
+            return steps | {"rewards": np.asarray(rule(*inputs, np), np.float32)}
+        if not (self.settings.offline and self.can_do_without_rewards):
+            raise UserError(
+                f"{path} has no rewards, and this method needs them. Import it with --reward, or "
+                "name a function with --model.reward module:name"
+            )
+        return steps
+
     @property
     def sources(self) -> list[str]:
         """The names of the `source` stage's copies, one for each data worker."""
-        numbers = range(self.settings.workers.data_workers if self.source else 0)
+        numbers = range(
+            self.settings.workers.data_workers if self.source and not self.settings.offline else 0
+        )
         return [f"{self.source}-{n + 1}" if n else f"{self.source}" for n in numbers]
 
     def each_source(self, build: Callable[..., Stage]) -> dict[str, StageFactory]:
@@ -240,7 +267,11 @@ class Trainer(ABC):
         if not protocol.steps:  # its algorithm would bring TensorFlow into a robot's process
             protocol = dataclasses.replace(protocol, fine_tuning=None)
         parts = self.env, self.policy, protocol, settings, is_shared
-        evaluate = {EVALUATE: partial(EvaluateStage, *parts)}
+        evaluate: dict[str, StageFactory] = {EVALUATE: partial(EvaluateStage, *parts)}
+        if not self.env.exists:
+            evaluate[EVALUATE] = partial(
+                EstimateStage, getattr(self, "model", None), self.policy, settings
+            )
         if pool is None:
             return InlineExecutor(stages | evaluate)
         first = self.source or next(iter(stages))

@@ -54,6 +54,7 @@ class Report:
             message. A run does not end while one is `pending` or `behind`, and in the latter case
             the data workers wait.
         news: A line for the terminal and the log.
+        updates: Those of an offline run, whose budget counts them in place of real steps.
     """
 
     messages: Mapping[Channel, Tree] = field(default_factory=dict)
@@ -64,6 +65,7 @@ class Report:
     milestone: Milestone | None = None
     tickets: Sequence[str] | None = None
     news: str = ""
+    updates: int = 0
 
     @property
     def real_steps(self) -> int:
@@ -72,12 +74,17 @@ class Report:
 
 @dataclass(frozen=True)
 class InitialState:
-    """What a new run begins from: another run's weights and observation statistics, or data."""
+    """What a new run begins from: another run's weights and observation statistics, or data.
+
+    Attributes:
+        was_offline: That run has learned from the given data already.
+    """
 
     policy: Params | None = None
     model: Params | None = None
     observation_stats: Tree | None = None
     demonstrations: Steps | None = None
+    was_offline: bool = False
 
 
 class Stage(ABC):

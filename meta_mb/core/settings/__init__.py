@@ -26,6 +26,7 @@ from meta_mb.core.settings.model_free import (
     ReplayRunSettings,
 )
 from meta_mb.core.settings.networks import ModelSettings, PolicySettings
+from meta_mb.core.settings.offline import OfflineSettings
 from meta_mb.core.settings.runs import (
     EvaluationSettings,
     PolicyRunSettings,

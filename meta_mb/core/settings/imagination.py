@@ -53,6 +53,9 @@ class PlannerSettings(Section):
     horizon: int = setting(25, "steps that a plan looks ahead", least=1)
     samples: int = setting(400, "candidate plans in a round", least=2, aka="population_size")
     particles: int = setting(5, "rollouts that judge a candidate, each in one member", least=1)
+    safety_margin: float = setting(
+        3.0, "constraints must hold by so many standard deviations of the model's error", least=0
+    )
 
 
 @dataclass(frozen=True)

@@ -120,6 +120,9 @@ class ModelSettings(Section):
     probabilistic: bool = setting(
         True, "predict a variance too, instead of one fixed residual", architecture=True
     )
+    ignore_impulses: bool = setting(
+        False, "leave out observations that are brief impulses, such as contact forces"
+    )
     noise: float = setting(
         1.0, "noise on imagined steps, in predicted standard deviations", least=0
     )
@@ -145,6 +148,9 @@ class ModelSettings(Section):
     weight_decay: float = setting(0.0, "decoupled weight decay, as in AdamW", least=0)
     batch_size: int = setting(128, "transitions in a minibatch", least=1)
     epoch_steps: int = setting(200, "minibatches in an epoch", least=1)
+    epoch_passes: float | None = setting(
+        None, "if set, an epoch is at most so many passes over the data, or 50 minibatches", above=0
+    )
     max_epochs: int = setting(5, "most epochs after new data arrives", least=1)
     patience: int = setting(3, "early stopping: epochs without hold-out gain", least=1)
     learning_rate: float = setting(2e-3, "learning rate when new data arrives", above=0)

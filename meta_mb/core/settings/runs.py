@@ -100,7 +100,22 @@ class RunSettings(Section):
         False, "keep all real training steps in episodes/; with one copy of the environment, true"
     )
     data: str | None = setting(
-        None, "a recorded run or an episode file to learn from first", metavar="RUN|FILE"
+        None, "a recorded run, an episode file or a data set to learn from first", metavar="PATH"
+    )
+    offline: bool = setting(
+        False, "learn from data alone; total_steps then counts updates, and env only scores"
+    )
+    action_low: tuple[float, ...] = setting(
+        (), "lower bounds of the actions, in place of the space's or the data's"
+    )
+    action_high: tuple[float, ...] = setting((), "upper ones")
+    prior: str | None = setting(
+        None,
+        "a controller function(observation), to which the policy learns a correction (residual RL)",
+        metavar="MODULE:NAME",
+    )
+    prior_bound: float = setting(
+        0.5, "the largest correction, in half action ranges", above=0, most=2
     )
     init_from: str | None = setting(
         None, "a snapshot whose policy, model and normalisers to begin with", metavar="SNAPSHOT"
@@ -125,6 +140,8 @@ class RunSettings(Section):
                 "a video needs one more copy of the environment, so evaluation.video cannot go "
                 "with env_instances; use `meta-mb play` after the run"
             )
+        if self.prior and ":" not in self.prior:
+            raise UserError(f"prior must be module:function, not {self.prior!r}")
         if self.ray_address and self.executor != "ray":
             raise UserError("ray_address needs --executor ray")
         if (count := self.workers.data_workers) > 1 and not self.is_async:
@@ -136,6 +153,8 @@ class RunSettings(Section):
 
     def input_files(self) -> list[str]:
         """What a new run reads as it begins."""
+        if self.offline and not self.data:
+            raise UserError("an offline run learns from --data PATH; name that")
         return [self.data] if self.data else []
 
     @property

@@ -21,6 +21,7 @@ from meta_mb.core.settings import (
 from meta_mb.core.settings.presets import PLAIN_FIT, RAW_REWARDS, Changes
 from meta_mb.core.settings.step_limits import has_time_limit
 
+_WIDE = 60  # observations
 _MODEL: Changes = {
     "members": 4,
     "norm": "rms",
@@ -95,7 +96,9 @@ class DHMBPORunSettings(ModelReplaySettings):
 
     total_steps: int = step_budget(50_000)
     scale_to_horizon: bool = setting(
-        True, "shorter episodes get a lower discount, a shorter warm-up and more frequent fits"
+        True,
+        "shorter episodes get a lower discount, a shorter warm-up and more frequent fits; and over "
+        f"{_WIDE} observations get model.ignore_impulses",
     )
     evaluation: EvaluationSettings = section(EvaluationSettings, every=2500)
     policy: PolicySettings = section(
@@ -131,6 +134,8 @@ class DHMBPORunSettings(ModelReplaySettings):
         """The discount looks over a fifth of an episode, as in TD-MPC2 (Hansen et al. 2024)."""
         yield from super().for_episodes(spec)
         steps = spec.horizon if has_time_limit(spec) else 200  # its own episodes may be short
+        if spec.plain.observation_size > _WIDE and self.scale_to_horizon:
+            yield {"model": {"ignore_impulses": True}}
         if self.scale_to_horizon and steps < 1000:
             discount = round(max(0.95, 1 - 5 / steps), 4) if has_time_limit(spec) else 0.99
             yield {

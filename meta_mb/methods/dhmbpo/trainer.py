@@ -11,6 +11,7 @@ from meta_mb.buffers.ring import RingBuffer
 from meta_mb.core import Metrics, Params, Trajectories, Tree
 from meta_mb.core.arrays import repeat, to_numpy
 from meta_mb.core.seeds import stream
+from meta_mb.dynamics.impulses import IGNORED_SCALE
 from meta_mb.methods.dhmbpo import DHMBPO_METHOD
 from meta_mb.methods.dhmbpo.algo import DHMBPO
 from meta_mb.methods.dhmbpo.averaging import ACTOR, ActorCollectStage, moving_average
@@ -69,6 +70,10 @@ class DoubleHorizonStage(ModelReplayStage):
 
     def _update(self) -> Metrics:
         rng = stream(self._seed, "replay", self._updates)
+        if "ignored" in self._model:  # what is not imagined must not be acted on
+            params = self.train_state.params
+            scale = np.where(self._model["ignored"][0] > 0, IGNORED_SCALE, params["obs_scale"])
+            self.train_state.params = params | {"obs_scale": np.float32(scale)}
         self._imagined.add({"observations": self._distribution_rollouts(rng)})
         shape = self._updates_per_call, self._settings.minibatch_size
         batch = {

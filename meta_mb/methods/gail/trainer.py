@@ -5,11 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from meta_mb.core.history import with_history
+from meta_mb.datasets.dataset import Dataset
+from meta_mb.datasets.reading import read_dataset
 from meta_mb.methods.gail import GAIL_METHOD
 from meta_mb.methods.gail.config import GAILSettings
 from meta_mb.methods.gail.discriminator import Discriminator
 from meta_mb.methods.gail.stage import ImitationStage
-from meta_mb.runs.episodes import read_episodes
 from meta_mb.stages.evaluators import EvaluationProtocol
 from meta_mb.trainers.on_policy import PolicyGradientTrainer
 from meta_mb.workers import StageFactory
@@ -28,9 +29,10 @@ class GAILTrainer(PolicyGradientTrainer):
 
     def initial_state(self) -> InitialState:
         *_, path = self.settings.input_files()
-        steps = with_history(
-            self.env.spec, read_episodes(Path(path), self.env.spec, rewarded=False)
-        )
+        demos = read_dataset(Path(path), self.env.spec)
+        unrewarded = Dataset({name: x for name, x in demos.steps.items() if name != "rewards"})
+        steps = self.env.as_taken(unrewarded.checked(self.env.spec, Path(path)))
+        steps = with_history(self.env.spec, steps)
         return dataclasses.replace(super().initial_state(), demonstrations=steps)
 
     def evaluation(self) -> EvaluationProtocol:

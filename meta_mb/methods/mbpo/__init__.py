@@ -1,4 +1,4 @@
-"""Model-based policy optimisation."""
+"""Model-based policy optimisation, online and offline."""
 
 from meta_mb.core import Method
 from meta_mb.methods.mbpo import config
@@ -11,4 +11,14 @@ MBPO_METHOD = Method(
     name="mbpo",
     actions=("bounded",),
 )
-METHODS = [MBPO_METHOD]
+MOPO_METHOD = Method(
+    "offline MBPO whose imagined rewards lose the model's uncertainty",
+    f"{__name__}.mopo:MOPOTrainer",
+    config.MOPOSettings,
+    {"paper": config.MOPO_PAPER},
+    name="mopo",
+    actions=("bounded",),
+    needs="--data PATH",
+    offline=True,
+)
+METHODS = [MBPO_METHOD, MOPO_METHOD]

@@ -1,11 +1,13 @@
-"""The hyperparameters and presets of MBPO."""
+"""The hyperparameters and presets of MBPO and MOPO."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from meta_mb.core.settings import (
     EvaluationSettings,
     ModelReplaySettings,
     ModelSettings,
+    OfflineSettings,
     ReplaySettings,
     SACSettings,
     SamplingSettings,
@@ -55,6 +57,25 @@ class MBPOSettings(ModelReplaySettings):
     algo: SACSettings = section(SACSettings)
 
 
+@dataclass(frozen=True)
+class PenaltySettings(Section):
+    """What an imagined reward loses."""
+
+    kind: Literal["mopo", "mobile"] = setting(
+        "mopo", "the largest standard deviation that a member predicts, or that of their values"
+    )
+    weight: float = setting(1.0, "its weight λ", least=0, aka="penalty_coef")
+
+
+@dataclass(frozen=True)
+class MOPOSettings(OfflineSettings):
+    branching: BranchingSettings = section(
+        BranchingSettings, rollouts=10, length=5, final_length=None, real_share=0.2
+    )
+    penalty: PenaltySettings = section(PenaltySettings)
+    algo: SACSettings = section(SACSettings, target_rate=0.01)
+
+
 PRESETS: Changes = {
     "small": SMALL_MODEL | {x: {"hidden_sizes": (64, 64)} for x in ("policy", "algo")},
 }
@@ -70,4 +91,13 @@ PAPER: Changes = {
     "branching": {"rollouts": 10, "length": 1, "final_length": None}
     | {"capacity": 400_000, "real_share": 0.05},
     "algo": SAC_UPDATE | {"target_entropy": -0.5},
+}
+
+MOPO_PAPER: Changes = {
+    "total_steps": 3_000_000,
+    "policy": SAC_POLICY,
+    "sampling": RAW_REWARDS,
+    "model": GAUSSIAN_MODEL | {"members": 7, "elites": 5, "reward": "learned", "max_epochs": 200},
+    "branching": {"rollouts": 50, "capacity": 1_250_000, "real_share": 0.05},
+    "algo": SAC_UPDATE | {"target_rate": 0.005},
 }

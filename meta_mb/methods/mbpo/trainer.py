@@ -11,7 +11,7 @@ from meta_mb.buffers.replay import ReplayBuffer
 from meta_mb.core import Metrics, Trajectories, Tree
 from meta_mb.core.arrays import repeat, to_numpy
 from meta_mb.methods.mbpo import MBPO_METHOD
-from meta_mb.methods.mbpo.config import MBPOSettings
+from meta_mb.methods.mbpo.config import MBPOSettings, MOPOSettings
 from meta_mb.samplers.model_sampler import ModelSampler, diverged
 from meta_mb.stages.off_policy import ModelReplayStage
 from meta_mb.trainers.model_based import ModelReplayTrainer
@@ -25,7 +25,9 @@ class BranchStage(ModelReplayStage):
         sampler: Imagines one step. A rollout is several calls, so that none is compiled again.
     """
 
-    def __init__(self, sampler: ModelSampler, algo: Algo, settings: MBPOSettings) -> None:
+    def __init__(
+        self, sampler: ModelSampler, algo: Algo, settings: MBPOSettings | MOPOSettings
+    ) -> None:
         super().__init__(algo, settings)
         self._sampler, self._branching = sampler, settings.branching
         self._imagined, self._diverged = ReplayBuffer(self._branching.capacity), 0
@@ -57,6 +59,10 @@ class BranchStage(ModelReplayStage):
             for name in parts[0]
         }
 
+    def _as_learned(self, batch: Trajectories, rng: np.random.Generator) -> Trajectories:
+        """An imagined step, with the rewards to learn from."""
+        return batch
+
     def _branch(self, count: int, rng: np.random.Generator) -> None:
         states = rng.choice(self._replay["observations"], (1, count))
         alive, policy = np.ones((1, count), bool), repeat(self.train_state.params, 1)
@@ -65,7 +71,7 @@ class BranchStage(ModelReplayStage):
             batch = Trajectories.from_tree(to_numpy(batch.to_tree()))
             self._diverged += int(np.sum(alive & diverged(batch)))
             batch = batch._replace(valid=batch.valid & alive[..., None])
-            self._imagined.add(self._transitions(batch))
+            self._imagined.add(self._transitions(self._as_learned(batch, rng)))
             states, alive = batch.next_observations[:, :, 0], batch.valid[..., 0]
             alive = alive & ~batch.terminated[..., 0]
 

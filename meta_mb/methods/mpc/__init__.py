@@ -11,6 +11,7 @@ PETS_METHOD = Method(
     {"small": SMALL_MODEL, "paper": config.PETS_PAPER},
     name="pets",
     actions=("bounded",),
+    offline=True,
 )
 RS_METHOD = Method(
     "plans each action by random shooting",
@@ -20,5 +21,6 @@ RS_METHOD = Method(
     name="rs",
     choose_preset=preset_by_size_and_length,
     actions=("bounded", "discrete"),
+    offline=True,
 )
 METHODS = [PETS_METHOD, RS_METHOD]

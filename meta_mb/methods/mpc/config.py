@@ -1,7 +1,9 @@
 """The hyperparameters and presets of random shooting and PETS."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from meta_mb.core import UserError
 from meta_mb.core.settings import (
     CollectSettings,
     EpisodicSettings,
@@ -13,6 +15,7 @@ from meta_mb.core.settings import (
     setting,
     step_budget,
 )
+from meta_mb.core.settings.offline import OFFLINE_FIT
 from meta_mb.core.settings.presets import (
     GAUSSIAN_MODEL,
     PLAIN_MODEL,
@@ -31,6 +34,33 @@ class RSSettings(EpisodicSettings):
     collect: CollectSettings = section(CollectSettings, episodes=1)
     model: ModelSettings = section(ModelSettings, hidden_sizes=(64, 64, 64), noise=0)
     planner: PlannerSettings = section(PlannerSettings)
+    constraints: tuple[str, ...] = setting(
+        (),
+        "functions (obs, action, next_obs, xp) that plans must keep at 0 or below",
+        metavar="MODULE:NAME",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if wrong := [name for name in self.constraints if ":" not in name]:
+            raise UserError(f"a constraint must be module:name, not {wrong[0]!r}")
+        if self.constraints and self.prior:
+            raise UserError("a run with a prior cannot plan under constraints; leave one out")
+
+    def situational(self) -> Iterator[Changes]:
+        """Offline, the budget is one fit's updates. A constraint must hold in every member."""
+        if self.offline:
+            steps = min(self.total_steps, self.model.epoch_steps)
+            epochs = dict.fromkeys(("max_epochs", "patience"), -(-self.total_steps // steps))
+            fit = OFFLINE_FIT | epochs | {"epoch_steps": steps, "epoch_passes": None}
+            evaluation = {
+                "every": self.total_steps,
+                "episodes": min(5, 5 * self.evaluation.episodes),
+            }
+            yield {"model": fit, "evaluation": evaluation, "record": False}
+        if self.constraints:
+            yield {"planner": {"particles": self.model.elites or self.model.members}}
+        yield from super().situational()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Model-predictive control: learn a model, and plan each action in it."""
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from meta_mb.methods.mpc.config import RSSettings
 from meta_mb.planners.planner import Planner, with_context
 from meta_mb.policies import Policy
 from meta_mb.stages.channels import MODEL, POLICY
-from meta_mb.stages.collect import EpisodeCollectStage, Returns
+from meta_mb.stages.collect import Collected, EpisodeCollectStage, Returns
 from meta_mb.stages.evaluators import EvaluationProtocol
 from meta_mb.stages.fit import FitStage
 from meta_mb.trainers.model_based import EpisodicTrainer
-from meta_mb.workers import Channel, Inbox
+from meta_mb.workers import Channel, Inbox, Report
 
 
 class PlannerFitStage(FitStage):
@@ -25,9 +26,25 @@ class PlannerFitStage(FitStage):
     def opening(self) -> Mapping[Channel, Tree]:
         return {POLICY: self._learner.params}
 
+    def step(self, inbox: Inbox) -> Report:
+        if not self._settings.offline:
+            return super().step(inbox)
+        if len(self._learner.buffer) and not self._learner.active.any():  # the budget was raised
+            self._learner.fit_again()
+        return dataclasses.replace(super().step(inbox), updates=self._learner.epoch_steps)
+
 
 class PlannerCollectStage(EpisodeCollectStage):
     """Acts at random for as long as there is no model to plan in."""
+
+    def collect(self, inbox: Inbox, turn: int, rng: np.random.Generator) -> Collected:
+        experience, extras, samples = super().collect(inbox, turn, rng)
+        batch, policy = experience.batch, self._sampler.policy
+        if (planner := getattr(policy, "inner", policy)) and getattr(planner, "constraints", ()):
+            samples = samples | {"ConstraintViolations": planner.violations(batch.transitions())}
+        if "infeasible" in batch.extras:
+            samples["InfeasiblePlans"] = batch.extras["infeasible"][batch.valid]
+        return Collected(experience, extras, samples)
 
     def _sample(
         self, inbox: Inbox, rounds: int, places: np.ndarray, rng: np.random.Generator
@@ -42,11 +59,17 @@ class RSTrainer(EpisodicTrainer):
     """Random shooting (Nagabandi et al. 2018). There is no policy to improve."""
 
     method, components, fit_stage = RS_METHOD, ("model", "policy"), PlannerFitStage
-    collect_stage = PlannerCollectStage
+    collect_stage, can_do_without_rewards = PlannerCollectStage, True
     settings: RSSettings
 
     def build_policy(self) -> Policy:
-        return with_context(Planner(self.env.spec, self.model, self.settings.planner))
+        constraints = self.settings.constraints
+        return with_context(
+            Planner(self.env.spec, self.model, self.settings.planner, constraints=constraints)
+        )
+
+    def schedule(self, iteration: int) -> Iterator[str]:
+        return iter(["fit"]) if self.settings.offline else super().schedule(iteration)
 
     def evaluation(self) -> EvaluationProtocol:
         return EvaluationProtocol("context" if self.model.context_size else "none")

@@ -18,7 +18,7 @@ from meta_mb.policies.context import ContextPolicy
 
 
 class PEARL(SAC):
-    """A minibatch holds its tasks' transitions in turn, and their `context` as `[task, step, size]`.
+    """A minibatch holds its tasks' transitions in turn, and a `[task, step, size]` `context`.
 
     `policy` is the actor within the acting policy. It takes the code z without its gradient.
     """
