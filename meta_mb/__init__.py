@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from meta_mb.api.diagnostics import diagnose
     from meta_mb.api.env_check import check_env
     from meta_mb.api.evaluation import adapt, evaluate
+    from meta_mb.api.exporting import export
+    from meta_mb.api.importing import import_data
     from meta_mb.api.own_losses import with_loss
     from meta_mb.api.playback import play
     from meta_mb.api.reports import report
@@ -38,6 +40,8 @@ if TYPE_CHECKING:
     from meta_mb.api.training import resume, train
     from meta_mb.baselines.neural import NeuralBaseline
     from meta_mb.core import Interrupted, MetaMBError, Method, RunError, Trajectories, UserError
+    from meta_mb.deployment.learned_model import LearnedModel, load_model
+    from meta_mb.deployment.mpc import MPC, InfeasiblePlanWarning
     from meta_mb.dynamics.context import ContextEnsemble
     from meta_mb.dynamics.ensemble import DynamicsEnsemble
     from meta_mb.dynamics.recurrent import RecurrentEnsemble
@@ -46,6 +50,7 @@ if TYPE_CHECKING:
     from meta_mb.evaluation.loading import load_policy
     from meta_mb.meta_algos import Adaptation
     from meta_mb.meta_algos.trpo_maml import TRPOMAML
+    from meta_mb.methods.bc.trainer import BCTrainer
     from meta_mb.methods.curriculum.trainer import CurriculumTrainer
     from meta_mb.methods.dhmbpo.algo import DHMBPO
     from meta_mb.methods.dhmbpo.meta_trainer import MetaDHMBPOTrainer
@@ -69,6 +74,7 @@ if TYPE_CHECKING:
     )
     from meta_mb.methods.mb_ars.trainer import MBARSTrainer
     from meta_mb.methods.mbmpo.trainer import MBMPOTrainer
+    from meta_mb.methods.mbpo.mopo import MOPOTrainer
     from meta_mb.methods.mbpo.trainer import MBPOTrainer
     from meta_mb.methods.metrpo.trainer import MEPPOTrainer, METRPOTrainer
     from meta_mb.methods.mpc.trainer import PETSTrainer, RSTrainer
@@ -81,6 +87,8 @@ if TYPE_CHECKING:
     )
     from meta_mb.methods.random_search.es import ES
     from meta_mb.methods.random_search.trainer import ARSTrainer, ESTrainer
+    from meta_mb.methods.rebrac.algo import ReBRAC
+    from meta_mb.methods.rebrac.trainer import ReBRACTrainer
     from meta_mb.methods.rl2.trainer import RL2Trainer
     from meta_mb.methods.rl2.wrapper import RL2Inputs
     from meta_mb.methods.sac.trainer import SACTrainer

@@ -13,21 +13,29 @@ import numpy as np
 
 from meta_mb.core import METHODS, EnvSpec, Trajectories
 from meta_mb.core.arrays import flatten
-from meta_mb.core.settings import ModelBasedSettings, ModelReplaySettings, PolicyGradientSettings
+from meta_mb.core.settings import (
+    ModelBasedSettings,
+    ModelReplaySettings,
+    OfflineSettings,
+    PolicyGradientSettings,
+)
+from meta_mb.methods.bc.config import BCSettings
 from meta_mb.methods.curriculum.config import CurriculumSettings
-from meta_mb.methods.dhmbpo.config import DHMBPORunSettings
+from meta_mb.methods.dhmbpo.config import DHMBPORunSettings, MetaDHMBPOSettings
 from meta_mb.methods.dreamer.config import DreamerSettings
 from meta_mb.methods.efficientzero.config import EfficientZeroSettings
 from meta_mb.methods.gail.config import GAILSettings
 from meta_mb.methods.maml.config import MAMLSettings, ProMPRunSettings, VPGMAMLSettings
 from meta_mb.methods.mb_ars.config import MBARSSettings
 from meta_mb.methods.mpc.config import RSSettings
+from meta_mb.methods.pearl.config import PEARLRunSettings
 from meta_mb.methods.policy_gradient.config import TRPORunSettings, VPGRunSettings
 from meta_mb.methods.random_search.config import SearchRunSettings
 from meta_mb.methods.rl2.config import RL2Settings
 from meta_mb.methods.sac.config import SACRunSettings
 from meta_mb.runs import read_progress, read_snapshot
 from toy_lessons import demos_file
+from toy_logs import slider_log
 
 ROOT = Path(__file__).parent.parent
 # These pages of the manual are followed from top to bottom, with real runs.
@@ -107,6 +115,32 @@ TINY_DHMBPO = SLIDER | {
     "algo": {"hidden_sizes": [16], "critics": 3, "horizon": 1, "discount": 0.8}
     | {"learning_rate": 0.01, "critic_rate": 0.01, "target_rate": 0.05, "temperature": 0.01},
 }
+TARGETS = {"env": "toy_envs:Targets-v0", "final_episodes": 2}
+TINY_CONTEXT = {"context_size": 2, "context_hidden_sizes": [16], "context_draws": 4}
+TINY_CONTEXT |= {"hidden_sizes": [32], "learning_rate": 0.01, "context_memory": 4}
+TINY_META_DHMBPO = TINY_DHMBPO | TARGETS | {"total_steps": 1200, "policy": {"hidden_sizes": [16]}}
+TINY_META_DHMBPO["model"] = (
+    TINY_DHMBPO["model"] | TINY_CONTEXT | {"max_epochs": 3, "epoch_steps": 150}
+)
+TINY_META_DHMBPO["replay"] = {"warm_up": 300, "minibatch_size": 32}
+TINY_PEARL = TARGETS | {
+    "total_steps": 2400,
+    "policy": {"hidden_sizes": [16]},
+    "tasks": {"count": 8, "visits": 4},
+    "algo": {"hidden_sizes": [32], "encoder_sizes": [16], "latent_size": 1, "context_size": 8}
+    | {"meta_batch": 8, "minibatch_size": 8, "learning_rate": 0.01, "discount": 0.7}
+    | {"target_rate": 0.05, "updates_per_step": 1},
+}
+TINY_OFFLINE = SLIDER | {
+    "data": slider_log(1),
+    "total_steps": 1200,
+    "policy": {"hidden_sizes": [16]},
+    "sampling": {"rounds": 4},
+    "replay": {"minibatch_size": 32},
+    "model": TINY_MODEL | {"epoch_passes": None},
+    "algo": {"hidden_sizes": [16], "learning_rate": 0.01, "discount": 0.8, "target_rate": 0.05},
+}
+TINY_BC = TINY_OFFLINE | {"data": slider_log(5), "algo": {"schedule_steps": 1200}}
 TINY_MB_ARS = {
     **TINY,
     **SLIDER,
@@ -156,6 +190,10 @@ TRIALS = {
     DreamerSettings: (TINY_DREAMER, -15),
     GAILSettings: (TINY_GAIL, -12),
     RSSettings: (TINY_PLANNER, -15),
+    MetaDHMBPOSettings: (TINY_META_DHMBPO, -7),
+    PEARLRunSettings: (TINY_PEARL, -7),
+    BCSettings: (TINY_BC, -12),
+    OfflineSettings: (TINY_OFFLINE, -11),
     DHMBPORunSettings: (TINY_DHMBPO, -12),
     ModelReplaySettings: (TINY_MODEL_REPLAY, -12),
     MBARSSettings: (TINY_MB_ARS, -12),

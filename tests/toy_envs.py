@@ -150,6 +150,35 @@ class Conveyor(gym.Env):
         return np.float32([self.level]), -abs(self.level), False, False, {}
 
 
+class Targets(gym.Env):
+    """A family: go to −1 or to 1, which only the reward shows. Not knowing which scores −10."""
+
+    observation_space = Box(-np.inf, np.inf, (1,), np.float32)
+    action_space = Box(-1, 1, (1,), np.float32)
+    target = 1.0
+
+    def __init__(self, speed=0.5):
+        self.speed = speed
+
+    def sample_tasks(self, count, rng):
+        return rng.choice([-1.0, 1.0], count).tolist()
+
+    def set_task(self, task):
+        self.target = float(task)
+
+    def get_task(self):
+        return self.target
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = self.np_random.uniform(0.2, 0.5) * self.np_random.choice([-1, 1])
+        return np.float32([self.place]), {}
+
+    def step(self, action):
+        self.place = float(np.clip(self.place + self.speed * action[0], -1.5, 1.5))
+        return np.float32([self.place]), -abs(self.place - self.target), False, False, {}
+
+
 class Repeat(gym.Wrapper):
     def step(self, action):
         total = 0.0
@@ -164,6 +193,7 @@ class Repeat(gym.Wrapper):
 gym.register("Recall-v0", Recall, max_episode_steps=3)
 gym.register("Doors-v0", Doors, max_episode_steps=3)
 gym.register("OneDoor-v0", OneDoor, max_episode_steps=3)
+gym.register("Targets-v0", Targets, max_episode_steps=10)
 gym.register("Slider-v0", Slider, max_episode_steps=20)
 gym.register("Endless-v0", Slider)
 gym.register("Counter-v0", Counter, max_episode_steps=6)

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box
 
-from toy_envs import Doors, Slider
+from toy_envs import Doors, Slider, Targets
 from toy_lessons import Corridor, expert_steps
 
 LARGE, SMALL = 2.0**13, 2.0**-13
@@ -36,6 +36,10 @@ class OtherDoors(OtherUnits, Doors):
     observation_unit, reward_unit = LARGE, SMALL
 
 
+class OtherTargets(OtherUnits, Targets):
+    observation_unit, reward_unit = np.float32(LARGE), SMALL
+
+
 class OtherCorridor(OtherUnits, Corridor):
     """Its rewards stay, since `advice.disagreement_cost` is in their units.
 
@@ -45,7 +49,7 @@ class OtherCorridor(OtherUnits, Corridor):
     observation_unit = np.float32([SMALL, 1])
 
 
-for kind in (OtherSlider, OtherDoors, OtherCorridor):
+for kind in (OtherSlider, OtherDoors, OtherTargets, OtherCorridor):
     limit = gym.spec(f"{kind.__name__.removeprefix('Other')}-v0").max_episode_steps
     gym.register(f"{kind.__name__}-v0", kind, max_episode_steps=limit)
 
@@ -57,4 +61,11 @@ def in_other_units(settings):
         steps, unit = expert_steps(), OtherSlider.observation_unit
         np.savez("demos.npz", **{k: x * unit if "observ" in k else x for k, x in steps.items()})
         changes["demos"] = "demos.npz"
+    if "data" in settings:
+        units = dict.fromkeys(("observations", "next_observations"), OtherSlider.observation_unit)
+        units["rewards"] = LARGE
+        np.savez(
+            "data.npz", **{k: x * units.get(k, 1) for k, x in np.load(settings["data"]).items()}
+        )
+        changes["data"] = "data.npz"
     return changes

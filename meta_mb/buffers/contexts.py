@@ -12,7 +12,7 @@ def episode_columns(buffer: RingBuffer, new: Mapping[str, np.ndarray]) -> dict[s
 
     The age counts the rows just before it that belong to its episode, over any number of batches.
     """
-    obs, next_obs = (np.float32(new[x]) for x in ("observations", "next_observations"))
+    obs, next_obs = (new[x].astype(np.float32) for x in ("observations", "next_observations"))
     ended = np.logical_or(new["terminated"], new["truncated"])
     follows, first_age = np.append(False, ~ended[:-1] & (next_obs[:-1] == obs[1:]).all(axis=1)), 0
     if len(buffer):

@@ -43,7 +43,7 @@ class Prior:
             raise UserError(f"the prior gave {actions.shape[1]} number(s), not {spec.action_size}")
         if not np.isfinite(actions).all():
             raise RunError("the prior gave NaN or infinity")
-        return np.float32(np.clip(actions, spec.action_low, spec.action_high))
+        return np.clip(actions, spec.action_low, spec.action_high)
 
     def corrected(self, own: Array, chosen: Array) -> Array:
         """What the plant gets, from the prior's `own` actions and those `chosen` by the policy."""
@@ -52,7 +52,7 @@ class Prior:
 
     def chosen(self, obs: np.ndarray, taken: np.ndarray) -> np.ndarray:
         """The inverse, for actions that the plant has `taken`. These may lie beyond the bounds."""
-        return np.float32(self.spec.action_frame()[0] + (taken - self(obs)) / self.bound)
+        return (self.spec.action_frame()[0] + (taken - self(obs)) / self.bound).astype(taken.dtype)
 
 
 class RunningPrior:
@@ -66,4 +66,4 @@ class RunningPrior:
 
     def corrected(self, rows: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         own = self._prior(np.array([self._latest[row] for row in rows.tolist()]))
-        return self._prior.corrected(own, chosen)
+        return self._prior.corrected(own, chosen).astype(np.float32)

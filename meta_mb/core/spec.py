@@ -161,7 +161,9 @@ class EnvSpec:
             if len(values) not in (0, 1, self.action_size):
                 raise UserError(f"{name} takes one number, or one for each of {self.action_size}")
         new: Any = {
-            k: np.resize(np.float32(x), self.action_size) for k, x in bounds.items() if len(x)
+            k: np.resize(np.array(x, np.float32), self.action_size)
+            for k, x in bounds.items()
+            if len(x)
         }
         spec = replace(self, **new)
         if (spec.action_low > spec.action_high).any():

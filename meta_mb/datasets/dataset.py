@@ -44,8 +44,8 @@ class Dataset:
         longest = np.diff(np.flatnonzero(np.r_[True, np.ravel(ends)[:-1], True])).max()
         found = EnvSpec(
             int(np.prod(obs.shape[1:])),
-            np.float32(actions.min(axis=0)),
-            np.float32(actions.max(axis=0)),
+            actions.min(axis=0).astype(np.float32),
+            actions.max(axis=0).astype(np.float32),
             int(min(longest, _LONGEST_HORIZON)),
             discrete=actions.dtype.kind != "f",
             layout=layout_of(obs),

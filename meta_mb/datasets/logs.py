@@ -86,6 +86,7 @@ class _Table:
             self._cells, self._mark = read_cells(
                 path, columns.named(), lambda header: [_find(x, header) for x in numeric]
             )
+        self._header = [*map(str, self._cells)]
         if self._cells.empty:
             raise UserError(f"{path} has no rows")
         for name in columns.named():
@@ -111,7 +112,7 @@ class _Table:
 
     def gaps(self, columns: Columns, follows: np.ndarray) -> np.ndarray:
         """The rows after which time jumps. A column that is named like a clock is taken unasked."""
-        header = [x for x in self._cells if x not in map(self._name, columns.named())]
+        header = [x for x in self._header if x not in map(self._name, columns.named())]
         name = columns.time or next(filter(None, (_find(x, header) for x in _CLOCKS)), None)
         if name is None:
             self._clock_news = ["No gaps in time were looked for; --time names a column of times"]
@@ -141,11 +142,11 @@ class _Table:
         return [*self._clock_news, cut]
 
     def _name(self, name: str) -> str | None:
-        return _find(name, list(self._cells))
+        return _find(name, self._header)
 
     def _column(self, name: str) -> pd.Series:
         if (found := self._name(name)) is None:
-            raise missing_column(self._path, name, list(self._cells))
+            raise missing_column(self._path, name, self._header)
         return self._cells[found]
 
     def _numeric(self, cells: pd.Series) -> np.ndarray:

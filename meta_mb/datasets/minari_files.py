@@ -28,7 +28,7 @@ def read_minari(folder: Path) -> Dataset:
         raise UserError(  # Minari would build the environment that the data names
             f"{folder} does not state its spaces; save it again with a newer Minari"
         )
-    stored, spaces = storage.read(folder), gym.Env[Any, Any]()
+    stored, spaces = storage.read(folder.resolve()), gym.Env[Any, Any]()
     spaces.observation_space, spaces.action_space = stored.observation_space, stored.action_space
     spec = describe_env(spaces, horizon=1)
     if isinstance(spaces.action_space, gym.spaces.Dict | gym.spaces.Tuple):
@@ -64,7 +64,10 @@ def write_minari(path: Path, steps: Steps, env: gym.Env[Any, Any]) -> None:
     ]
     with writing(path), tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         storage = minari.dataset.minari_storage.MinariStorage.new(
-            Path(scratch, "data"), env.observation_space, env.action_space, jpeg_encoding=False
+            Path(scratch, "data").resolve(),
+            env.observation_space,
+            env.action_space,
+            jpeg_encoding=False,
         )
         storage.update_metadata({"dataset_id": path.name, "minari_version": minari.__version__})
         storage.update_episodes(episodes)

@@ -36,7 +36,7 @@ def read_dataset(path: Path, spec: EnvSpec | None = None, horizon: int | None = 
         if folder := minari_folder(path):
             return read_minari(folder)
         if suffix in (".hdf5", ".h5"):
-            return read_d4rl(path, horizon or (spec and spec.horizon))
+            return read_d4rl(path, spec.horizon if spec else horizon)
         if (path.is_dir() or zipfile.is_zipfile(path)) and is_imitation(path):
             return read_imitation(path)
     except UserError:

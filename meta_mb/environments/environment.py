@@ -99,7 +99,10 @@ class Environment:
             )
             if levels:  # the levels' functions are for their own observations
                 self.spec = dataclasses.replace(self.spec, reward=None, terminated=None)
-            self._limits = {"action_low": tuple(action_low), "action_high": tuple(action_high)}
+            self._limits: dict[str, Any] = {
+                "action_low": tuple(action_low),
+                "action_high": tuple(action_high),
+            }
             self.spec = _narrowed(self.spec, action_low, action_high)
             self._use_prior(prior, prior_bound)
             self._pace = step_seconds(first.env) / real_time if real_time else 0.0
@@ -212,6 +215,10 @@ class Environment:
         if self.max_instances:
             return self
         if self._spare is None:
+            prior: Any = self.prior and {
+                "prior": self.prior.function,
+                "prior_bound": self.prior.bound,
+            }
             self._spare = Environment(
                 self.source,
                 self.kwargs,
@@ -222,11 +229,7 @@ class Environment:
                 levels=self.levels,
                 **vars(self.variation),
                 **self._limits,
-                **(
-                    {"prior": self.prior.function, "prior_bound": self.prior.bound}
-                    if self.prior
-                    else {}
-                ),
+                **prior or {},
             )
         self._spare.recorder.sink = self.recorder.sink
         self._spare.use_history(self.spec.history)

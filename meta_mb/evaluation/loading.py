@@ -169,7 +169,7 @@ def rebuilt_trainer(
 
     method = method if isinstance(method, Method) else find_method(method or record.method)
     settings = method.settings().merged(record.settings)
-    env = HostedEnvironment(settings.env or record.components["env"], settings)
+    env = HostedEnvironment(settings.env or record.components.get("env", ""), settings)
     env.spec = EnvSpec.from_json(contents.env_spec) if contents.env_spec else snapshot.spec
     env.spec = dataclasses.replace(
         env.spec, has_exact_horizon=settings.horizon is not None, **rules

@@ -61,11 +61,14 @@ class ContextEncoder:
         return 1 - 1 / self.memory if self.memory else 1.0
 
     def init(self, rng: np.random.Generator) -> Params:
-        """Of one member. `context_evidence` is what it knows as an episode begins."""
+        """Of one member. `context_evidence` is what it knows as an episode begins.
+
+        Until it has statistics it sees only zeros, so that nothing depends on the units.
+        """
         inputs = self.network.sizes[0]
         return self.network.init(rng) | {
             "context_mean": np.zeros(inputs, np.float32),
-            "context_scale": np.ones(inputs, np.float32),
+            "context_scale": np.full(inputs, np.inf, np.float32),
             "context_evidence": np.zeros(2 * self.size, np.float32),
         }
 
@@ -106,7 +109,8 @@ class ContextEncoder:
 
     def steps_remembered(self, steps: np.ndarray) -> np.ndarray:
         """How many transitions the faded evidence of so many amounts to."""
-        return np.float32(self.memory * (1 - self.retention**steps) if self.memory else steps)
+        count = self.memory * (1 - self.retention**steps) if self.memory else steps
+        return count.astype(np.float32)
 
     def sampled_code(self, params: Params, sample: Array, steps: Array, xp: Any = np) -> Array:
         """From `[row, draw, input]` transitions, which stand for `steps` of them in each row."""

@@ -81,7 +81,7 @@ class ContextPolicy(SteppingPolicy):
         steps = encoder.transitions_in(batch.to_tree())
         for task, valid in enumerate(batch.valid):
             own, count = take(params, task), valid.sum()
-            weights = np.float32(encoder.retention ** np.arange(count, -1, -1))
+            weights = encoder.retention ** np.arange(count, -1, -1, dtype=np.float32)
             new = weights[1:] @ encoder.evidence(own, steps[task][valid][None])
             known.append(weights[0] * own["context_evidence"] + new)
         return params | {"context_evidence": np.stack(known)}

@@ -85,7 +85,12 @@ class LatentPolicy(SteppingPolicy):
         """The extras are the `age` and the notes, which count only where a decision was due."""
         age, actions, memory = np.split(state.copy(), [1, 1 + self.spec.action_width], axis=-1)
         notes = self.blank_notes(obs) | {"memory": memory.copy()}
-        if (due := age[:, 0] % self.settings.action_repeat == 0).any():
+        due = age[:, 0] % self.settings.action_repeat == 0
+        if due.any() and not self.searches:  # all rows alike, as `export` needs it
+            decided, remembered, found = self.decide(params, obs, memory, noise)
+            actions = np.where(due[:, None], decided, actions)
+            memory, notes = np.where(due[:, None], remembered, memory), notes | found
+        elif due.any():
             actions[due], memory[due], found = self.decide(
                 params, obs[due], memory[due], noise[due]
             )

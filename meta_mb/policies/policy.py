@@ -52,13 +52,14 @@ class Policy(ABC):
             act otherwise, so only its method or its user can build it again.
         roles: Those of `networks` that are part of it.
         plans: Each action costs a search in a dynamics model, whose parameters are the policy's.
+        searches: Each action costs a tree search in a latent model.
         context_size: Of a task's code, which follows the observation in what `act` takes.
     """
 
     kind: ClassVar[str]
     roles: ClassVar[tuple[str, ...]] = ("policy", "encoder")
     networks = STOCK
-    recurrent = plans = False
+    recurrent = plans = searches = False
     stochastic = True
     context_size = 0
 
@@ -201,7 +202,7 @@ class SteppingPolicy(Policy):
 def check_weights(params: Params) -> None:
     """Refuse parameters that are not finite. A discrete choice or a planner would hide them."""
     for name, x in params.items():
-        is_blind = name.endswith("obs_scale") and np.isposinf(x).all()  # it has no statistics yet
+        is_blind = name.endswith(("obs_scale", "context_scale")) and np.isposinf(x).all()
         if not (is_blind or np.isfinite(x).all()):
             raise RunError(
                 f"the policy's weights hold NaN or infinity (in {name}), so it cannot act"

@@ -48,6 +48,7 @@ class TrainedPolicy:
         is_student: Whether `student` gave it.
         contents: What its snapshot says of it.
         parts: The user's own objects that were passed to `load_policy`.
+        extras: What the last `predict` gave beside its actions, such as their distribution.
     """
 
     def __init__(
@@ -63,7 +64,7 @@ class TrainedPolicy:
         self.parts = parts or OwnParts()
         self.is_student, self._has_checked_weights = snapshot.is_student, False
         self.snapshot, self._seed, self._rng = snapshot, seed, np.random.default_rng(seed)
-        self._lacking_calls = 0
+        self._lacking_calls, self.extras = 0, dict[str, np.ndarray]()
 
     def predict(
         self,
@@ -103,6 +104,7 @@ class TrainedPolicy:
         forbidden = None if action_masks is None else self._forbidden(action_masks, len(rows))
         actions, extras, state = controller.step(*recalled, noise, forbidden)
         check_actions(actions, extras)
+        self.extras = extras
         if prior := self.parts.prior:
             own = np.atleast_2d(policy.spec.flatten(observation))[
                 :, : prior.spec.plain.observation_size

@@ -35,10 +35,10 @@ class TrialPolicy(SteppingPolicy):
 
     def step_rows(self, params: Params, obs: Array, state: Array, noise: Array) -> Acted:
         inputs, hidden = np.split(state, [self._width + 2], -1)
-        actions, extras, hidden = self.inner.step(
+        actions, extras, following = self.inner.step(
             params, np.concatenate([obs, inputs], -1), hidden, noise
         )
-        parts = self.spec.encode(actions), np.zeros_like(inputs[..., :2]), hidden
+        parts: Any = self.spec.encode(actions), np.zeros_like(inputs[..., :2]), following
         return actions, extras, np.concatenate(parts, -1, dtype=np.float32)
 
 

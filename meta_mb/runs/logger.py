@@ -19,7 +19,13 @@ from meta_mb.runs.progress_writer import ProgressTable
 from meta_mb.runs.terminal import Terminal
 from meta_mb.runs.text_log import append_to_log
 
-_PLOTTED = ("AverageReturn", "EvalReturn", "Step_0-AverageReturn", "ImaginedReturn")
+_PLOTTED = (
+    "AverageReturn",
+    "EvalReturn",
+    "Step_0-AverageReturn",
+    "ImaginedReturn",
+    "EstimatedReturn",
+)
 _MOSTLY = 0.9
 
 
@@ -106,7 +112,8 @@ class TabularLogger:
         )
         curves = {name: run_curve(steps, y) for name, y in zip(_PLOTTED, columns, strict=True)}
         lines = {name: curve for name, curve in curves.items() if len(curve.x)}
-        title = f"{record.method} on {record.settings['env'] or record.components['env']}"
+        source = record.settings["env"] or record.components.get("env", "stored data")
+        title = f"{record.method} on {source}"
         draw_curves(self._folder.plot, "n_timesteps", [Panel("return", lines, title)])
 
     def __enter__(self) -> Self:

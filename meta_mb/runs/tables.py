@@ -105,7 +105,11 @@ def read_cells(path: Path, expected: Iterable[str], numeric: Selector) -> tuple[
 def as_numbers(cells: pd.Series, mark: str) -> np.ndarray:
     """NaN where a cell is no number."""
     plain = cells.str.translate(str.maketrans(mark, ".", ".,".replace(mark, "")))
-    return plain.where([bool(_NUMBER.fullmatch(str(x))) for x in cells]).astype(float).to_numpy()
+    return (
+        plain.where(np.array([bool(_NUMBER.fullmatch(str(x))) for x in cells]))
+        .astype(float)
+        .to_numpy()
+    )
 
 
 def header_of(path: Path, expected: Iterable[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from meta_mb.workers import Channel
 
-EPISODES = Channel("episodes", "queue")
+EPISODES = Channel("episodes", "queue", may_be_given=True)
 """Real episodes or segments, as `Trajectories.to_tree()`."""
 
 MODEL = Channel("model", "slot")

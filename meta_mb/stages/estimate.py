@@ -25,15 +25,16 @@ class EstimateStage(Stage):
     After a rollout has left the data, each step counts as the data's worst.
     """
 
-    inputs = (EPISODES, MODEL, POLICY)
-
     def __init__(self, model: DynamicsModel | None, policy: Policy, settings: RunSettings) -> None:
         self._model, self._policy, self._settings = model, policy, settings
         self._starts = np.zeros((0, policy.spec.observation_size), np.float32)
         self._rewards = np.zeros(3)  # the data's mean return, its least reward and their range
+        self.inputs = (EPISODES, POLICY, MODEL) if model else ()
         self._step: Any = model and jit(model.step)
 
     def step(self, inbox: Inbox) -> Report:
+        if self._model is None:
+            return Report()
         for batch in map(Trajectories.from_tree, inbox[EPISODES]):
             self._read(batch)
         data_return, _, spread = self._rewards
@@ -54,7 +55,7 @@ class EstimateStage(Stage):
         rewards, rows = data["rewards"], np.arange(len(data["rewards"]))
         begins = (rows - np.maximum.accumulate(rows * data["begins"])) % horizon == 0
         starts = data["observations"][begins if begins.sum() >= _LEAST_STARTS else rows]
-        self._starts = np.float32(starts[:: 1 + len(starts) // _MOST_STARTS])
+        self._starts = starts[:: 1 + len(starts) // _MOST_STARTS].astype(np.float32)
         ends = data["terminated"].any()
         mean = (
             rewards.sum(dtype=float) / begins.sum() if ends else rewards.mean(dtype=float) * horizon

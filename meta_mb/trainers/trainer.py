@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -153,7 +153,7 @@ class Trainer(ABC):
         if has_rewards:
             return steps
         model_spec = getattr(getattr(self, "model", None), "spec", spec)
-        if rule := model_spec.reward or spec.reward:
+        if rule := cast(Any, model_spec.reward or spec.reward):
             inputs = (steps[x] for x in ("observations", "actions", "next_observations"))
             return steps | {"rewards": np.asarray(rule(*inputs, np), np.float32)}
         if not (self.settings.offline and self.can_do_without_rewards):

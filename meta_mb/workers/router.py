@@ -28,7 +28,7 @@ class MessageRouter:
         self._taken: Counter[tuple[str, str]] = Counter()
         written = {channel for stage in stages.values() for channel in stage.outputs}
         for name, stage in stages.items():
-            if missing := [channel.name for channel in stage.inputs if channel not in written]:
+            if missing := [x.name for x in stage.inputs if not (x in written or x.may_be_given)]:
                 raise ValueError(f"stage {name} reads {missing}, which no stage writes")
 
     def send(self, sender: str, messages: Mapping[Channel, Tree]) -> None:

@@ -14,11 +14,12 @@ class Channel:
     """A named link between stages. Its messages are trees of arrays, never changed once sent.
 
     A `queue` hands every message to every reader, once and in order. A `slot` holds only its
-    latest message.
+    latest message. One that `may_be_given` needs no writer, as the run posts stored data to it.
     """
 
     name: str
     kind: Literal["queue", "slot"]
+    may_be_given: bool = False
 
 
 Demand = Literal["idle", "ready", "pending", "behind"]

@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import onnxruntime
 import pytest
 
 import meta_mb
@@ -34,7 +35,12 @@ def run(method, trained):
 
 def test_it_learns(method, run):
     score = meta_mb.evaluate(run, stochastic=True)["mean_return"]
-    assert repeatable_rows(run)[0]["AverageReturn"] < trial(method)[1] < score
+    untrained = repeatable_rows(run)[0]["AverageReturn"]
+    if untrained is None:  # an offline run takes no steps
+        policy = meta_mb.load_policy(run)
+        policy.params = policy.policy.init(np.random.default_rng(0))
+        untrained = meta_mb.evaluate(policy, stochastic=True)["mean_return"]
+    assert untrained < trial(method)[1] < score
 
 
 def significands(run):
@@ -62,9 +68,12 @@ def test_every_weight_trains_and_is_saved(run):
     )
     weights = [name for name in first if re.search(r"[/_]([wb]\d+|cell_.|log_std)$", name)]
     policy = meta_mb.load_policy(run).policy
-    if not policy.stochastic or getattr(policy.settings, "std", None) != "learned":
+    is_clone = read_snapshot(run).record.method == "bc"  # which fits the mean alone
+    if is_clone or not policy.stochastic or getattr(policy.settings, "std", None) != "learned":
         weights = [name for name in weights if not name.endswith("log_std")]
     weights = [name for name in weights if "/end_" not in name]  # nothing ends in these tasks
+    if read_snapshot(run).record.settings["offline"]:
+        weights = [x for x in weights if "/model/" not in x and "/fit/" not in x]  # it fits at once
     assert any(name.startswith("policy/") for name in weights)
     assert [name for name in weights if np.array_equal(first[name], last[name])] == []
 
@@ -87,6 +96,28 @@ assert ("tensorflow" in sys.modules) == {plans}
         json.loads(finish(python("-c", code))[0])
         == policy.predict(obs, deterministic=True)[0].tolist()
     )
+
+
+def test_onnx_runtime_acts_as_predict_does_or_a_planner_is_refused(run):
+    policy = meta_mb.load_policy(run)
+    if {"planner", "search"} & policy.record.settings.keys():
+        with pytest.raises(meta_mb.UserError, match="is a planner"):
+            meta_mb.export(run, "policy.onnx")
+        return
+    inputs = meta_mb.export(run, "policy.onnx")["inputs"]
+    session, spec = onnxruntime.InferenceSession("policy.onnx"), policy.controller.policy.spec
+    rng, state = np.random.default_rng(0), None
+    feed = {name: np.zeros((3, *shape[1:]), np.float32) for name, shape in inputs.items()}
+    for _ in range(6):
+        feed["observation"] = obs = rng.random(feed["observation"].shape, np.float32)
+        if "reward" in feed:
+            feed["reward"] = -rng.random(3, np.float32)
+        own = spec.unflatten_observations(obs)
+        wanted, state = policy.predict(own, state, deterministic=True, reward=feed.get("reward"))
+        action, *following = session.run(None, feed)
+        np.testing.assert_allclose(action, wanted, atol=1e-5)
+        assert len(following) == (state is not None)
+        feed.update(zip(["state"], following, strict=False))
 
 
 def test_the_log_has_the_common_columns_and_stops_at_the_budget(method, run):

@@ -64,6 +64,7 @@ def test_every_method_starts_on_every_executor(monkeypatch):
     for executor in ("inline", "processes", "ray"):
         for name in (x for x, method in METHODS.own.items() if executor in method.executors):
             out, settings = f"{executor}/{name}", trial(name)[0] | {"executor": executor}
+            settings |= {"offline": False} if "data" in settings and executor != "inline" else {}
             with pytest.raises(StartedError, match="True"):
                 meta_mb.train(name, out=out, quiet=True, **settings)
             assert read_snapshot(out).record.settings["executor"] == executor

@@ -37,6 +37,7 @@ class EfficientZeroPolicy(LatentPolicy):
     """
 
     kind, roles = "efficientzero", ("policy", "value", "model", "encoder")
+    searches = True
     settings: EfficientZeroNetworkSettings
 
     def __init__(

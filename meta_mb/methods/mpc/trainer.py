@@ -40,7 +40,8 @@ class PlannerCollectStage(EpisodeCollectStage):
     def collect(self, inbox: Inbox, turn: int, rng: np.random.Generator) -> Collected:
         experience, extras, samples = super().collect(inbox, turn, rng)
         batch, policy = experience.batch, self._sampler.policy
-        if (planner := getattr(policy, "inner", policy)) and getattr(planner, "constraints", ()):
+        planner = getattr(policy, "inner", policy)
+        if isinstance(planner, Planner) and planner.constraints:
             samples = samples | {"ConstraintViolations": planner.violations(batch.transitions())}
         if "infeasible" in batch.extras:
             samples["InfeasiblePlans"] = batch.extras["infeasible"][batch.valid]

@@ -29,7 +29,7 @@ from meta_mb.stages.train_state import LearnerStage
 from meta_mb.trainers.on_policy import OnPolicyTrainer
 from meta_mb.workers import Inbox, Report, StageFactory
 
-_UPDATES_A_CALL = 40
+_UPDATES_A_CALL, _STATISTICS_ROWS = 40, 50_000
 _TEST_EPISODES = 2  # before the one that is scored
 
 
@@ -83,25 +83,30 @@ class PEARLStage(LearnerStage):
 
     def _visit(self, visits: np.ndarray, rng: np.random.Generator) -> list[Trajectories]:
         """The prior's episodes, and those of the posterior that they give."""
-        settings, state = self._settings.tasks, self.train_state
+        settings = self._settings.tasks
         tasks = [self._tasks[visit % settings.count] for visit in visits]
-        params = repeat(state.params, len(tasks))
-        batches = [self._sampler.sample(params, tasks, settings.prior_episodes, rng)]
-        if settings.posterior_episodes:
-            params = self._policy.after_episodes(params, batches[0])
-            batches.append(self._sampler.sample(params, tasks, settings.posterior_episodes, rng))
-        for batch in batches:
-            state.observe(batch, is_first=self._updates == 0)
-            state.observe_rewards(batch)
-            rows = n_step_transitions(batch, 1, self._settings.algo.discount)
-            visit = visits[np.nonzero(batch.valid)[0]]
-            self._replay.add(
-                rows | {"visit": visit, "is_prior": np.full(len(visit), batch is batches[0])}
+        params = repeat(self.train_state.params, len(tasks))
+        first = self._sampler.sample(params, tasks, settings.prior_episodes, rng)
+        self._store(first, visits, is_prior=True)
+        if not settings.posterior_episodes:
+            return [first]
+        params = self._policy.after_episodes(repeat(self.train_state.params, len(tasks)), first)
+        later = self._sampler.sample(params, tasks, settings.posterior_episodes, rng)
+        self._store(later, visits, is_prior=False)
+        return [first, later]
+
+    def _store(self, batch: Trajectories, visits: np.ndarray, is_prior: bool) -> None:
+        state, encoder = self.train_state, self._policy.encoder
+        state.observe(batch, is_first=self._updates == 0)
+        state.observe_rewards(batch)
+        visit = visits[np.nonzero(batch.valid)[0]]
+        rows = n_step_transitions(batch, 1, self._settings.algo.discount)
+        self._replay.add(rows | {"visit": visit, "is_prior": np.full(len(visit), is_prior)})
+        if is_prior:
+            some = self._replay.rows(np.s_[:: 1 + len(self._replay) // _STATISTICS_ROWS])
+            state.params = state.params | repeat(
+                encoder.statistics(encoder.transitions_in(some)), 1
             )
-        encoder = self._policy.encoder
-        statistics = encoder.statistics(encoder.transitions_in(self._replay.rows(slice(None))))
-        state.params = state.params | repeat(statistics, 1)
-        return batches
 
     def _by_task(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """The rows of each task that has a context, and the rows of that context."""

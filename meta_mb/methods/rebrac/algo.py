@@ -15,6 +15,8 @@ from meta_mb.optimizers.adam import adam_init, gradient_step
 from meta_mb.policies import Policy
 from meta_mb.policies.critics import TwinCritics
 
+_SATURATION, _SATURATION_WEIGHT = 2.5, 0.01  # far beyond that, no gradient leads back
+
 
 class ReBRAC(ReplayAlgo):
     """TD3 with layer norm in the critics. Minibatches also have the data's `next_actions`."""
@@ -53,10 +55,12 @@ class ReBRAC(ReplayAlgo):
         return batch["rewards"] / targets["reward_scale"] + batch["discounts"] * values
 
     def actor_loss(self, params: Params, batch: Tree) -> Array:
-        """β₁·‖π(s) − a‖² − Q(s, π(s)) / mean |Q|."""
-        actions = self._actions(params, batch["observations"])
+        """β₁·‖π(s) − a‖² − Q(s, π(s)) / mean |Q|, and a term that keeps tanh from saturating."""
+        means = self.policy.distribution(params, batch["observations"], xp)["mean"]
+        actions, excess = tf.tanh(means), tf.nn.relu(tf.abs(means) - _SATURATION)
         q = tf.reduce_min(self.critics(params, batch["observations"], actions, xp), axis=0)
         penalty = self.settings.actor_penalty * _distance(actions, batch["actions"])
+        penalty += _SATURATION_WEIGHT * tf.reduce_sum(tf.square(excess), axis=-1)
         return tf.reduce_mean(penalty - q / tf.stop_gradient(tf.reduce_mean(tf.abs(q)) + 1e-8))
 
     def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Stepped:

@@ -90,8 +90,18 @@ def test_each_fault_is_found_and_no_other(env, expected):
 
 
 def test_the_methods_suit_the_spaces_and_the_tasks():
-    assert set(meta_mb.check_env("Doors-v0")["refused"]) == {"sac", "dhmbpo", "mbpo", "svg", "pets"}
-    meta = {"promp", "maml", "emaml", "vpg-maml", "dice-maml", "rl2"}
+    assert set(meta_mb.check_env("Doors-v0")["refused"]) == {
+        "sac",
+        "dhmbpo",
+        "mbpo",
+        "svg",
+        "pets",
+        "meta-dhmbpo",
+        "pearl",
+        "mopo",
+        "rebrac",
+    }
+    meta = {"promp", "maml", "emaml", "vpg-maml", "dice-maml", "rl2", "pearl"}
     assert set(meta_mb.check_env("Pendulum-v1")["methods"]) == METHODS.keys() - meta
 
 

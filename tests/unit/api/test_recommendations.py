@@ -21,7 +21,7 @@ def unbuilt(monkeypatch):
 
     def refusals(env):
         for name, method in env_check.METHODS.items():
-            lacks_tasks = name == "promp" and not is_family(env.first)
+            lacks_tasks = name in ("promp", "meta-dhmbpo") and not is_family(env.first)
             if lacks_tasks or env.spec.action_kind not in method.actions:
                 yield name, "no"
 
@@ -33,14 +33,16 @@ def unbuilt(monkeypatch):
 def test_the_recommendation_suits_the_spaces(env, method, unbuilt):
     result = meta_mb.check_env(env)
     assert result["recommended"]["method"] == method
-    assert result["needs"].keys() == {"gail", "curriculum"}
+    assert result["needs"].keys() == {"gail", "curriculum", "bc"} | (
+        {"mopo", "rebrac"} & {*result["methods"]}
+    )
 
 
 def test_the_command_prints_the_needs_and_one_recommendation(capsys, unbuilt):
     assert main(["check-env", "MetaMB/Point2D-v0"]) == 0
     printed = capsys.readouterr().out
     assert "gail also needs demonstrations: give --demos" in printed
-    assert printed.count("Start with") == printed.count("Start with promp") == 1
+    assert printed.count("Start with") == printed.count("Start with meta-dhmbpo") == 1
 
 
 @pytest.fixture
@@ -50,7 +52,9 @@ def untrained(monkeypatch):
     return lambda: json.loads(Path("run/params.json").read_text())
 
 
-@pytest.mark.parametrize(("env", "method"), [*ADVISED, ("MetaMB/Point2D-v0", "promp")])
+@pytest.mark.parametrize(
+    ("env", "method"), [*ADVISED, ("MetaMB/Point2D-v0", "meta-dhmbpo"), ("Doors-v0", "promp")]
+)
 def test_with_no_method_named_train_takes_that_one_and_says_why(env, method, untrained, capsys):
     assert main(["train", "--env", env, "--seed", "3", "--out", "run"]) == 0
     assert (untrained()["method"], untrained()["seed"]) == (method, 3)

@@ -1,0 +1,1 @@
+"""Using what a run has learned from outside: its model, control in that model, and ONNX."""

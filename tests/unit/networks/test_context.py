@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+from meta_mb.core import Trajectories
+from meta_mb.core.arrays import repeat, take
+from meta_mb.core.settings import PolicySettings
+from meta_mb.dynamics.impulses import are_impulses
+from meta_mb.networks.context import ContextEncoder
+from meta_mb.policies.context import ContextPolicy
+from support import make_spec
+
+
+def test_the_posterior_is_the_product_of_the_factors_and_the_prior():
+    """N(0, 1) · N(2, 1/3) · N(−1, 1/4) has precision 8 and mean (6 − 4)/8."""
+    evidence = np.array([3 * 2, 3]) + np.array([4 * -1, 4])
+    assert np.ravel(ContextEncoder(make_spec(), 1, ()).posterior(evidence)).tolist() == [
+        0.25,
+        0.125,
+    ]
+
+
+@pytest.mark.parametrize("memory", [None, 3])
+def test_acting_gathers_the_evidence_that_a_whole_episode_gives(memory, rng):
+    encoder = ContextEncoder(make_spec(), 2, (8,), members=3, memory=memory)
+    policy = ContextPolicy.gaussian(encoder, PolicySettings())
+    params = policy.init(rng) | {"context_scale": np.ones((3, 9), np.float32)}
+    obs, rewards = rng.standard_normal((6, 1, 3), np.float32), rng.standard_normal((6, 1))
+    state, actions = None, []
+    for seen, reward in zip(obs, rewards, strict=True):
+        action, _, state = policy.step(params, seen, state, policy.noise((1,), rng))
+        state, _ = policy.with_reward(state, reward), actions.append(action)
+    steps = obs[:-1], actions[:-1], rewards[:-1], obs[1:]
+    blank = Trajectories(*[None] * 7, {})
+    names = "observations", "actions", "rewards", "next_observations"
+    columns = {k: np.swapaxes(x, 0, 1)[None] for k, x in zip(names, steps, strict=True)}
+    batch = blank._replace(**columns, valid=np.ones((1, 1, 5), bool))
+    known = take(policy.after_episodes(repeat(params, 1), batch), 0)["context_evidence"]
+    np.testing.assert_allclose(state[0, :12], known.ravel(), 1e-4)
+
+
+def test_only_brief_impulses_are_found(rng):
+    rows = np.arange(2001)
+    contact = rng.random(2001) * (rng.random(2001) < 0.3)
+    lasting = np.maximum(np.sin(rows / 50), 0)
+    obs = np.stack([contact, rng.random(2001), contact > 0, lasting, 0 * rows], axis=1)
+    assert are_impulses(obs[:-1], obs[1:]).tolist() == [True, False, False, False, False]
+    assert not are_impulses(obs[:500], obs[1:501]).any()
