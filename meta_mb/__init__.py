@@ -60,7 +60,7 @@ if TYPE_CHECKING:
     from meta_mb.methods.dreamer.trainer import DreamerTrainer
     from meta_mb.methods.efficientzero.algo import EfficientZero
     from meta_mb.methods.efficientzero.policy import EfficientZeroPolicy
-    from meta_mb.methods.efficientzero.trainer import EfficientZeroTrainer
+    from meta_mb.methods.efficientzero.trainer import EfficientZeroTrainer, MuZeroTrainer
     from meta_mb.methods.gail.trainer import GAILTrainer
     from meta_mb.methods.maml.emaml import EMAML
     from meta_mb.methods.maml.promp import ProMP

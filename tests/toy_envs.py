@@ -179,6 +179,38 @@ class Targets(gym.Env):
         return np.float32([self.place]), -abs(self.place - self.target), False, False, {}
 
 
+class Lamps(gym.Env):
+    """The left or the right half of an image is lit, and the action must say which, twice.
+
+    Guessing scores 1 of 2. With `beside`, the image is in a Dict, with a sign that turns it round.
+    """
+
+    def __init__(self, shape=(2, 36, 36), dtype="uint8", discrete=True, beside=False):
+        self.top, self.beside = 255 if dtype == "uint8" else 1, beside
+        self.image = Box(0, self.top, tuple(shape), np.dtype(dtype))
+        both = gym.spaces.Dict(camera=self.image, sign=Box(-1, 1, (1,), np.float32))
+        self.observation_space = both if beside else self.image
+        self.action_space = Discrete(2) if discrete else Box(-1, 1, (1,), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self._see(), {}
+
+    def step(self, action):
+        is_right = np.ravel(action)[0] > 0
+        reward = float(is_right == (self.side == (self.sign > 0)))
+        return self._see(), reward, False, False, {}
+
+    def _see(self):
+        self.side, self.sign = (
+            self.np_random.integers(2),
+            self.np_random.choice([-1, 1]) if self.beside else 1,
+        )
+        image = np.zeros(self.image.shape, self.image.dtype)
+        np.array_split(image, 2, int(np.argmax(image.shape)))[self.side][:] = self.top
+        return {"camera": image, "sign": np.float32([self.sign])} if self.beside else image
+
+
 class Repeat(gym.Wrapper):
     def step(self, action):
         total = 0.0
@@ -194,6 +226,7 @@ gym.register("Recall-v0", Recall, max_episode_steps=3)
 gym.register("Doors-v0", Doors, max_episode_steps=3)
 gym.register("OneDoor-v0", OneDoor, max_episode_steps=3)
 gym.register("Targets-v0", Targets, max_episode_steps=10)
+gym.register("Lamps-v0", Lamps, max_episode_steps=2)
 gym.register("Slider-v0", Slider, max_episode_steps=20)
 gym.register("Endless-v0", Slider)
 gym.register("Counter-v0", Counter, max_episode_steps=6)

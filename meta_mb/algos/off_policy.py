@@ -28,9 +28,10 @@ class ReplayAlgo(Algo):
     """
 
     logged: ClassVar[tuple[str, ...]]
+    takes_discrete: ClassVar[bool] = False
 
     def __init__(self, policy: Policy) -> None:
-        if policy.spec.discrete:
+        if policy.spec.discrete and not self.takes_discrete:
             raise UserError("this method needs continuous actions")
         if policy.recurrent:
             raise UserError("this method needs a policy without memory; set policy.cell to none")

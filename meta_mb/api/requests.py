@@ -11,6 +11,7 @@ from meta_mb.core.registry import find_method
 from meta_mb.core.settings import EnsembleRunSettings, ReplayRunSettings, RunSettings
 from meta_mb.core.settings.schema import nested
 from meta_mb.core.trust import check_trusted, remember_named
+from meta_mb.environments import games
 from meta_mb.environments.arguments import merged_arguments
 from meta_mb.environments.environment import Environment
 from meta_mb.runs import read_snapshot
@@ -65,6 +66,15 @@ class Request:
         used = changes | {"method": method} | ({} if env is None else {"env": env})
         admit(config, stored, given | {"method": named, "env": env}, used, trust)
         return cls(method, preset or stored.get("preset"), changes)
+
+    def for_game(self, env: object) -> Self:
+        """An Atari game gets its preset before it is built, since that names its wrappers."""
+        is_game = isinstance(env, str) and env.rpartition(":")[2].startswith(games.ATARI)
+        if not is_game or self.preset or "preprocessing" in self.changes:
+            return self
+        if self.method and "atari" in find_method(self.method).presets:
+            return replace(self, preset="atari")
+        return replace(self, changes={"preprocessing": "atari"} | self.changes)
 
     def carrying_on(self, has_env: bool, trust: bool) -> Self:
         """A run that begins from an offline one keeps its data and, given an env, goes online.

@@ -76,7 +76,8 @@ def train(
     rules, listeners = passed_rules(reward, terminated), checked_callbacks(callbacks)
     functions = rules | checked_networks(networks).by_role()
     request = Request.of(method, env, preset, config, _by_name(settings), functions, trust)
-    request = request.carrying_on(bool(env or request.changes.get("env")), trust)
+    named = env or request.changes.get("env")
+    request = request.for_game(named).carrying_on(bool(named), trust)
     asked = request.asked()  # mistakes show here, before the environment is built
     if (source := asked.env if env is None else env) is None and not asked.offline:
         raise UserError("name an environment with --env; `meta-mb list` shows ours")

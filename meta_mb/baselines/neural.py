@@ -30,7 +30,9 @@ class NeuralBaseline:
         size = self.inputs(params, obs, policy.remember(params, obs, None)[0]).shape[-1]
         hidden = () if self.is_head else self.settings.hidden_sizes
         default = MLP((size, *hidden, 1), "tanh", "value_")
-        self._network = networks.build("value", default, None if self.is_head else policy.spec)
+        self._network = networks.seeing(
+            getattr(policy, "settings", None) if policy.images else None
+        ).build("value", default, None if self.is_head else policy.spec)
 
     def init(self, rng: np.random.Generator) -> Params:
         return self._network.init(rng, output_scale=0.1)

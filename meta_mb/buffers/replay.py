@@ -49,8 +49,7 @@ class ReplayBuffer(RingBuffer):
     def draw(self, shape: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, Tree]:
         """`[update, transition]` indices, and those rows with their importance `weights`."""
         indices, weights = self._choose(shape, rng)
-        rows = {name: column.take(indices, axis=0) for name, column in self._columns.items()}
-        return indices, rows | {"weights": weights.astype(np.float32)}
+        return indices, self.rows(indices) | {"weights": weights.astype(np.float32)}
 
     def update_priorities(self, indices: np.ndarray, errors: np.ndarray) -> None:
         """Update the priorities of drawn transitions from their TD errors."""

@@ -39,16 +39,6 @@ def entry_names(layout: Layout, name: str = "") -> list[str]:
     return [name] if name and size == 1 else [f"{name or 'observation'} {i}" for i in range(size)]
 
 
-def image_of(layout: Layout | None) -> tuple[slice, tuple[int, int, int]] | None:
-    """Where the first image lies, and its shape: `[height, width, channel]` bytes up to 255."""
-    if layout is None:
-        return None
-    for place, part in (np.s_[0 : flat_size(layout)], layout), *parts(layout).values():
-        if part.get("symbols") == 256 and len(part["box"]) == 3:
-            return place, tuple(part["box"])
-    return None
-
-
 def flattened(layout: Layout, obs: Any, name: str = "the observation") -> np.ndarray:
     """An observation, or a batch of them, as new `[..., size]` vectors.
 

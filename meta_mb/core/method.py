@@ -6,7 +6,7 @@ from typing import Any
 
 from meta_mb.core.errors import UserError
 from meta_mb.core.imports import import_object
-from meta_mb.core.settings import RunSettings
+from meta_mb.core.settings import EnsembleRunSettings, RunSettings
 from meta_mb.core.settings.presets import Presets, preset_by_size
 from meta_mb.core.spec import ActionKind, EnvSpec
 
@@ -34,6 +34,7 @@ class Method:
         choose_preset: Names the preset that suits an environment, given its spec and its id.
         actions: The kinds of action space that it takes.
         executors: Where its stages can run.
+        images: Whether it takes observations with images. By default, unless it fits an ensemble.
         offline: Whether it can learn from stored data alone.
         policies: Its own `Policy` classes as `module:name`, by the `kind` that snapshots record.
         needs: What a user must bring besides an environment, for `check-env` to say.
@@ -52,9 +53,12 @@ class Method:
     needs: str = ""
     recommendation: Recommendation | None = None
     offline: bool = False
+    images: bool | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "presets", {"default": {}, **self.presets})
+        if self.images is None:
+            object.__setattr__(self, "images", not issubclass(self.settings, EnsembleRunSettings))
 
     def trainer_class(self) -> Any:
         return import_object(self.trainer) if isinstance(self.trainer, str) else self.trainer

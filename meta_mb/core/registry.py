@@ -80,7 +80,7 @@ def recommended(spec: EnvSpec, methods: Mapping[str, Method]) -> tuple[str, str]
     offers = [
         (offer.priority, name, offer.reason)
         for name, method in methods.items()
-        if spec.action_kind in method.actions
+        if spec.action_kind in method.actions and (method.images or not spec.images)
         if (offer := method.recommendation) and offer.applies(spec)
     ]
     return max(offers)[1:] if offers else None
@@ -96,12 +96,18 @@ def chosen_method(spec: EnvSpec, executor: str) -> tuple[str, str]:
 
 
 def check_suits(name: str, spec: EnvSpec) -> None:
-    """Refuse an action space that the method does not take, and name those that do."""
+    """Refuse actions or images that the method does not take, and name those that do."""
     if (kind := spec.action_kind) not in (taken := find_method(name).actions):
         others = [other for other, method in METHODS.own.items() if kind in method.actions]
         raise UserError(
             f"this method needs {' or '.join(_ACTIONS[x] for x in taken)}, but the environment has "
             f"{_ACTIONS[kind]}; for those use {', '.join(others)}"
+        )
+    if spec.images and not find_method(name).images:
+        others = [k for k, x in METHODS.own.items() if x.images and kind in x.actions]
+        raise UserError(
+            "this method predicts or encodes state vectors, but the observations hold an image; "
+            f"for those use {', '.join(others)}"
         )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from meta_mb.core.actions import mask_parts, unflattened
 from meta_mb.core.arrays import Array
 from meta_mb.core.errors import UserError
+from meta_mb.core.images import Image, images_in
 from meta_mb.core.layout import Layout, entry_names, flattened, restored
 
 TransitionFunction = Callable[[Array, Array, Array, Any], Array]
@@ -42,6 +43,7 @@ class EnvSpec:
     imposed is the environment's own. With a `history`, the vectors go on as `core.history` says;
     `layout` and the rules are still those of the `plain` observations. An environment that
     `is_family` has tasks to sample and set. The names are those of a table's columns.
+    Where a wrapper has lengthened the vector, `inner_layout` is that of its beginning.
     """
 
     observation_size: int
@@ -59,6 +61,7 @@ class EnvSpec:
     is_family: bool = False
     observation_names: Sequence[str] = ()
     action_names: Sequence[str] = ()
+    inner_layout: Layout | None = None
 
     @cached_property
     def plain(self) -> "EnvSpec":
@@ -67,6 +70,10 @@ class EnvSpec:
             return self
         size = (self.observation_size - 1 - steps * self.action_width) // (1 + steps)
         return replace(self, observation_size=size, history=0)
+
+    @cached_property
+    def images(self) -> list[Image]:
+        return images_in(self.layout or self.inner_layout)
 
     def with_history(self, steps: int) -> "EnvSpec":
         size = self.plain.observation_size
@@ -228,6 +235,7 @@ class EnvSpec:
             "layout": self.layout,
             "action_layout": self.action_layout,
             "history": self.history,
+            "inner_layout": self.inner_layout,
             "observation_names": [*self.observation_names],
             "action_names": [*self.action_names],
         }
@@ -245,6 +253,7 @@ class EnvSpec:
             action_layout=data["action_layout"],
             is_horizon_imposed=data["is_horizon_imposed"],
             history=data["history"],
+            inner_layout=data["inner_layout"],
             observation_names=data["observation_names"],
             action_names=data["action_names"],
         )

@@ -101,7 +101,7 @@ def read_own(path: Path) -> Dataset:
 
 def write_own(path: Path, dataset: Dataset) -> None:
     about = {_ABOUT: np.array(json.dumps(dataset.about))} if dataset.about else {}
-    write_episodes(path, dataset.steps | about)
+    write_episodes(path, dataset.steps | about, dataset.spec())
 
 
 def about_spaces(spec: EnvSpec) -> dict[str, Any]:

@@ -127,6 +127,9 @@ class DynamicsEnsemble(DynamicsModel):
             # The gradient of log(MSE), the NLL under each output's best constant variance. So
             # outputs that are mostly noise do not drown the others.
             losses /= tf.stop_gradient(_mean_over_rows(losses, data)) + _LEAST_ERROR
+            # An output that never changes is so easily fitted that it would weigh most of all.
+            changes = tf.cast(params["delta_scale"] > 0, losses.dtype)
+            losses *= changes / tf.maximum(tf.reduce_mean(changes), 1e-6)
         share = self.settings.reward_share
         if self.network.learns_reward(params) and share * losses.shape[-1] > 1:
             losses = share * losses[..., -1] + (1 - share) * tf.reduce_mean(losses[..., :-1], -1)
@@ -150,6 +153,8 @@ class DynamicsEnsemble(DynamicsModel):
 
     def validate(self, params: Params, data: Transitions, valid: Array) -> tuple[Array, Params]:
         errors = self._errors(params, data)[0]
+        if self.settings.loss == "log":
+            errors = xp.where(params["delta_scale"] > 0, errors, 0.0)
         squared = masked_mean(tf.square(errors[:, -1] if self.window > 1 else errors), valid)
         return tf.reduce_mean(squared), {**params, "residual": tf.sqrt(squared)}
 

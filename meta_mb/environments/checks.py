@@ -10,7 +10,6 @@ import numpy as np
 from meta_mb.core import EnvSpec, MetaMBError
 from meta_mb.core.arrays import as_json
 from meta_mb.core.errors import describe
-from meta_mb.core.layout import image_of
 from meta_mb.core.rules import disagreement
 from meta_mb.core.trajectories import STEP_COLUMNS
 from meta_mb.environments.family import TaskFamily
@@ -54,7 +53,7 @@ def probe(env: gym.Env[Any, Any], spec: EnvSpec) -> Iterator[Finding]:
         if first.level == "problem":
             return
         yield _arrays(episodes[0], spec)
-        if not image_of(spec.layout):
+        if not spec.images:
             yield _history(episodes, spec)
         topic = "seeding"
         yield _seeding(env, spec)

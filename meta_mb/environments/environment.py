@@ -12,7 +12,6 @@ import numpy as np
 from meta_mb.core import EnvSpec, UserError
 from meta_mb.core.history import RunningHistory
 from meta_mb.core.imports import import_object
-from meta_mb.core.layout import image_of
 from meta_mb.core.prior import Prior, PriorFunction, RunningPrior
 from meta_mb.core.settings import RobotSettings, RunSettings
 from meta_mb.core.trajectories import Steps
@@ -48,7 +47,8 @@ class Environment:
         robot: Time-outs and reconnecting.
         levels: Builds levels from the source, which are then used in its place.
         fallback_horizon: The horizon, if neither that is given nor the environment has a limit.
-        randomize, num_levels, action_low, action_high, prior, prior_bound: As those settings.
+        randomize, num_levels, preprocessing, action_low, action_high, prior, prior_bound: As the
+            settings of those names.
         change_at: The step of each episode at which its task changes. A task is then a pair.
 
     Attributes:
@@ -78,6 +78,7 @@ class Environment:
         randomize: Mapping[str, Any] | None = None,
         num_levels: int | None = None,
         change_at: int | None = None,
+        preprocessing: str = "none",
         action_low: Sequence[float] = (),
         action_high: Sequence[float] = (),
         prior: str | PriorFunction | None = None,
@@ -86,7 +87,7 @@ class Environment:
         self.source, self.kwargs, self.max_instances = source, dict(kwargs or {}), max_instances
         self.processes, self.real_time, self.robot = processes, real_time, robot or RobotSettings()
         self.levels, source = levels, levels or source
-        self.variation = Variation(dict(randomize or {}), num_levels, change_at)
+        self.variation = Variation(dict(randomize or {}), num_levels, change_at, preprocessing)
         build = partial(make_env, source, self.kwargs, horizon, fallback_horizon, self.variation)
         first = ReconnectingEnv(build, self.robot)
         try:
@@ -145,6 +146,7 @@ class Environment:
             randomize=settings.randomize,
             num_levels=settings.num_levels,
             change_at=change_at,
+            preprocessing=settings.preprocessing,
             action_low=settings.action_low,
             action_high=settings.action_high,
             prior=prior or settings.prior,
@@ -174,7 +176,7 @@ class Environment:
         """From the next reset on, show so many past observations and actions too."""
         if steps == self.spec.history:
             return
-        if image_of(self.spec.layout):
+        if self.spec.images:
             raise UserError(
                 "history is for observations that are vectors; stack images with "
                 "gymnasium.wrappers.FrameStackObservation"
@@ -202,6 +204,7 @@ class Environment:
             "horizon": self.spec.horizon if self.spec.has_exact_horizon else None,
             "randomize": self.variation.randomize,
             "num_levels": self.variation.num_levels,
+            "preprocessing": self.variation.preprocessing,
             **self._limits,
             **self._prior_settings,
             "env_instances": self.max_instances,

@@ -15,7 +15,7 @@ from meta_mb.core import UserError
 from meta_mb.core.errors import describe, suggest
 from meta_mb.core.imports import import_module
 from meta_mb.core.secrets import expanded, shown_cause
-from meta_mb.environments import control_suite
+from meta_mb.environments import control_suite, games
 from meta_mb.environments.old_api import CURE
 from meta_mb.environments.time_limits import time_limit, with_horizon
 from meta_mb.environments.variations import Variation
@@ -34,6 +34,11 @@ def make_env(
     if variation:
 
         def plain(**more: Any) -> gym.Env[Any, Any]:
+            if variation.preprocessing != "none":
+                game = make_env(
+                    source, {**games.atari_arguments(variation.preprocessing), **kwargs, **more}
+                )
+                return with_horizon(games.preprocessed(game), horizon)
             return make_env(source, {**kwargs, **more}, horizon, fallback_horizon)
 
         return variation.built(like_factory(source, plain))
@@ -84,6 +89,7 @@ def registered_id(name: str) -> str:
         import_module(module)
     if is_suite := env_id.startswith(control_suite.NAMESPACE):
         control_suite.register()
+    games.register(env_id)
     if env_id not in gym.registry:
         old = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
         if env_id in getattr(old, "env_specs", old):

@@ -30,7 +30,9 @@ class HostedEnvironment(Environment):
             settings.real_time,
             settings.robot,
         )
-        self.variation = Variation(settings.randomize, settings.num_levels)
+        self.variation = Variation(
+            settings.randomize, settings.num_levels, None, settings.preprocessing
+        )
         self._limits = {"action_low": settings.action_low, "action_high": settings.action_high}
         self._prior_settings = {"prior": settings.prior, "prior_bound": settings.prior_bound}
         self.recorder = StepRecorder()  # only its sink is used, for what the workers record

@@ -3,9 +3,16 @@
 import gymnasium as gym
 
 import meta_mb_envs  # noqa: F401  (registers our tasks)
-from meta_mb.environments import control_suite
+from meta_mb.environments import control_suite, games
 
-_PACKAGES = ("gymnasium.envs.", "meta_mb_envs:", "meta_mb_envs.", "minigrid.", "ale_py.")
+_PACKAGES = (
+    "gymnasium.envs.",
+    "meta_mb_envs:",
+    "meta_mb_envs.",
+    "minigrid.",
+    "ale_py.",
+    "minatar.",
+)
 
 
 def is_known_simulator(source: object) -> bool:
@@ -15,7 +22,7 @@ def is_known_simulator(source: object) -> bool:
     """
     if not isinstance(source, str) or ":" in source:
         return False
-    if source.startswith(control_suite.NAMESPACE):
+    if source.startswith((control_suite.NAMESPACE, games.ATARI, games.MINATAR)):
         return True
     spec = gym.registry.get(source)
     return spec is not None and str(spec.entry_point).startswith(_PACKAGES)

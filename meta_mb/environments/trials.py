@@ -48,6 +48,7 @@ class Trials:
             reward=None,
             terminated=None,
             layout=None,
+            inner_layout=env.spec.layout,
         )
 
     @property

@@ -17,11 +17,12 @@ _SEEDS = 2**31
 
 @dataclass(frozen=True)
 class Variation:
-    """The settings `randomize` and `num_levels`, and the step of a change of task."""
+    """The settings of these names, and the step of a change of task."""
 
     randomize: Mapping[str, Any] = field(default_factory=dict)
     num_levels: int | None = None
     change_at: int | None = None
+    preprocessing: str = "none"
 
     def built(self, build: Callable[..., Env]) -> Env:
         """`build` takes further arguments of the environment."""

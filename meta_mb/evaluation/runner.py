@@ -104,7 +104,14 @@ class PolicyRunner:
         changes = {"env_kwargs": arguments, "horizon": horizon, "env_instances": env_instances}
         kept = {
             name: stored[name]
-            for name in ("robot", "env_processes", "action_low", "action_high", "prior_bound")
+            for name in (
+                "robot",
+                "env_processes",
+                "action_low",
+                "action_high",
+                "prior_bound",
+                "preprocessing",
+            )
         }
         self.prior = self.trained.parts.prior and self.trained.parts.prior.function
         if options.randomize is not None:

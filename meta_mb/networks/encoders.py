@@ -1,6 +1,6 @@
 """Between observations and features: their vector part, and an image if they hold one.
 
-Policies, critics and models of states need no more than `scaling.scaled`, which has no weights.
+This pair is for a model that draws its observations again. Other networks take `image_encoder`.
 """
 
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from meta_mb.core import EnvSpec, Params
 from meta_mb.core.arrays import Array, narrowed
-from meta_mb.core.layout import image_of
+from meta_mb.core.images import Image, top_value
 from meta_mb.networks.cnn import CNN
 from meta_mb.networks.mlp import MLP, rms_norm, silu
 from meta_mb.networks.network import STOCK, Module, Networks
@@ -30,12 +30,13 @@ class Encoder:
         channels: tuple[int, ...],
         scaling: str,
         networks: Networks = STOCK,
+        image: Image | None = None,
     ) -> None:
         self.spec, self._scaling = spec, scaling
-        image = image_of(spec.layout)
-        self.image_place, self.image_shape = image[0] if image else slice(0), image and image[1]
+        self.image, self.image_place = image, image.place if image else slice(0)
+        self.top = top_value(spec.layout, self.image_place)
         self.vector_places = np.delete(np.arange(spec.observation_size), self.image_place)
-        self.cnn = CNN(self.image_shape, channels) if self.image_shape else None
+        self.cnn = CNN(image, channels) if image else None
         self.size, self.mlp = self.cnn.size if self.cnn else 0, None
         if count := len(self.vector_places):
             mlp = MLP((count, *(hidden_sizes or [count])), "silu", "read_", "rms")
@@ -57,7 +58,7 @@ class Encoder:
         """What a decoder should give: an image runs from −0.5 to 0.5."""
         if not self.cnn:
             return parts
-        return parts | {"image": xp.astype(parts["image"], xp.float32) * (1 / 255) - 0.5}
+        return parts | {"image": xp.astype(parts["image"], xp.float32) * (1 / self.top) - 0.5}
 
     def apply(self, params: Params, parts: Parts, xp: Any = np) -> Array:
         parts, found = self.targets(parts, xp), []
@@ -69,8 +70,10 @@ class Encoder:
 
     def images(self, obs: np.ndarray) -> np.ndarray:
         """The images in observations, as `[..., height, width, channel]` bytes."""
-        pixels = np.clip(obs[..., self.image_place], 0, 255).round().astype(np.uint8)
-        return pixels.reshape(*obs.shape[:-1], *self.image_shape or ())
+        assert self.image is not None
+        pixels = self.image.channels_last(obs.reshape(-1, obs.shape[-1])) * (255 / self.top)
+        pixels = np.clip(pixels, 0, 255).round().astype(np.uint8)
+        return pixels.reshape(*obs.shape[:-1], *pixels.shape[1:])
 
 
 class Decoder:
@@ -106,5 +109,7 @@ class Decoder:
             mean, scale = (params[x][encoder.vector_places] for x in ("obs_mean", "obs_scale"))
             obs[:, encoder.vector_places] = mean + scale * symexp(decoded["vector"])
         if encoder.cnn:
-            obs[:, encoder.image_place] = 255 * (0.5 + encoder.cnn.restored(decoded["image"]))
+            obs[:, encoder.image_place] = encoder.top * (
+                0.5 + encoder.cnn.restored(decoded["image"])
+            )
         return obs

@@ -4,13 +4,14 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import Array, take
 from meta_mb.core.errors import describe
+from meta_mb.networks.image_encoder import Form, ImageEncoder
 from meta_mb.networks.mlp import MLP
 
 
@@ -51,6 +52,7 @@ class Networks:
         model: A member of the dynamics ensemble, or a latent model's dynamics.
         encoder: From the environment's spec to a network that turns a standardised observation
             into any number of features. Each network that reads observations gets one of its own.
+        image_form: That of the stock image encoder, which stands in where there is no `encoder`.
         used: The roles that components have asked for.
     """
 
@@ -59,6 +61,7 @@ class Networks:
     model: NetworkFactory | None = None
     discriminator: NetworkFactory | None = None
     encoder: Callable[[EnvSpec], Network] | None = None
+    image_form: Form | Literal["none"] = "none"
     used: set[str] = field(default_factory=set, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -82,10 +85,18 @@ class Networks:
         return OwnNetwork(role, partial(factory, inputs, outputs), default.prefix, inputs, outputs)
 
     def build_encoder(self, spec: EnvSpec, prefix: str = "") -> "OwnNetwork | None":
+        if self.encoder is None and spec.images and self.image_form != "none":
+            stock = partial(ImageEncoder, self.image_form, spec)
+            stock()  # so that its own refusal is not taken for a user's fault
+            return OwnNetwork("encoder", stock, prefix, spec.observation_size)
         if self.encoder is None:
             return None
         self.used.add("encoder")
         return OwnNetwork("encoder", partial(self.encoder, spec), prefix, spec.observation_size)
+
+    def seeing(self, settings: object) -> "Networks":
+        """With the image encoder that a section `policy` names, if it names one."""
+        return dataclasses.replace(self, image_form=getattr(settings, "encoder", "none"))
 
     def given(self, *roles: str) -> tuple[str, ...]:
         """Which of these roles, or of all, have a network."""

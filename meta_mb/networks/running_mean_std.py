@@ -1,5 +1,6 @@
 """The statistics that standardise a network's inputs and outputs."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,16 @@ class RunningMeanStd(NamedTuple):
         fraction, shift = new.rows / (self.rows + new.rows), new.mean - self.mean
         variance = (1 - fraction) * (self.variance + fraction * shift**2) + fraction * new.variance
         return RunningMeanStd(self.rows + new.rows, self.mean + fraction * shift, variance)
+
+    def pooled(self, places: Iterable[slice]) -> "RunningMeanStd":
+        """With one mean and one variance for all columns in each of the places."""
+        mean, variance = self.mean.copy(), self.variance.copy()
+        for place in places:
+            variance[place], mean[place] = (
+                variance[place].mean() + mean[place].var(),
+                mean[place].mean(),
+            )
+        return RunningMeanStd(self.rows, mean, variance)
 
     def scale(self, constant: float = 1.0) -> np.ndarray:
         """The standard deviation, with `constant` for a column that does not vary."""

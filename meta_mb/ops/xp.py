@@ -22,6 +22,7 @@ from meta_mb.core.arrays import Array
 pi, e, inf, nan, newaxis = np.pi, np.e, np.inf, np.nan, None
 bool, int32, int64, float32, float64 = tf.bool, tf.int32, tf.int64, tf.float32, tf.float64
 stop_gradient = tf.stop_gradient
+conv2d = functools.partial(tf.nn.conv2d, padding="VALID")  # NumPy lacks these two
 
 
 def _common(*values: Any, at_least: str = "bool") -> list[Array]:
@@ -225,6 +226,11 @@ def full_like(a: Any, fill_value: Any, dtype: Any = None) -> Array:
 
 def reshape(a: Any, /, shape: Any) -> Array:
     return tf.reshape(*_common(a), [shape] if isinstance(shape, int | np.integer) else shape)
+
+
+def transpose(a: Any, axes: Any = None) -> Array:
+    [a] = _common(a)
+    return tf.transpose(a, None if axes is None else [axis % len(a.shape) for axis in axes])
 
 
 def expand_dims(a: Any, axis: Any) -> Array:

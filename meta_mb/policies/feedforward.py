@@ -1,14 +1,16 @@
 """Feedforward policies: Gaussian for continuous actions, categorical for discrete ones."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 
 from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import Array
+from meta_mb.core.images import Image
 from meta_mb.core.settings import PolicySettings
 from meta_mb.networks.mlp import MLP, per_row
-from meta_mb.networks.network import STOCK, Networks
+from meta_mb.networks.network import STOCK, Module, Networks
 from meta_mb.networks.scaling import scaled, scaling
 from meta_mb.policies.heads import categorical, draw, gaussian, head_size
 from meta_mb.policies.policy import Policy
@@ -19,11 +21,14 @@ _MAX_LOG_STD_GROWTH = 2.0
 class StandardPolicy(Policy):
     """A policy that the section `policy` describes. It standardises its observations."""
 
+    takes_features = False  # from an encoder, which has standardised them
+
     def __init__(
         self, spec: EnvSpec, settings: PolicySettings | None = None, networks: Networks = STOCK
     ) -> None:
         super().__init__(spec)
-        self.settings, self.networks = settings or PolicySettings(), networks
+        self.settings = settings or PolicySettings()
+        self.networks = networks.seeing(self.settings)
         self.stochastic = self.settings.stochastic
 
     def sections(self) -> dict[str, Any]:
@@ -34,12 +39,18 @@ class StandardPolicy(Policy):
         return cls(spec, PolicySettings().merged(sections["policy"]), networks)
 
     def scaled(self, params: Params, obs: Array, xp: Any = np) -> Array:
+        if self.takes_features:
+            return obs
         if not self.context_size:
             return scaled(params, obs, self.settings.observation_scaling, xp)
         obs, code = xp.split(obs, [self.spec.observation_size], -1)
         return xp.concat(
             [scaled(params, obs, self.settings.observation_scaling, xp), code], axis=-1
         )
+
+    @property
+    def images(self) -> list[Image]:
+        return self.spec.images * (self.settings.encoder != "none")
 
     def with_scaling(self, params: Params, mean: np.ndarray, scale: np.ndarray) -> Params:
         return params | scaling(mean, scale)
@@ -63,7 +74,7 @@ class MLPPolicy(StandardPolicy):
         super().__init__(spec, settings, networks)
         self.context_size, outputs = context_size, head_size(spec, self.settings.std == "state")
         sizes = (spec.observation_size + context_size, *self.settings.hidden_sizes, outputs)
-        self._network = networks.build("policy", MLP(sizes, self.settings.activation), spec)
+        self._network = self.networks.build("policy", MLP(sizes, self.settings.activation), spec)
 
     def init(self, rng: np.random.Generator) -> Params:
         size = self.spec.observation_size
@@ -162,3 +173,17 @@ class CategoricalMLPPolicy(MLPPolicy):
 def mlp_policy(spec: EnvSpec, settings: PolicySettings, networks: Networks) -> MLPPolicy:
     """The kind that suits the actions."""
     return (CategoricalMLPPolicy if spec.discrete else GaussianMLPPolicy)(spec, settings, networks)
+
+
+def split_encoder(policy: Policy) -> tuple[Module | None, Policy]:
+    """The encoder of a policy that sees images, and a policy that acts on its features.
+
+    Both use that policy's weights. Any other policy is returned as it is, with None.
+    """
+    if not (policy.images and isinstance(policy, MLPPolicy)):
+        return None, policy
+    encoder: Any = policy.networks.build_encoder(policy.spec)
+    spec = dataclasses.replace(policy.spec, observation_size=encoder.outputs, layout=None)
+    head = mlp_policy(spec, policy.settings, dataclasses.replace(policy.networks, encoder=None))
+    head.takes_features = True
+    return encoder, head

@@ -8,6 +8,7 @@ import numpy as np
 from meta_mb.core import EnvSpec, Params, RunError, Trajectories, UserError
 from meta_mb.core.arrays import Array, take
 from meta_mb.core.contents import PolicyDescription
+from meta_mb.core.images import Image
 from meta_mb.networks.network import STOCK, Networks
 
 Acted = tuple[np.ndarray, dict[str, np.ndarray], np.ndarray | None]
@@ -65,6 +66,11 @@ class Policy(ABC):
 
     def __init__(self, spec: EnvSpec) -> None:
         self.spec = spec
+
+    @property
+    def images(self) -> list[Image]:
+        """Those that it encodes as such. All of an image's pixels are standardised alike."""
+        return []
 
     def description(self) -> PolicyDescription | None:
         """What `from_sections` needs, for a class that has a `kind`."""

@@ -38,10 +38,12 @@ class RecurrentPolicy(StandardPolicy):
         if settings.cell == "none":
             raise UserError("this needs a policy with memory; set policy.cell to lstm or gru")
         super().__init__(spec, settings, networks)
-        self._encoder = None if inputs else networks.build_encoder(spec)
+        self._encoder = None if inputs else self.networks.build_encoder(spec)
         inputs = self._encoder.outputs if self._encoder else inputs or spec.observation_size
         self._cell = Cell(settings.cell, inputs, settings.cell_size)
-        remembered = dataclasses.replace(spec, observation_size=settings.cell_size)
+        remembered = dataclasses.replace(
+            spec, observation_size=settings.cell_size, layout=None, inner_layout=None
+        )
         self._head = mlp_policy(remembered, settings, dataclasses.replace(networks, encoder=None))
 
     def init(self, rng: np.random.Generator) -> Params:

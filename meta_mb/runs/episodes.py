@@ -1,18 +1,24 @@
 """Episode files: real steps as plain arrays in a `.npz`. docs/real-data.md has the format."""
 
+import json
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from meta_mb.core import EnvSpec, Trajectories, UserError
 from meta_mb.core.arrays import narrowed
+from meta_mb.core.frames import FrameStore
+from meta_mb.core.images import images_in
+from meta_mb.core.layout import flat_size
 from meta_mb.core.trajectories import STEP_COLUMNS, Steps
 from meta_mb.runs.archives import Archive
 from meta_mb.runs.files import replacing, writing
 
-EPISODE_FORMAT_VERSION = 1
+EPISODE_FORMAT_VERSION = 2
+_FRAME_ARRAYS = ("frames", "layout", "observations_frames", "next_observations_frames")
 EPISODES_FOLDER = "episodes"
 JOURNAL_SUFFIX = ".journal"
 
@@ -40,9 +46,15 @@ def as_rows(steps: Steps) -> Trajectories:
     return Trajectories(**columns, valid=valid, extras={})
 
 
-def write_episodes(path: Path, steps: Steps) -> None:
+def write_episodes(path: Path, steps: Steps, spec: EnvSpec | None = None) -> None:
+    """Given a spec with large images, each frame is written once. That alone needs version 2."""
+    arrays: dict[str, Any] = {"format_version": 1, **steps}
+    if spec and (store := FrameStore.of(spec.plain.images, spec.plain.observation_size)):
+        arrays = store.packed(arrays) | {"format_version": EPISODE_FORMAT_VERSION}
+        arrays["frames"] = np.concatenate(list(store.state().values()))
+        arrays["layout"] = json.dumps(spec.layout)
     with replacing(path) as file:
-        np.savez(file, allow_pickle=False, format_version=EPISODE_FORMAT_VERSION, **steps)
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def read_episodes(path: Path, spec: EnvSpec) -> Steps:
@@ -88,7 +100,7 @@ def read_arrays(path: Path, *more: str) -> Steps:
     """Those of one file, unchecked. It may lack the rewards, and the `more` that are asked for."""
     try:
         with Archive(path) as file:
-            names = *STEP_COLUMNS, *more, "format_version"
+            names = *STEP_COLUMNS, *_FRAME_ARRAYS, *more, "format_version"
             arrays = file.arrays([name for name in names if f"{name}.npy" in file.namelist()])
     except UserError:
         raise
@@ -100,7 +112,17 @@ def read_arrays(path: Path, *more: str) -> Steps:
         raise UserError(f"{path} has a newer format than this meta-mb reads; install a newer one")
     if missing := [name for name in STEP_COLUMNS if name not in (*arrays, "rewards")]:
         raise UserError(f"{path} is not an episode file: it has no {', '.join(missing)}")
-    return arrays
+    try:
+        return _with_frames(arrays) if "frames" in arrays else arrays
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{path} is damaged: its frames do not fit its steps") from error
+
+
+def _with_frames(arrays: Steps) -> Steps:
+    layout = json.loads(str(arrays.pop("layout")))
+    store: Any = FrameStore.of(images_in(layout), flat_size(layout))
+    store.restore_whole(arrays.pop("frames"))
+    return store.unpacked(arrays)
 
 
 def _read_file(path: Path, spec: EnvSpec) -> Steps:

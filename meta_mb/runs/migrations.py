@@ -45,6 +45,8 @@ def migrated_record(data: Mapping[str, Any]) -> dict[str, Any]:
         data |= {"format_version": 2, "history": 0, "randomize": {}, "num_levels": None}
         data |= {"offline": False, "prior": None, "prior_bound": 0.5}
         data |= {"action_low": [], "action_high": []}
+        data["preprocessing"] = "none"
+        data |= _with_image_settings(data)
         if isinstance(planner := data.get("planner"), dict):
             data["constraints"], planner["safety_margin"] = [], 3.0
         limits = dict.fromkeys(("rollout", "evaluation", "final", "final_total"))
@@ -58,12 +60,25 @@ def migrated_record(data: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(snapshots := data.get("snapshots"), dict):
             snapshots |= {"metric": "AverageReturn", "direction": "max"}
         if data.get("method") == "sac":
-            data["algo"].setdefault("critic", "mlp")
+            data["algo"] = {"critic": "mlp", "discrete_entropy": 0.3} | data["algo"]
         if isinstance(model := data.get("model"), dict) and "members" in model:
             data["model"] = copy.deepcopy(_ADDED_TO_MODEL) | model
         if isinstance(robot := data.get("robot"), dict) and robot.get("close_timeout") == 4:
             robot["close_timeout"] = 300.0  # the default of version 1 killed robots as they parked
     return data
+
+
+def _with_image_settings(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Only Dreamer saw images as such, and only bytes with their channels last."""
+    policy = data["policy"] if isinstance(data.get("policy"), dict) else {}
+    added: dict[str, Any] = {"replay": {"random_shift": 0}}
+    if "memory_size" in policy:
+        added["policy"] = {"images": "channels-last"}
+    elif "latent_size" in policy:
+        added["policy"] = {"encoder": "none", "noisy_std": 0.0}
+    else:
+        added["policy"] = {"encoder": "none"}
+    return {name: x | data[name] for name, x in added.items() if isinstance(data.get(name), dict)}
 
 
 def migrated_snapshot(
@@ -84,7 +99,7 @@ def migrated_snapshot(
         arrays.setdefault("executor/stages/improve/time_limit", np.array(0))
     if "executor/stages/fit/epochs" in arrays:
         arrays.setdefault("executor/stages/fit/wanted_steps", np.array(0))
-    contents = _contents(manifest["run"], manifest["spec"]).to_json()
+    contents = _contents(migrated_record(manifest["run"]), manifest["spec"]).to_json()
     if ":" in manifest["run"]["method"]:  # a user's trainer may have built any part in its own way
         contents |= {"policy": None, "own_parts": ["model", "processor", "adaptation"]}
     added: dict[str, Any] = {"contents": contents, "array_count": len(manifest["arrays"])}
@@ -92,6 +107,7 @@ def migrated_snapshot(
     layout = None if shape is None else {"box": shape, "dtype": "float32"}
     added["spec"] = manifest["spec"] | {"action_layout": layout, "is_horizon_imposed": True}
     added["spec"] |= {"history": 0, "observation_names": [], "action_names": []}
+    added["spec"]["inner_layout"] = None
     counters = {_RENAMED.get(name, name): x for name, x in manifest["counters"].items()}
     added["counters"] = counters | {"best_by": "max AverageReturn"}
     return {"is_student": False, "progress": ""} | manifest | added, arrays

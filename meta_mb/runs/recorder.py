@@ -103,7 +103,7 @@ class Recorder:
         return path in self._sizes
 
     def _finish(self, path: Path, steps: Steps) -> None:
-        write_episodes(path, steps)
+        write_episodes(path, steps, self._spec)
         self._sizes[path] = len(steps["rewards"])
         with writing(path):
             path.with_suffix(JOURNAL_SUFFIX).unlink(missing_ok=True)

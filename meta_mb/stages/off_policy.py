@@ -13,6 +13,8 @@ from meta_mb.buffers.replay import (
     n_step_transitions,
 )
 from meta_mb.core import Metrics, Params, Trajectories, Tree
+from meta_mb.core.frames import FrameStore
+from meta_mb.core.images import randomly_shifted
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import (
     LatentRunSettings,
@@ -41,6 +43,7 @@ class ReplayStage(LearnerStage):
 
     inputs: tuple[Channel, ...] = (EPISODES,)
     most_updates_a_call = 64  # bounds the memory, and the age of priorities
+    most_image_updates_a_call = 5
 
     def __init__(self, algo: Algo, settings: ReplayRunSettings | LatentRunSettings) -> None:
         replay, sampling = settings.replay, settings.sampling
@@ -56,9 +59,14 @@ class ReplayStage(LearnerStage):
             rewards = RewardNormalizer(self._discount if by_returns else None)
         super().__init__(algo, settings.policy.observation_scaling, settings.seed, rewards)
         self._replay = self._build_replay()
+        self._replay.frames = FrameStore.of(self._spec.images, self._spec.observation_size)
         steps = sampling.copies * (sampling.segment or self._spec.horizon)
         due = steps * replay.updates_per_step
-        self._updates_per_call = int(np.clip(due, 1, self.most_updates_a_call))
+        self._offline_round = self._updates_per_call = int(
+            np.clip(due, 1, self.most_updates_a_call)
+        )
+        if self._replay.frames and algo.policy.images:
+            self._updates_per_call = min(self._updates_per_call, self.most_image_updates_a_call)
         self._steps, self._is_offline, self._knows_data = 0, settings.offline, False
 
     def initialize(self, initial: InitialState) -> None:
@@ -74,7 +82,8 @@ class ReplayStage(LearnerStage):
         while self._demand() != "idle":
             for name, value in self._update().items():
                 samples[name].append(value)
-            if self._is_async or self._is_offline or is_overdue():
+            has_round = self._is_offline and self._updates - before >= self._offline_round
+            if self._is_async or has_round or is_overdue():
                 break
         messages = {POLICY: self.train_state.params} if samples or not self._is_async else {}
         updates = (self._updates - before) * self._is_offline
@@ -131,7 +140,11 @@ class ReplayStage(LearnerStage):
 
     def _draw(self, shape: tuple[int, int], rng: np.random.Generator) -> tuple[Any, Any]:
         """The indices whose priorities to update, if any, and the minibatches."""
-        return self._replay.draw(shape, rng)
+        indices, rows = self._replay.draw(shape, rng)
+        if most := self._settings.random_shift:
+            for name in sorted(rows.keys() & {"observations", "next_observations"}):
+                rows[name] = randomly_shifted(rows[name], self._spec.images, most, rng)
+        return indices, rows
 
     def _transitions(self, batch: Trajectories) -> Tree:
         rows = n_step_transitions(batch, self._n_steps, self._discount)

@@ -18,7 +18,7 @@ from meta_mb.workers.stage import Demand
 class SequenceStage(ReplayStage):
     """Cuts the steps that arrive into blocks. An update may revise the entries that it drew."""
 
-    most_updates_a_call = 16
+    most_updates_a_call, most_image_updates_a_call = 16, 1
     _replay: SequenceReplay
 
     def __init__(self, algo: SequenceAlgo, settings: LatentRunSettings) -> None:

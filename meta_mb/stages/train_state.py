@@ -15,6 +15,8 @@ from meta_mb.stages.reward_normalizer import RewardNormalizer, reward_offset
 from meta_mb.workers import Channel, Stage
 from meta_mb.workers.stage import InitialState
 
+_IMAGE_ROWS = 128  # of a batch, at most, as they are wide
+
 
 class TrainState:
     """A policy's parameters, with its algorithm's state and its running normalisers.
@@ -74,7 +76,11 @@ class TrainState:
         is_blind = bool(np.isinf(self.params.get("obs_scale", 1)).any())
         is_first = is_blind or (is_first and not self._is_pretrained)
         if batch.valid.any() and self._scaling != "none" and (self._scaling != "first" or is_first):
-            self.moments = self.moments.including(batch.observations[batch.valid])
+            rows = np.nonzero(batch.valid)
+            every = 1 + len(rows[0]) // _IMAGE_ROWS * bool(self._algo.policy.images)
+            self.moments = self.moments.including(
+                batch.observations[tuple(x[::every] for x in rows)]
+            )
             self._scale(keep_behaviour=self._scaling == "compensated" and not is_first)
 
     def observe_rewards(self, batch: Trajectories) -> Trajectories:
@@ -115,7 +121,8 @@ class TrainState:
     def _scale(self, keep_behaviour: bool) -> None:
         policy = self._algo.policy
         change = policy.rescaled if keep_behaviour else policy.with_scaling
-        self.params = change(self.params, self.moments.mean, self.moments.scale())
+        moments = self.moments.pooled(image.place for image in policy.images)
+        self.params = change(self.params, moments.mean, moments.scale())
 
 
 class LearnerStage(Stage):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 
 from meta_mb.core import UserError
-from meta_mb.core.layout import image_of
 from meta_mb.core.settings import OfflineSettings
 from meta_mb.core.trajectories import Steps
 from meta_mb.dynamics import DynamicsModel
@@ -23,7 +22,7 @@ class OfflineTrainer(ModelReplayTrainer):
 
     @property
     def fits_model(self) -> bool:
-        return self.learns_in_model or not (self.env.exists or image_of(self.env.spec.layout))
+        return self.learns_in_model or not (self.env.exists or self.env.spec.images)
 
     def build_model(self) -> DynamicsModel:
         return super().build_model() if self.fits_model else None  # type: ignore[return-value]

@@ -14,7 +14,6 @@ from meta_mb.algos import Algo
 from meta_mb.baselines.linear import LinearBaseline
 from meta_mb.core import EnvSpec, Method, UserError
 from meta_mb.core.contents import Contents
-from meta_mb.core.layout import image_of
 from meta_mb.core.settings import PolicyRunSettings, RunSettings
 from meta_mb.core.trajectories import Steps
 from meta_mb.core.trust import remember_named
@@ -245,7 +244,7 @@ class Trainer(ABC):
         remembers = isinstance(self.policy, RecurrentPolicy) or (model and model.memory_size)
         remembers = remembers or contents.adaptation == "context"
         is_own = not contents.policy or "model" in contents.own_parts or self.networks.encoder
-        is_bound = self.wrapper or self.settings.init_from or image_of(self.env.spec.layout)
+        is_bound = self.wrapper or self.settings.init_from or self.env.spec.images
         repeats = isinstance(self.policy, LatentPolicy) and self.policy.settings.action_repeat > 1
         return not (remembers or repeats or is_own or is_bound)
 

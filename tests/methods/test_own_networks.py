@@ -77,7 +77,7 @@ def first_weights(method, networks, **changes):
 
 @pytest.mark.parametrize("method", METHODS.own)
 def test_a_method_has_the_documented_roles_and_no_others(method):
-    unstacked = {"policy": {"stack": 1}} if method == "efficientzero" else {}
+    unstacked = {"policy": {"stack": 1}} if method.endswith("zero") else {}
     assert roles_in(first_weights(method, own(*ROLES[method]), **unstacked)) == ROLES[method]
     for role in ALL_ROLES - ROLES[method]:
         with pytest.raises(UserError, match=f"has no {role} network"):

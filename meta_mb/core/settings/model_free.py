@@ -1,9 +1,11 @@
 """The settings of a whole run, which several model-free methods share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from meta_mb.core.errors import UserError
 from meta_mb.core.settings.networks import PolicySettings
+from meta_mb.core.settings.presets import Changes
 from meta_mb.core.settings.runs import (
     EvaluationSettings,
     PolicyRunSettings,
@@ -20,6 +22,7 @@ from meta_mb.core.settings.updates import (
     ValueSettings,
     VPGSettings,
 )
+from meta_mb.core.spec import EnvSpec
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,15 @@ class PolicyGradientSettings(SegmentRunSettings, PolicyRunSettings):
     advantages: AdvantageSettings = section(AdvantageSettings)
     value: ValueSettings = section(ValueSettings)
     algo: SurrogateSettings = section(VPGSettings)
+
+    def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
+        """With images, the value function shares the policy's encoder, and epochs are fewer."""
+        yield from super().for_episodes(spec)
+        if spec.images and self.policy.encoder != "none" and not self.levels():
+            yield {"policy": {"hidden_sizes": ()}, "value": {"kind": "head"}}
+            yield {"algo": {"entropy_weight": 0.01 * spec.discrete}}
+            if isinstance(self.algo, PPOSettings):
+                yield {"algo": {"epochs": min(3, self.algo.epochs)}}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The settings of the policy and the dynamics model."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from meta_mb.core.errors import UserError
 from meta_mb.core.settings.schema import Section, setting
@@ -9,6 +9,13 @@ from meta_mb.core.settings.schema import Section, setting
 Activation = Literal["tanh", "relu", "silu"]
 _RULE_FORMS = "auto|learned|MODULE:NAME"
 _RULE = "the environment's function if it has one, or learned, or a function as module:name"
+Encoder = Literal["small", "nature", "impala", "none"]
+
+
+def encoder_setting() -> Any:
+    return setting(
+        "small", "the CNN for images; none takes their pixels as a vector", architecture=True
+    )
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class PolicySettings(Section):
     cell_size: int = setting(
         64, "width of the recurrent layer", least=1, architecture=True, sizes="cell"
     )
+    encoder: Encoder = encoder_setting()
     stochastic: bool = setting(True, "explore by drawing actions; if not, take the likeliest")
     std: Literal["learned", "constant", "state"] = setting(
         "learned",

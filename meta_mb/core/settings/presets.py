@@ -92,6 +92,16 @@ SAC_POLICY = GLOROT_POLICY | {"hidden_sizes": (256, 256), "min_log_std": -20}
 SAC_UPDATE = {"hidden_sizes": (256, 256), "learning_rate": 3e-4, "temperature": 1}
 
 
+def random_shift(spec: EnvSpec) -> Changes:
+    """A grid of a few pixels would lose its meaning."""
+    side = min((min(image.sides) for image in spec.images), default=0)
+    return {"replay": {"random_shift": round(side / 21) * (side >= 32)}}
+
+
+ATARI: Changes = {"preprocessing": "atari", "total_steps": 10_000_000}
+ATARI_100K: Changes = {"preprocessing": "atari100k", "total_steps": 100_000, "final_episodes": 100}
+
+
 def amended(base: Changes, **sections: Any) -> Changes:
     """The base, with some settings of its sections replaced."""
     merged = {k: base.get(k, {}) | x if isinstance(x, dict) else x for k, x in sections.items()}

@@ -75,6 +75,9 @@ class RunSettings(Section):
     horizon: int | None = setting(
         None, "steps in an episode; none: until it ends them", least=1, aka="max_episode_steps"
     )
+    preprocessing: Literal["none", "atari", "atari100k"] = setting(
+        "none", "Atari's standard wrappers; for Atari 100k, without sticky actions"
+    )
     randomize: dict[str, Any] = setting(
         {},
         "domain randomisation: each episode's factors on a MuJoCo model's fields, or values of the "
@@ -200,6 +203,8 @@ class RunSettings(Section):
             "final": final,
             "final_total": None if "final_episodes" in self.explicit() else total,
         }
+        if self.preprocessing != "none":  # a game's score is that of whole episodes
+            limits |= dict.fromkeys(("evaluation", "final", "final_total"))
         yield {"step_limits": limits}
 
     def fresh_episodes(self) -> int:

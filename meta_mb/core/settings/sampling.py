@@ -57,6 +57,9 @@ class BufferSettings(Section):
     minibatch_size: int = setting(
         256, "transitions, or sequences, in an update", least=1, aka="batch_size"
     )
+    random_shift: int = setting(
+        0, "drawn images move by up to so many pixels, as in DrQ; by default 4 in 84", least=0
+    )
     priority_power: float = setting(
         0.0,
         "prioritised replay: the power of a transition's TD error; 0: uniform",

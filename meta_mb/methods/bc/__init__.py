@@ -12,5 +12,6 @@ BC_METHOD = Method(
     executors=("inline",),
     needs="--data PATH",
     offline=True,
+    images=True,
 )
 METHODS = [BC_METHOD]

@@ -6,6 +6,7 @@ import numpy as np
 
 from meta_mb.core import EnvSpec, Params
 from meta_mb.core.arrays import Array
+from meta_mb.core.images import Image
 from meta_mb.core.layout import parts
 from meta_mb.core.settings import PolicySettings
 from meta_mb.methods.curriculum.config import CurriculumSettings, EncoderSettings
@@ -57,6 +58,10 @@ class AdvisedPolicy(RecurrentPolicy):
             self._predictor_cell = Cell("gru", seen, encoder.predictor_size, "predictor_")
             self._predictor_head = MLP((encoder.predictor_size, 1), "relu", "predictor_")
             self._parts += self._predictor_cell, self._predictor_head
+
+    @property
+    def images(self) -> list[Image]:
+        return []
 
     def sections(self) -> dict[str, Any]:
         return super().sections() | {"encoder": self.encoder.to_json()}

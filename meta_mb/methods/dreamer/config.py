@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from meta_mb.core import EnvSpec, UserError
-from meta_mb.core.layout import image_of
 from meta_mb.core.settings import (
     LatentRunSettings,
     LatentSettings,
@@ -13,7 +12,14 @@ from meta_mb.core.settings import (
     section,
     setting,
 )
-from meta_mb.core.settings.presets import CONSTANT_RATE, DM_CONTROL, Changes, preset_by_pace
+from meta_mb.core.settings.presets import (
+    ATARI_100K,
+    CONSTANT_RATE,
+    DM_CONTROL,
+    Changes,
+    amended,
+    preset_by_pace,
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,11 @@ class DreamerNetworkSettings(LatentSettings):
         8, "categorical variables in its stochastic state", least=1, architecture=True, aka="stoch"
     )
     classes: int = setting(8, "values of each", least=2, architecture=True)
+    images: Literal["any", "channels-last"] = setting(
+        "any",
+        "which arrays are images: in any layout, or only bytes with channels last",
+        architecture=True,
+    )
     channels: tuple[int, ...] = setting(
         (16, 32, 32),
         "of an image's layers: the first quarters its sides, others halve",
@@ -105,6 +116,8 @@ PRESETS: Changes = {
     },
 }
 
+PRESETS["atari"] = amended(PRESETS["images"], **ATARI_100K, algo={"discount": 0.997})
+
 PAPER: Changes = {
     "total_steps": 500_000,
     "policy": {
@@ -136,7 +149,7 @@ PAPER: Changes = {
 
 
 def has_images(spec: EnvSpec) -> bool:
-    return bool(image_of(spec.layout))
+    return bool(spec.images)
 
 
 def choose_preset(spec: EnvSpec, env_id: str | None) -> str:

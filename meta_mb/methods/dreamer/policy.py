@@ -6,6 +6,8 @@ import numpy as np
 
 from meta_mb.core import EnvSpec, Params, Trajectories, UserError
 from meta_mb.core.arrays import Array
+from meta_mb.core.images import Image
+from meta_mb.core.layout import parts
 from meta_mb.methods.dreamer.config import DreamerNetworkSettings
 from meta_mb.methods.dreamer.rssm import RSSM, unimix
 from meta_mb.networks.cells import Cell
@@ -49,7 +51,12 @@ class DreamerPolicy(LatentPolicy):
             return MLP((features, *sizes), "silu", prefix, "rms")
 
         self.encoder = Encoder(
-            spec, hidden, settings.channels, settings.observation_scaling, networks
+            spec,
+            hidden,
+            settings.channels,
+            settings.observation_scaling,
+            networks,
+            _image(spec, settings.images),
         )
         self.decoder = Decoder(self.encoder, hidden, features)
         self.rssm = RSSM(settings, self.encoder.size, spec.action_width)
@@ -159,6 +166,17 @@ class DreamerPolicy(LatentPolicy):
         encoded = self.encoder.apply(params, self.encoder.parts(params, obs))
         embed = self.rssm.embed(params, encoded)
         return self.rssm.sample(self.rssm.posterior(params, deter, embed), noise)
+
+
+def _image(spec: EnvSpec, which: str) -> Image | None:
+    """The one that is drawn. Any other counts as part of the vector."""
+    if which == "any":
+        return next(iter(spec.images), None)
+    layout = spec.layout or {"box": [0]}
+    for place, part in (slice(0, spec.observation_size), layout), *parts(layout).values():
+        if part.get("symbols") == 256 and len(part["box"]) == 3:
+            return Image(place, (1, *part["box"]), channels_first=False)
+    return None
 
 
 def _log_std(raw_std: Array, xp: Any) -> Array:

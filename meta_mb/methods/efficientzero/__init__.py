@@ -1,4 +1,4 @@
-"""EfficientZero V2."""
+"""EfficientZero V2, and MuZero."""
 
 from meta_mb.core import Method
 from meta_mb.core.settings.presets import preset_by_pace
@@ -14,4 +14,14 @@ EFFICIENTZERO_METHOD = Method(
     actions=("bounded", "discrete"),
     policies={"efficientzero": f"{__name__}.policy:EfficientZeroPolicy"},
 )
-METHODS = [EFFICIENTZERO_METHOD]
+MUZERO_METHOD = Method(
+    "efficientzero with plain MCTS (PUCT), and no consistency loss",
+    f"{__name__}.trainer:MuZeroTrainer",
+    config.MuZeroSettings,
+    config.MUZERO_PRESETS | {"paper": config.MUZERO_PAPER},
+    name="muzero",
+    choose_preset=preset_by_pace,
+    actions=("bounded", "discrete"),
+    policies=EFFICIENTZERO_METHOD.policies,
+)
+METHODS = [EFFICIENTZERO_METHOD, MUZERO_METHOD]

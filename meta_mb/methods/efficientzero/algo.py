@@ -1,5 +1,6 @@
 """The update of EfficientZero V2 (Wang et al. 2024)."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from meta_mb.core import Params, Tree, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.methods.efficientzero.config import EfficientZeroAlgoSettings
 from meta_mb.methods.efficientzero.policy import EfficientZeroPolicy
+from meta_mb.networks.noisy import perturbed
 from meta_mb.ops import distributions, masked_mean, xp
+from meta_mb.ops.random import normal_noise
 from meta_mb.optimizers.adam import adam_init, gradient_step
 
 _REANALYSED = ("target", "search_value", "searched")
@@ -89,8 +92,16 @@ class EfficientZero(SequenceAlgo):
 
     def update_once(self, params: Params, state: Tree, batch: Tree, rate: Array, key: Array) -> Any:
         targets = self.target_values(params | state["targets"], batch)
+        keys = (key + n for n in itertools.count())
+
+        def objective() -> tuple[Array, Any]:
+            noisy = perturbed(
+                params, self.policy.noisy_heads, lambda n: normal_noise([n], next(keys)), xp
+            )
+            return self.objective(noisy, batch, targets)
+
         weights, adam, (_, (logged, errors)) = gradient_step(
-            lambda: self.objective(params, batch, targets),
+            objective,
             self.trainable(params),
             state["adam"],
             rate,

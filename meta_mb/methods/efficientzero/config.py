@@ -1,8 +1,10 @@
-"""The hyperparameters and presets of EfficientZero."""
+"""The hyperparameters and presets of EfficientZero and MuZero."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from meta_mb.core import EnvSpec
 from meta_mb.core.settings import (
     LatentRunSettings,
     LatentSettings,
@@ -12,7 +14,14 @@ from meta_mb.core.settings import (
     section,
     setting,
 )
-from meta_mb.core.settings.presets import CONSTANT_RATE, DM_CONTROL, Changes
+from meta_mb.core.settings.networks import Encoder, encoder_setting
+from meta_mb.core.settings.presets import (
+    ATARI_100K,
+    CONSTANT_RATE,
+    DM_CONTROL,
+    Changes,
+    random_shift,
+)
 
 
 @dataclass(frozen=True)
@@ -21,22 +30,29 @@ class EfficientZeroNetworkSettings(LatentSettings):
     stack: int = setting(
         1, "newest observations that a latent state is made from", least=1, architecture=True
     )
+    encoder: Encoder = encoder_setting()
+    noisy_std: float = setting(
+        0.0,
+        "σ₀ of noisy networks, in the reward, value and policy heads; 0: none",
+        least=0,
+        architecture=True,
+    )
 
 
 @dataclass(frozen=True)
-class MCTSSettings(Section):
-    """Gumbel MCTS."""
+class TreeSettings(Section):
+    """What both kinds of MCTS share."""
 
     simulations: int = setting(
         32, "nodes that MCTS adds to its tree", least=1, most=1000, aka="num_simulations"
     )
-    candidates: int = setting(8, "most root actions in sequential halving", least=2)
+    candidates: int = setting(
+        8, "continuous root actions; also the most in sequential halving", least=2
+    )
     branches: int = setting(3, "continuous actions at each other node, with the mean", least=1)
     wide_share: float = setting(
         0.5, "fraction of continuous candidates with triple standard deviation", least=0, most=1
     )
-    visit_offset: float = setting(50.0, "c_visit in (c_visit + most visits) · c_scale", least=0)
-    value_scale: float = setting(0.1, "c_scale; the product weighs values against priors", above=0)
     temperature: float = setting(1.0, "factor on the root's Gumbel noise when exploring", least=0)
     final_temperature: float = setting(0.25, "what it falls to, linearly", least=0)
     temperature_steps: int = setting(20_000, "real steps until it has fallen", least=1)
@@ -44,6 +60,23 @@ class MCTSSettings(Section):
     def temperature_at(self, steps: int) -> float:
         done = min(1, steps / self.temperature_steps)
         return self.temperature + done * (self.final_temperature - self.temperature)
+
+
+@dataclass(frozen=True)
+class MCTSSettings(TreeSettings):
+    """Gumbel MCTS."""
+
+    visit_offset: float = setting(50.0, "c_visit in (c_visit + most visits) · c_scale", least=0)
+    value_scale: float = setting(0.1, "c_scale; the product weighs values against priors", above=0)
+
+
+@dataclass(frozen=True)
+class PUCTSettings(TreeSettings):
+    """MuZero's MCTS. An action is drawn in proportion to its visits^(1/temperature)."""
+
+    pb_c_init: float = setting(1.25, "c₁ of PUCT, which weighs priors against values", above=0)
+    dirichlet_alpha: float = setting(0.3, "concentration of the root's Dirichlet noise", above=0)
+    dirichlet_fraction: float = setting(0.25, "its part in the root's prior", least=0, most=1)
 
 
 @dataclass(frozen=True)
@@ -72,7 +105,7 @@ class EfficientZeroSettings(LatentRunSettings):
     policy: EfficientZeroNetworkSettings = section(
         EfficientZeroNetworkSettings, hidden_sizes=(128, 128)
     )
-    search: MCTSSettings = section(MCTSSettings)
+    search: TreeSettings = section(MCTSSettings)
     replay: SequenceReplaySettings = section(
         SequenceReplaySettings,
         capacity=200_000,
@@ -83,13 +116,40 @@ class EfficientZeroSettings(LatentRunSettings):
     )
     algo: EfficientZeroAlgoSettings = section(EfficientZeroAlgoSettings, max_gradient_norm=5)
 
+    def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
+        """Images take random shifts, and smaller minibatches where they are large."""
+        yield from super().for_episodes(spec)
+        if spec.images and self.policy.encoder != "none" and self.preprocessing == "none":
+            yield random_shift(spec)
+            if spec.observation_size > 2000:
+                yield {
+                    "replay": {"minibatch_size": 32, "updates_per_step": 0.2},
+                    "algo": {"reanalysed": 32},
+                }
 
+
+@dataclass(frozen=True)
+class MuZeroSettings(EfficientZeroSettings):
+    search: PUCTSettings = section(PUCTSettings)
+    algo: EfficientZeroAlgoSettings = section(
+        EfficientZeroAlgoSettings, max_gradient_norm=5, consistency_weight=0
+    )
+
+
+_ATARI: Changes = ATARI_100K | {
+    "policy": {"encoder": "impala", "hidden_sizes": (256, 256), "latent_size": 256},
+    "search": {"simulations": 50, "temperature_steps": 75_000},
+    "replay": {"warm_up": 2000, "updates_per_step": 1, "minibatch_size": 256, "random_shift": 4},
+    "algo": {"learning_rate": 3e-4, "discount": 0.988, "target_every": 200, "reanalysed": 256},
+}
 PRESETS: Changes = {
     # Values weigh more in the search, or the policy stays wide and pays for its large actions.
     "control": DM_CONTROL
     | {"search": {"temperature_steps": 80_000, "value_scale": 0.4}, "algo": {"discount": 0.98}},
     "short": {"search": {"value_scale": 0.4}, "algo": {"discount": 0.95}},
+    "atari": _ATARI | {"search": _ATARI["search"] | {"simulations": 16}},
 }
+MUZERO_PRESETS: Changes = {"short": {"algo": {"discount": 0.95}}, "atari": _ATARI}
 
 PAPER: Changes = {
     "total_steps": 200_000,
@@ -122,4 +182,14 @@ PAPER: Changes = {
         "search_values_after": 40_000,
         "entropy_weight": 0.05,
     },
+}
+
+MUZERO_PAPER: Changes = {
+    "total_steps": 50_000_000,
+    "policy": {"hidden_sizes": (256, 256), "latent_size": 256, "bins": 601}
+    | {"reward_limit": 300, "observation_scaling": "none"},
+    "search": {"simulations": 50, "dirichlet_alpha": 0.25, "temperature_steps": 37_500_000},
+    "replay": {"minibatch_size": 1024, "priority_power": 1, "correction_power": 1},
+    "algo": {"discount": 0.997, "n_steps": 10, "reward_scaling": False, "reanalysed": 0}
+    | {"value_weight": 1, "entropy_weight": 0, "max_gradient_norm": None},
 }

@@ -1,18 +1,18 @@
-"""Gumbel MCTS (Danihelka et al. 2022) in many trees at once, for compiled code.
+"""Monte Carlo tree search (MCTS) in many trees at once, for compiled code.
 
 Node 0 is the root, and simulation n adds node n. A node keeps the statistics of the edge that
 leads to it. Nothing is scattered: a node also keeps, for each node above it, the rewards and the
 discount on the way down from there, so that backing a value up is one sum over arrays.
 """
 
-import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from meta_mb.core.arrays import Array
-from meta_mb.methods.efficientzero.config import MCTSSettings
+from meta_mb.methods.efficientzero.config import TreeSettings
 
 _MIN_RANGE = 0.01  # min-max normalisation does not blow up differences far below it
 
@@ -41,7 +41,7 @@ class SearchResult(NamedTuple):
     visits: Array
 
 
-class _Trees(NamedTuple):
+class Trees(NamedTuple):
     children: Array  # [tree, edge]: the root's edges, then each other node's; 0 if untried
     visits: Array  # [tree, node]
     totals: Array  # [tree, node]: the sum of those visits' returns
@@ -49,62 +49,54 @@ class _Trees(NamedTuple):
     paths: Array  # [node, tree, ·]: the state, the actions, and the rewards and discounts
 
 
-def halving_schedule(actions: int, simulations: int) -> list[int]:
-    """Sequential halving: for each simulation, the visit count of the root action it takes.
-
-    Each phase splits its part of the simulations among the better half of the last's actions.
-    """
-    phases, schedule, done = max(1, math.ceil(math.log2(actions))), list[int](), 0
-    while len(schedule) < simulations:
-        for _ in range(max(1, simulations // (phases * actions))):
-            schedule, done = schedule + [done] * actions, done + 1
-        actions = min(actions, max(2, actions // 2))
-    return schedule[:simulations]
-
-
-class GumbelMCTS:
+class MCTS(ABC):
     """Searches a model: `expand(state, action)` gives a `Node` with `branches` actions."""
 
     def __init__(
         self,
         expand: Callable[[Array, Array], Node],
         branches: int,
-        settings: MCTSSettings,
+        settings: TreeSettings,
         discount: float,
     ) -> None:
         self._expand, self._branches = expand, branches
         self._settings, self._discount = settings, discount
 
-    def __call__(self, root: Node, gumbel: Array) -> SearchResult:
-        """`gumbel` is noise on the root's logits. With zeros, the search is deterministic."""
-        count, (_, actions) = self._settings.simulations, root.logits.shape
-        schedule = halving_schedule(min(actions, self._settings.candidates), count)
+    @abstractmethod
+    def scores(
+        self, trees: Trees, root: Node, value: Array, logits: Array, children: Array
+    ) -> Array:
+        """Of the actions of one node in each tree, below the root. The highest is selected."""
 
-        def at_root(trees: _Trees, due_visits: Array | None) -> tuple[Array, Array, Array]:
-            logits, visits = self._improved(
-                trees, root, root.value, root.logits, trees.children[:, :actions]
-            )
-            if due_visits is None:
-                due_visits = tf.reduce_max(visits, -1, keepdims=True)
-            scores = tf.where(visits == due_visits, gumbel + logits, -math.inf)
-            return tf.argmax(scores, -1, tf.int32), logits, visits
+    def grown(self, root: Node, at_root: Callable[[Trees, Array], Array]) -> Trees:
+        """After all simulations. `at_root` picks the first action of each, given its number."""
 
-        def simulate(number: Array, trees: _Trees) -> Any:
-            pick = at_root(trees, tf.constant(schedule, tf.float32)[number - 1])[0]
-            return number + 1, self._expand_and_back_up(
-                trees, root, number, *self._select(trees, root, pick)
-            )
+        def simulate(number: Array, trees: Trees) -> Any:
+            leaf = self._select(trees, root, at_root(trees, number))
+            return number + 1, self._expand_and_back_up(trees, root, number, *leaf)
 
-        _, trees = tf.while_loop(lambda n, _: n <= count, simulate, (1, self._initial(root)))
-        choice, logits, visits = at_root(trees, None)
-        totals = tf.gather(trees.totals, trees.children[:, :actions], batch_dims=1)
-        value = (root.value + tf.reduce_sum(totals, -1)) / (1 + count)
-        return SearchResult(choice, tf.nn.softmax(logits), value, visits)
+        count = self._settings.simulations
+        return tf.while_loop(lambda n, _: n <= count, simulate, (1, self._initial(root)))[1]
 
-    def _initial(self, root: Node) -> _Trees:
+    def edges(self, trees: Trees, children: Array) -> tuple[Array, Array]:
+        """Their visits, and their mean returns."""
+        visits = tf.gather(trees.visits, children, batch_dims=1)
+        return visits, tf.gather(trees.totals, children, batch_dims=1) / tf.maximum(visits, 1)
+
+    def root_value(self, trees: Trees, root: Node) -> Array:
+        totals = tf.gather(trees.totals, trees.children[:, : root.logits.shape[1]], batch_dims=1)
+        return (root.value + tf.reduce_sum(totals, -1)) / (1 + self._settings.simulations)
+
+    def value_range(self, trees: Trees, root: Node) -> tuple[Array, Array]:
+        """The least value in each tree, and how far the largest is from it."""
+        values = tf.where(trees.visits > 0, trees.totals / trees.visits, root.value[:, None])
+        least = tf.reduce_min(values, -1)
+        return least, tf.maximum(tf.reduce_max(values, -1) - least, _MIN_RANGE)
+
+    def _initial(self, root: Node) -> Trees:
         (size, actions, width), nodes = root.actions.shape, self._settings.simulations + 1
         rest = self._branches * width + 2 * nodes
-        return _Trees(
+        return Trees(
             tf.zeros([size, actions + (nodes - 1) * self._branches], tf.int32),
             tf.zeros([size, nodes]),
             tf.zeros([size, nodes]),
@@ -112,38 +104,15 @@ class GumbelMCTS:
             tf.pad(root.state[None], [[0, nodes - 1], [0, 0], [0, rest]]),
         )
 
-    def _improved(
-        self, trees: _Trees, root: Node, value: Array, logits: Array, children: Array
-    ) -> tuple[Array, Array]:
-        """logits + σ(q) of one node in each tree, and its actions' visits.
-
-        Completed Q-values: an unvisited action's q is a mix of the node's own value and the visited
-        actions' q.
-        """
-        visits = tf.gather(trees.visits, children, batch_dims=1)
-        q = tf.gather(trees.totals, children, batch_dims=1) / tf.maximum(visits, 1)
-        probs = tf.nn.softmax(tf.where(visits > 0, logits, -1e9))
-        count = tf.reduce_sum(visits, -1)
-        mixed = (value + count * tf.reduce_sum(probs * q, -1)) / (1 + count)
-        weight = self._settings.visit_offset + tf.reduce_max(visits, -1)
-        weight *= self._settings.value_scale / self._range(trees, root)
-        return logits + weight[:, None] * tf.where(visits > 0, q - mixed[:, None], 0.0), visits
-
-    def _range(self, trees: _Trees, root: Node) -> Array:
-        values = tf.where(trees.visits > 0, trees.totals / trees.visits, root.value[:, None])
-        return tf.maximum(tf.reduce_max(values, -1) - tf.reduce_min(values, -1), _MIN_RANGE)
-
-    def _select(self, trees: _Trees, root: Node, pick: Array) -> tuple[Array, Array]:
+    def _select(self, trees: Trees, root: Node, pick: Array) -> tuple[Array, Array]:
         """Selection, from the root's `pick` to an untried edge: its node, and its number there."""
 
         def deeper(node: Array, pick: Array, child: Array) -> Any:
             goes_on, prior = child > 0, _rows(trees.priors, child)
             edges = self._edge(root, tf.maximum(child, 1), 0)[:, None] + tf.range(self._branches)
             children = tf.gather(trees.children, edges, batch_dims=1)
-            logits, visits = self._improved(trees, root, prior[:, 0], prior[:, 1:], children)
-            # Visits come to follow the improved policy, as the action that lags most is taken.
-            visit_fractions = visits / (1 + tf.reduce_sum(visits, -1, keepdims=True))
-            best = tf.argmax(tf.nn.softmax(logits) - visit_fractions, -1, tf.int32)
+            scores = self.scores(trees, root, prior[:, 0], prior[:, 1:], children)
+            best = tf.argmax(scores, -1, tf.int32)
             next_child = tf.where(goes_on, tf.gather(children, best, batch_dims=1), 0)
             return tf.where(goes_on, child, node), tf.where(goes_on, best, pick), next_child
 
@@ -154,8 +123,8 @@ class GumbelMCTS:
         return pick + tf.where(node > 0, root.logits.shape[1] + (node - 1) * self._branches, 0)
 
     def _expand_and_back_up(
-        self, trees: _Trees, root: Node, number: Array, parent: Array, pick: Array
-    ) -> _Trees:
+        self, trees: Trees, root: Node, number: Array, parent: Array, pick: Array
+    ) -> Trees:
         """Expansion and backup: the trees with a new node below each `parent`."""
         (size, _, width), nodes = root.actions.shape, trees.visits.shape[1]
         sizes = [-1, self._branches * width, nodes, nodes]
@@ -172,7 +141,7 @@ class GumbelMCTS:
         discounts = tf.maximum(discounts * self._discount, 1e-30 * above)
         is_edge = tf.range(trees.children.shape[1]) == self._edge(root, parent, pick)[:, None]
         path = [new.state, tf.reshape(new.actions, [size, -1]), rewards, discounts]
-        return _Trees(
+        return Trees(
             tf.where(is_edge, number, trees.children),
             trees.visits + above,
             trees.totals + rewards + discounts * new.value[:, None],

@@ -1,26 +1,35 @@
 """EfficientZero's agent: its networks, and the search in them."""
 
 import statistics
+import zlib
+from functools import partial
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from meta_mb.core import EnvSpec, Params
+from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import Array, to_numpy
+from meta_mb.core.images import Image
 from meta_mb.methods.efficientzero.config import (
     EfficientZeroNetworkSettings,
     EfficientZeroSettings,
     MCTSSettings,
+    MuZeroSettings,
+    PUCTSettings,
+    TreeSettings,
 )
-from meta_mb.methods.efficientzero.mcts import GumbelMCTS, Node
+from meta_mb.methods.efficientzero.gumbel import GumbelMCTS
+from meta_mb.methods.efficientzero.mcts import Node
+from meta_mb.methods.efficientzero.puct import PUCT
 from meta_mb.networks.mlp import MLP, rms_norm
 from meta_mb.networks.network import STOCK, Networks
+from meta_mb.networks.noisy import first_stds, perturbed
 from meta_mb.networks.scaling import scaled
 from meta_mb.networks.transforms import TwoHot
 from meta_mb.ops import jit, xp
 from meta_mb.policies import Policy
-from meta_mb.policies.heads import gaussian, head_size
+from meta_mb.policies.heads import RULED_OUT, gaussian, head_size
 from meta_mb.policies.latent import LatentPolicy, Notes
 
 _BATCH_SIZES = (4, 32, 256)  # a search is compiled for these alone
@@ -29,7 +38,7 @@ _WIDENING, _MIN_STD = 3.0, 0.1
 
 
 class EfficientZeroPolicy(LatentPolicy):
-    """Takes the action that Gumbel MCTS finds. Its memory is the last observations.
+    """Takes the action that MCTS finds. Its memory is the last observations.
 
     A decision's notes are the network's `value`, the `search_value`, the policy's `target`, and
     when it was `searched`: after how many updates, plus 1. A discrete target is the improved
@@ -44,7 +53,7 @@ class EfficientZeroPolicy(LatentPolicy):
         self,
         spec: EnvSpec,
         settings: EfficientZeroNetworkSettings | None = None,
-        search: MCTSSettings | None = None,
+        search: TreeSettings | None = None,
         discount: float = 0.99,
         networks: Networks = STOCK,
     ) -> None:
@@ -56,7 +65,13 @@ class EfficientZeroPolicy(LatentPolicy):
             return MLP(sizes, "silu", prefix, "rms")
 
         represent = mlp("represent_", settings.stack * spec.observation_size, *hidden, size)
-        self._represent = networks.build(None, represent, spec if settings.stack == 1 else None)
+        if self.images and settings.stack > 1:
+            raise UserError(
+                "stack images with gymnasium.wrappers.FrameStackObservation, not policy.stack"
+            )
+        self._represent = networks.seeing(settings).build(
+            None, represent, spec if settings.stack == 1 else None
+        )
         self._dynamics = networks.build("model", mlp("dynamics_", size + width, *hidden, size))
         self.reward = mlp("reward_", size, *hidden[:1], settings.bins)
         self.value = networks.build("value", mlp("value_", size, *hidden[:1], settings.bins))
@@ -68,7 +83,20 @@ class EfficientZeroPolicy(LatentPolicy):
         self._candidates, self.branches = (
             (width, width) if spec.discrete else (self.tree.candidates, self.tree.branches)
         )
+        heads = self.zero_initialized * (settings.noisy_std > 0)
+        self.noisy_heads = [x for x in heads if isinstance(x, MLP)]
+        self._stds = first_stds(self.noisy_heads, settings.noisy_std)
         self._compiled = jit(self._search)
+
+    @property
+    def images(self) -> list[Image]:
+        return self.spec.images * (self.settings.encoder != "none")
+
+    def init(self, rng: np.random.Generator) -> Params:
+        return super().init(rng) | self._stds
+
+    def trainable(self, params: Params) -> Params:
+        return super().trainable(params) | {name: params[name] for name in self._stds}
 
     def sections(self) -> dict[str, Any]:
         own = {"search": self.tree.to_json(), "algo": {"discount": self.discount}}
@@ -76,7 +104,8 @@ class EfficientZeroPolicy(LatentPolicy):
 
     @classmethod
     def from_sections(cls, spec: EnvSpec, sections: dict[str, Any], networks: Networks) -> Policy:
-        own = EfficientZeroSettings().merged(sections)
+        is_puct = "pb_c_init" in sections["search"]
+        own = (MuZeroSettings if is_puct else EfficientZeroSettings)().merged(sections)
         return cls(spec, own.policy, own.search, own.algo.discount, networks)
 
     def represent(self, params: Params, frames: Array) -> Array:
@@ -138,25 +167,47 @@ class EfficientZeroPolicy(LatentPolicy):
         self, params: Params, obs: np.ndarray, memory: np.ndarray, noise: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, Notes]:
         frames, noise = np.concatenate([memory, obs], axis=-1), noise.copy()
-        noise[:, : self._candidates] *= self.tree.temperature_at(int(params["steps"][0]))
-        notes = self.search(params, frames, noise)
+        gumbel, rng = noise[:, : self._candidates], None
+        if np.any((gumbel != 0) & (gumbel > RULED_OUT)):  # it explores, and may need more noise
+            rng = np.random.default_rng(zlib.crc32(noise.tobytes()))
+            params = perturbed(
+                params, self.noisy_heads, partial(rng.standard_normal, dtype=np.float32)
+            )
+        gumbel *= np.where(gumbel > RULED_OUT, self.tree.temperature_at(int(params["steps"][0])), 1)
+        notes = self.search(params, frames, noise, rng)
         return notes.pop("action"), frames[:, obs.shape[-1] :], notes
 
     def reanalyse(self, params: Params, frames: np.ndarray, rng: np.random.Generator) -> Notes:
         """New notes for stacked observations."""
         noise = self.noise((len(frames),), rng)
-        return {k: x for k, x in self.search(params, frames, noise).items() if k != "action"}
+        return {k: x for k, x in self.search(params, frames, noise, rng).items() if k != "action"}
 
-    def search(self, params: Params, frames: np.ndarray, noise: np.ndarray) -> Notes:
-        """The encoded `action` and the notes for any number of stacked observations."""
+    def search(
+        self,
+        params: Params,
+        frames: np.ndarray,
+        noise: np.ndarray,
+        rng: np.random.Generator | None = None,
+    ) -> Notes:
+        """The encoded `action` and the notes for any number of stacked observations.
+
+        With an `rng`, PUCT's root gets Dirichlet noise.
+        """
+        dirichlet = np.zeros((len(frames), self._candidates), np.float32)
+        if rng is not None and isinstance(self.tree, PUCTSettings):
+            dirichlet[:] = rng.dirichlet(
+                [self.tree.dirichlet_alpha] * self._candidates, len(frames)
+            )
         count, weights = len(frames), {k: x for k, x in params.items() if x.dtype.kind == "f"}
         size = next((x for x in _BATCH_SIZES if x >= count), _BATCH_SIZES[-1])
         rows = np.minimum(np.arange(-(-count // size) * size), count - 1).reshape(-1, size)
-        parts = [to_numpy(self._compiled(weights, frames[x], noise[x])) for x in rows]
+        parts = [to_numpy(self._compiled(weights, frames[x], noise[x], dirichlet[x])) for x in rows]
         found = {name: np.concatenate([x[name] for x in parts])[:count] for name in parts[0]}
         return found | {"searched": np.full(count, params["updates"][0] + 1)}
 
-    def _search(self, params: Params, frames: Array, noise: Array) -> dict[str, Array]:
+    def _search(
+        self, params: Params, frames: Array, noise: Array, dirichlet: Array
+    ) -> dict[str, Array]:
         count, size = self._candidates, frames.shape[0]
         normal = tf.reshape(
             noise[:, count:], [size, count + self.branches, -1 if noise.shape[1] > count else 0]
@@ -164,12 +215,12 @@ class EfficientZeroPolicy(LatentPolicy):
         is_wide = np.arange(count) >= count * (1 - self.tree.wide_share)
         widths = np.where(is_wide, _WIDENING, 1).astype(np.float32)[:, None]
         root = self._node(params, self.represent(params, frames), 0.0, normal[:, :count] * widths)
-        found = GumbelMCTS(
-            lambda state, action: self.expand(params, state, action, normal[:, count:]),
-            self.branches,
-            self.tree,
-            self.discount,
-        )(root, noise[:, :count])
+        expand = partial(self.expand, params, noise=normal[:, count:])
+        model = expand, self.branches, self.tree, self.discount
+        if isinstance(self.tree, PUCTSettings):
+            found = PUCT(*model)(root, noise[:, :count], dirichlet)
+        else:
+            found = GumbelMCTS(*model)(root, noise[:, :count])
         action, target = tf.gather(root.actions, found.choice, batch_dims=1), found.policy
         if not self.spec.discrete:
             weights = found.policy[..., None]

@@ -32,6 +32,7 @@ class Discriminator:
         networks: Networks = STOCK,
     ) -> None:
         self._spec, self.settings = spec, (settings := settings or DiscriminatorSettings())
+        self._images = spec.images * (networks.image_form != "none")
         sizes = spec.observation_size + spec.action_width, *settings.hidden_sizes, 1
         self._network = networks.build("discriminator", MLP(sizes, settings.activation), spec)
         passes = settings.epochs, settings.minibatch_size
@@ -39,7 +40,7 @@ class Discriminator:
 
     def init(self, expert_obs: np.ndarray, rng: np.random.Generator) -> tuple[Params, Tree]:
         """New parameters, and the optimiser's state."""
-        moments = RunningMeanStd.of(expert_obs)
+        moments = RunningMeanStd.of(expert_obs).pooled(x.place for x in self._images)
         params = self._network.init(rng) | scaling(moments.mean, moments.scale())
         return params, self._optimizer.init(params)
 

@@ -25,7 +25,9 @@ class GAILTrainer(PolicyGradientTrainer):
     discriminator: Discriminator
 
     def build_discriminator(self) -> Discriminator:
-        return Discriminator(self.env.spec, self.settings.discriminator, self.networks)
+        return Discriminator(
+            self.env.spec, self.settings.discriminator, self.networks.seeing(self.settings.policy)
+        )
 
     def initial_state(self) -> InitialState:
         *_, path = self.settings.input_files()

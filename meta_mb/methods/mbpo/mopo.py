@@ -24,7 +24,7 @@ class LayerNormSAC(SAC):
     """Layer norm bounds the critics' values for actions that the data lacks."""
 
     def build_critics(self, networks: Networks) -> Critics:
-        return TwinCritics(self.policy, self.settings.hidden_sizes, networks, norm="layer")
+        return TwinCritics(self.actor, self.settings.hidden_sizes, networks, norm="layer")
 
 
 def outcomes(

@@ -10,6 +10,7 @@ PEARL_METHOD = Method(
     {"paper": config.PAPER},
     name="pearl",
     actions=("bounded",),
+    images=False,
     policies={"pearl": f"{__name__}.policy:PEARLPolicy"},
 )
 METHODS = [PEARL_METHOD]

@@ -13,7 +13,7 @@ from meta_mb.methods.pearl.config import PEARLSettings
 from meta_mb.networks.network import STOCK, Networks
 from meta_mb.ops import xp
 from meta_mb.ops.random import normal_noise
-from meta_mb.optimizers.adam import adam_init, gradient_step
+from meta_mb.optimizers.adam import gradient_step
 from meta_mb.policies.context import ContextPolicy
 
 
@@ -29,28 +29,29 @@ class PEARL(SAC):
         self, acting: ContextPolicy, settings: PEARLSettings, networks: Networks = STOCK
     ) -> None:
         super().__init__(acting.inner, settings, networks)
-        self._acting, self.encoder = acting, acting.encoder
+        self._acting, self.context_encoder = acting, acting.encoder
 
     def first_params(self, rng: np.random.Generator) -> Params:
         return super().first_params(rng) | self._acting.first_encoder(rng)
 
-    def trainable(self, params: Params) -> Params:
-        return super().trainable(params) | self._judges(params)
-
-    def init(self, params: Params) -> Tree:
-        return super().init(params) | {"critics": adam_init(self._judges(params))}
+    def critic_weights(self, params: Params) -> Params:
+        return super().critic_weights(params) | {
+            x: params[x] for x in self.context_encoder.network.names
+        }
 
     def draw_noise(self, updates: int, rows: int, key: Array) -> Array:
         """SAC's, and beside it the noise of the codes."""
         return normal_noise(
-            [updates, 2, rows, self.policy.spec.action_size + self.encoder.size], key
+            [updates, 2, rows, self.policy.spec.action_size + self.context_encoder.size], key
         )
 
     def codes(self, params: Params, context: Array, noise: Array) -> tuple[Array, Array]:
         """A sample of each task's posterior, and its KL divergence from the prior N(0, I)."""
         flat = tf.reshape(context, [1, -1, context.shape[-1]])
-        evidence = tf.reshape(self.encoder.evidence(params, flat, xp), [*context.shape[:2], -1])
-        mean, variance = self.encoder.posterior(tf.reduce_sum(evidence, axis=1), xp)
+        evidence = tf.reshape(
+            self.context_encoder.evidence(params, flat, xp), [*context.shape[:2], -1]
+        )
+        mean, variance = self.context_encoder.posterior(tf.reduce_sum(evidence, axis=1), xp)
         kl = 0.5 * tf.reduce_sum(tf.square(mean) + variance - 1 - tf.math.log(variance), axis=-1)
         return mean + tf.sqrt(variance) * noise, kl
 
@@ -72,14 +73,10 @@ class PEARL(SAC):
             return 2 * error + self.settings.kl_weight * tf.reduce_mean(kl), (error, q - target_q)
 
         weights, adam, (_, (error, errors)) = gradient_step(
-            loss, self._judges(params), state["critics"], self.learning_rate(params)
+            loss, self.critic_weights(params), state["critics"], self.learning_rate(params)
         )
         return weights, adam, error, errors
 
     def _codes_by_row(self, params: Params, batch: Tree) -> tuple[Array, Array]:
         codes, kl = self.codes(params, batch["context"], batch["code_noise"])
         return tf.repeat(codes, self.settings.minibatch_size, axis=0), kl
-
-    def _judges(self, params: Params) -> Params:
-        """The weights that the critics' loss trains."""
-        return self.critics.trainable(params) | {x: params[x] for x in self.encoder.network.names}

@@ -2,6 +2,7 @@
 
 from meta_mb.core import Method, Recommendation
 from meta_mb.core.settings import PPORunSettings
+from meta_mb.core.settings.presets import ATARI
 from meta_mb.methods.policy_gradient import config
 
 VPG_METHOD = Method(
@@ -22,7 +23,7 @@ PPO_METHOD = Method(
     "clipped policy-gradient steps on minibatches",
     f"{__name__}.trainer:PPOTrainer",
     PPORunSettings,
-    {"paper": config.PPO_PAPER},
+    {"atari": config.PPO_ATARI, "paper": config.PPO_PAPER},
     name="ppo",
     recommendation=Recommendation(1, "it takes the least time, and any action space"),
 )
@@ -30,7 +31,7 @@ A2C_METHOD = Method(
     "actor-critic steps on short segments",
     f"{__name__}.trainer:A2CTrainer",
     config.A2CSettings,
-    {"paper": config.A2C_PAPER},
+    {"atari": ATARI | {"policy": {"encoder": "nature"}}, "paper": config.A2C_PAPER},
     name="a2c",
 )
 METHODS = [VPG_METHOD, TRPO_METHOD, PPO_METHOD, A2C_METHOD]

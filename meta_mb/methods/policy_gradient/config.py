@@ -12,6 +12,7 @@ from meta_mb.core.settings import (
     section,
 )
 from meta_mb.core.settings.presets import (
+    ATARI,
     CONSTANT_RATE,
     GLOROT_POLICY,
     RAW_REWARDS,
@@ -42,6 +43,12 @@ class TRPORunSettings(PolicyGradientSettings):
     advantages: AdvantageSettings = section(AdvantageSettings, discount=0.995)
     algo: TRPOSettings = section(TRPOSettings, max_kl=0.01, damping=0.1, fisher_samples=1024)
 
+
+PPO_ATARI: Changes = ATARI | {
+    "policy": {"encoder": "nature"},
+    "sampling": {"copies": 8},
+    "algo": {"learning_rate": 2.5e-4, "clip": 0.1, "schedule_steps": 10_000_000},
+}
 
 VPG_PAPER: Changes = {
     "total_steps": 25_000_000,

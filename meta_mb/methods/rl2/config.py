@@ -1,8 +1,9 @@
 """The hyperparameters and presets of RL²."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from meta_mb.core import UserError
+from meta_mb.core import EnvSpec, UserError
 from meta_mb.core.settings import (
     AdvantageSettings,
     EvaluationSettings,
@@ -68,6 +69,11 @@ class RL2Settings(PolicyRunSettings):
         epochs=3,
         minibatch_size=3200,
     )
+
+    def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
+        yield from super().for_episodes(spec)
+        if spec.images:  # all of an iteration's are in memory at once
+            yield {"trials": {"count": 16}, "algo": {"minibatch_size": 256}}
 
     def fresh_episodes(self) -> int:
         return self.trials.count * self.trials.episodes

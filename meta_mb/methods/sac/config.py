@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from meta_mb.core import UserError
+from meta_mb.core import EnvSpec, UserError
 from meta_mb.core.settings import ReplayRunSettings, SACSettings, section, setting
-from meta_mb.core.settings.presets import RAW_REWARDS, SAC_POLICY, SAC_UPDATE, Changes
+from meta_mb.core.settings.presets import RAW_REWARDS, SAC_POLICY, SAC_UPDATE, Changes, random_shift
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,9 @@ class SACAlgoSettings(SACSettings):
         "mlp",
         "plain networks, or XQC's: batch norm as in CrossQ, weight norm and a categorical loss",
         architecture=True,
+    )
+    discrete_entropy: float = setting(
+        0.3, "the target for discrete actions, as a fraction of the largest", least=0, most=1
     )
 
 
@@ -36,6 +39,15 @@ class SACRunSettings(ReplayRunSettings):
         yield from super().situational()
         if self.is_async:  # as in Ape-X
             yield {"replay": {"priority_power": 0.6, "n_steps": 3}}
+
+    def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
+        """Images take DrQ-v2's n-step returns and shifts, and fewer, smaller updates."""
+        yield from super().for_episodes(spec)
+        if spec.images and self.policy.encoder != "none":
+            yield random_shift(spec)
+            replay = {"minibatch_size": 64, "updates_per_step": 0.5, "capacity": 100_000}
+            yield {"replay": replay | {"n_steps": min(3, self.sampling.segment or 3)}}
+            yield {"algo": {"target_rate": 0.01}}
 
 
 PAPER: Changes = {

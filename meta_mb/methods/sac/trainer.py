@@ -9,6 +9,7 @@ from meta_mb.algos.sac import SAC
 from meta_mb.core import UserError
 from meta_mb.methods.sac import SAC_METHOD
 from meta_mb.methods.sac.config import SACRunSettings
+from meta_mb.methods.sac.discrete import DiscreteSAC
 from meta_mb.methods.sac.priorities import td_errors
 from meta_mb.methods.sac.xqc import XQC
 from meta_mb.stages.collect import SegmentCollectStage
@@ -23,8 +24,12 @@ class SACTrainer(ReplayTrainer):
     settings: SACRunSettings
 
     def build_algo(self) -> Algo:
+        spec = self.policy.spec
         if self.settings.algo.critic == "mlp":
-            return self.algo_class(self.policy, self.settings.algo, self.networks)
+            kind = DiscreteSAC if spec.discrete and self.algo_class is SAC else self.algo_class
+            return kind(self.policy, self.settings.algo, self.networks)
+        if spec.discrete or self.policy.images:
+            raise UserError("algo.critic xqc takes neither discrete actions nor images")
         if self.algo_class is not SAC:
             raise UserError(
                 f"algo.critic xqc would replace {self.algo_class.__name__}. Leave it at mlp, and "
@@ -34,7 +39,8 @@ class SACTrainer(ReplayTrainer):
 
     def collecting(self) -> Callable[..., Stage]:
         settings, errors = self.settings, None
-        if settings.is_async and settings.replay.priority_power and isinstance(self.algo, SAC):
+        is_prioritised = settings.is_async and settings.replay.priority_power
+        if is_prioritised and isinstance(self.algo, SAC) and self.algo.encoder is None:
             errors = partial(td_errors, self.policy, self.algo.critics, settings)
         return partial(SegmentCollectStage, self.env, self.policy, settings, errors=errors)
 

@@ -91,7 +91,6 @@ def test_each_fault_is_found_and_no_other(env, expected):
 
 def test_the_methods_suit_the_spaces_and_the_tasks():
     assert set(meta_mb.check_env("Doors-v0")["refused"]) == {
-        "sac",
         "dhmbpo",
         "mbpo",
         "svg",

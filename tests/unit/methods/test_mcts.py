@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from meta_mb.methods.efficientzero.config import MCTSSettings
-from meta_mb.methods.efficientzero.mcts import GumbelMCTS, Node, halving_schedule
+from meta_mb.methods.efficientzero.config import MCTSSettings, PUCTSettings
+from meta_mb.methods.efficientzero.gumbel import GumbelMCTS, halving_schedule
+from meta_mb.methods.efficientzero.mcts import Node
+from meta_mb.methods.efficientzero.puct import PUCT
 
 
 class Table:
@@ -109,3 +111,27 @@ def test_many_trees_at_once_equal_each_searched_by_recursion(rng):
     for start in range(12):
         for ours, wanted in zip(found, by_recursion(model, start, gumbel[start], 20), strict=True):
             np.testing.assert_allclose(ours[start], wanted, atol=1e-4)
+
+
+def test_puct_visits_as_a_plain_search_does():
+    """In a tree whose first action pays, and whose later ones pay nothing."""
+    rewards, priors = np.float32([0.2, 1, 0.5]), np.float32([0.6, 0.1, 0.3])
+
+    def node(state, reward):
+        zero = tf.zeros([1])
+        return Node(state, reward + zero, zero, tf.math.log(priors)[None], tf.eye(3)[None])
+
+    def expand(state, action):
+        return node(tf.ones([1, 1]), (1 - state[:, 0]) * tf.reduce_sum(action * rewards, -1))
+
+    dirichlet, visits = np.float32([0, 0, 1]), np.zeros(3)
+    for _ in range(30):
+        values = [0, *rewards[visits > 0]]
+        q, parent = np.where(visits > 0, rewards / max(*values, 0.01), 0), 1 + visits.sum()
+        weight = 1.25 + np.log((parent + 19653) / 19652)
+        noisy = 0.75 * priors + 0.25 * dirichlet
+        visits[np.argmax(q + noisy * np.sqrt(parent) / (1 + visits) * weight)] += 1
+    search = PUCT(expand, 3, PUCTSettings(simulations=30), 0.9)
+    found = search(node(tf.zeros([1, 1]), 0.0), tf.zeros([1, 3]), dirichlet[None])
+    assert found.visits[0].numpy().tolist() == visits.tolist()
+    assert int(found.choice[0]) == np.argmax(visits)

@@ -1,0 +1,96 @@
+"""Learning from images, and the games."""
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import meta_mb
+from meta_mb import UserError
+from meta_mb.api import training
+from meta_mb.core import METHODS
+from meta_mb.stages.channels import POLICY
+from meta_mb.workers.inline import InlineExecutor
+from support import TINY_ZERO, trial
+
+QUIET = {"final_episodes": 0, "evaluation": {"episodes": 0}, "quiet": True}
+GRID = {"shape": (8, 8, 2), "dtype": "bool"}
+SHORT = {"sampling": {"copies": 8, "segment": 16}, "advantages": {"discount": 0.5}}
+REPLAY = {"replay": {"warm_up": 100, "minibatch_size": 16}, "sampling": {"rounds": 2}}
+REPLAY["algo"] = {"hidden_sizes": [32], "discount": 0.5}
+
+
+def score(run):
+    return meta_mb.evaluate(run, 20)["mean_return"]
+
+
+def test_ppo_reads_an_image_beside_a_vector_and_a_clone_of_it_exports():
+    kind = {"env": "Lamps-v0", "env_kwargs": GRID | {"beside": True}}
+    more = {"policy": {"hidden_sizes": [32]}, "algo": {"learning_rate": 3e-3, "minibatch_size": 32}}
+    run = meta_mb.train("ppo", total_steps=5000, **kind, **SHORT, **QUIET, **more)
+    assert score(run) == 2
+    meta_mb.collect(run, "demos.npz", 50)
+    clone = meta_mb.train("bc", data="demos.npz", total_steps=300, **kind, **QUIET)
+    assert score(clone) == 2
+    assert meta_mb.export(clone, "clone.onnx")["difference"] == 0
+
+
+@pytest.mark.parametrize("kind", [{"discrete": False}, GRID])
+def test_sac_learns_with_a_shared_encoder_for_either_kind_of_action(kind):
+    run = meta_mb.train("sac", "Lamps-v0", env_kwargs=kind, total_steps=500, **REPLAY, **QUIET)
+    assert score(meta_mb.resume(run, 700, quiet=True)) == 2
+    meta_mb.export(run, "policy.onnx")
+    obs = np.random.default_rng(0).integers(2, size=(3, *kind.get("shape", (2, 36, 36))))
+    [action] = onnxruntime.InferenceSession("policy.onnx").run(
+        None, {"observation": np.float32(obs)}
+    )
+    np.testing.assert_allclose(
+        action, meta_mb.load_policy(run).predict(obs, deterministic=True)[0], atol=1e-5
+    )
+
+
+def test_muzero_with_noisy_networks_learns_from_binary_planes():
+    settings = TINY_ZERO | QUIET | {"env": "Lamps-v0", "env_kwargs": GRID, "total_steps": 800}
+    settings["policy"] = {"hidden_sizes": [16], "latent_size": 8, "noisy_std": 0.3}
+    settings["algo"] = settings["algo"] | {"learning_rate": 3e-3}
+    policy = meta_mb.load_policy(run := meta_mb.train("muzero", **settings))
+    assert score(run) == 2
+    first = policy.policy.init(np.random.default_rng(0))
+    assert not np.array_equal(policy.params["prior_w0_std"], first["prior_w0_std"])
+
+
+@pytest.mark.parametrize("shape", [(4, 36, 36), (36, 40), (2, 36, 36, 3)])
+@pytest.mark.parametrize("name", ["a2c", "gail", "dreamer", "rl2"])
+def test_the_other_learners_act_on_any_layout(name, shape, rng):
+    method = METHODS[name]
+    settings = method.settings().merged({k: x for k, x in trial(name)[0].items() if k != "env"})
+    with meta_mb.Environment("Lamps-v0", {"shape": shape}, num_levels=2) as env:
+        trainer = method.trainer_class()(env, settings)
+        params = InlineExecutor(trainer.stages()).latest(POLICY)
+        evaluator = trainer.evaluation().evaluator(env, trainer.policy, None)
+        assert evaluator.run(params, None, 0, 2, rng).returns.shape == (1, 1, 2)
+    assert [key for key in params if key.startswith(("encoder.", "see0"))]
+
+
+def test_a_state_space_method_names_those_that_take_images():
+    with pytest.raises(UserError, match=r"hold an image; for those use .*dreamer.*sac"):
+        meta_mb.train("dhmbpo", "Lamps-v0", env_kwargs={"discrete": False})
+
+
+@pytest.mark.parametrize(("method", "sticky"), [("ppo", 0.25), ("efficientzero", 0)])
+def test_atari_gets_its_preset_and_its_wrappers(method, sticky, monkeypatch, rng):
+    def look(env, settings, folder, *rest):
+        assert (folder.record.preset, env.spec.layout["box"]) == ("atari", [4, 84, 84])
+        ale = env.first.unwrapped.ale
+        assert ale.getFloat("repeat_action_probability") == sticky
+        env.first.reset(seed=0)
+        before = ale.getEpisodeFrameNumber()
+        env.first.step(0)
+        return ale.getEpisodeFrameNumber() - before, settings.step_limits.final
+
+    monkeypatch.setattr(training, "_run", look)
+    assert meta_mb.train(method, "ALE/Pong-v5") == (4, None)
+
+
+def test_minatar_is_registered_and_seen_as_planes():
+    with meta_mb.Environment("MinAtar/Breakout-v1") as env:
+        assert [(x.sides, x.planes) for x in env.spec.images] == [((10, 10), 4)]
