@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import filelock
 import numpy as np
@@ -35,10 +36,10 @@ def data_set(env: str, kind: str, runs: Path) -> Path:
 
     with filelock.FileLock(f"{folder}.lock"):
         if not (folder / "params.json").exists():
-            how = {"replay": {"updates_per_step": 0.3}, "history": 0, "record": True}
+            how: Any = {"replay": {"updates_per_step": 0.3}, "history": 0, "record": True}
             meta_mb.train(
                 "sac", env, out=folder, total_steps=STEPS, callbacks=stop_at_medium, **how
-            )  # type: ignore[arg-type]
+            )
         if not (folder / "final.json").exists():
             meta_mb.resume(folder, callbacks=stop_at_medium)
         if kind == "medium" and not (folder / "medium.npz").exists():

@@ -40,7 +40,7 @@ from toy_logs import slider_log
 ROOT = Path(__file__).parent.parent
 # These pages of the manual are followed from top to bottom, with real runs.
 FOLLOWED_PAGES = ("tutorial", "extending", "usage", "architecture", "networks", "meta-testing")
-FOLLOWED_PAGES += ("methods/rl2",)
+FOLLOWED_PAGES += ("methods/rl2", "adapting", "offline")
 HOSTILE = "_$x^$ <script>document.title='run'</script>"
 TINY = {
     "final_episodes": 2,

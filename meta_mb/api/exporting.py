@@ -5,7 +5,7 @@ from typing import Any
 
 from meta_mb.core import UserError
 from meta_mb.core.imports import import_extra
-from meta_mb.evaluation.runner import load_trusted
+from meta_mb.evaluation.loading import load_trusted
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs.files import PathLike, check_output, replacing
 

@@ -22,7 +22,7 @@ from meta_mb.environments.absent import NoEnvironment
 from meta_mb.environments.arguments import merged_arguments, parsed_arguments
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.factory import EnvFactory
-from meta_mb.evaluation.runner import environment_of
+from meta_mb.evaluation.loading import environment_of
 from meta_mb.networks.network import ROLES, STOCK, Networks, checked_networks
 from meta_mb.runs import read_snapshot
 from meta_mb.runs.files import PathLike

@@ -13,6 +13,7 @@ from meta_mb.core.imports import import_object
 from meta_mb.core.prior import Prior, PriorFunction
 from meta_mb.core.registry import find_method
 from meta_mb.core.spec import TransitionFunction, passed_rules
+from meta_mb.core.trust import check_trusted
 from meta_mb.networks.network import STOCK, Networks, checked_networks
 from meta_mb.policies import Policy
 from meta_mb.policies.context import ContextPolicy
@@ -22,6 +23,7 @@ from meta_mb.policies.trained import OwnParts, TrainedPolicy
 from meta_mb.runs import read_snapshot
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.fingerprints import warn_of_changes
+from meta_mb.runs.record import RunRecord
 from meta_mb.runs.snapshots import Snapshot
 
 _STANDARD = {
@@ -175,3 +177,31 @@ def rebuilt_trainer(
         env.spec, has_exact_horizon=settings.horizon is not None, **rules
     )
     return method.build_trainer(env, settings, networks)
+
+
+def load_trusted(snapshot: PathLike, trust: bool, prior: Any = None) -> TrainedPolicy:
+    """Unlike `load_policy`, a command imports the run's prior and method, if they are trusted."""
+    if not (name := read_snapshot(snapshot, "policy/").record.settings["prior"]):
+        prior = None
+    elif prior is None:
+        if not trust:
+            check_trusted({"prior": name}, snapshot)
+        prior = import_object(name)
+    try:
+        return load_policy(snapshot, prior=prior)
+    except MissingMethodError as error:
+        if not trust:
+            check_trusted({"method": error.method}, snapshot)
+        return load_policy(snapshot, method=error.method, prior=prior)
+
+
+def environment_of(record: RunRecord) -> str:
+    """The id of a run's environment."""
+    if record.settings["env"] is None and "env" not in record.components:
+        raise UserError("the run learned from data alone; name an environment with --env")
+    if record.settings["env"] is None:
+        raise UserError(
+            f"the run's environment came from the function {record.components.get('env')}, "
+            "which is not stored. Pass it again from Python, as env=..."
+        )
+    return record.settings["env"]

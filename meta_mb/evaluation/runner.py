@@ -10,7 +10,6 @@ from typing import Any
 
 from meta_mb.core import UserError
 from meta_mb.core.arrays import as_json, take
-from meta_mb.core.imports import import_object
 from meta_mb.core.secrets import differing_arguments, expanded
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import (
@@ -32,14 +31,13 @@ from meta_mb.environments.family import is_family
 from meta_mb.environments.levels import LevelFactory
 from meta_mb.environments.simulators import is_known_simulator
 from meta_mb.environments.trials import Trials
-from meta_mb.evaluation.loading import MissingMethodError, load_policy, not_stored, rebuilt_trainer
+from meta_mb.evaluation.loading import environment_of, load_trusted, not_stored, rebuilt_trainer
 from meta_mb.policies.policy import SteppingPolicy
 from meta_mb.policies.trained import TrainedPolicy
-from meta_mb.runs import read_snapshot
 from meta_mb.runs.config_files import read_json
 from meta_mb.runs.files import PathLike
 from meta_mb.runs.fingerprints import fingerprints
-from meta_mb.runs.record import RunRecord, component_names
+from meta_mb.runs.record import component_names
 from meta_mb.runs.snapshots import Snapshot
 from meta_mb.stages.evaluators import (
     EvaluationProtocol,
@@ -318,36 +316,8 @@ def warn_of_cut(cut_at: int | None) -> None:
         warnings.warn(f"episodes were cut after {cut_at} steps; {cure}", stacklevel=1)
 
 
-def load_trusted(snapshot: PathLike, trust: bool, prior: Any = None) -> TrainedPolicy:
-    """Unlike `load_policy`, a command imports the run's prior and method, if they are trusted."""
-    if not (name := read_snapshot(snapshot, "policy/").record.settings["prior"]):
-        prior = None
-    elif prior is None:
-        if not trust:
-            check_trusted({"prior": name}, snapshot)
-        prior = import_object(name)
-    try:
-        return load_policy(snapshot, prior=prior)
-    except MissingMethodError as error:
-        if not trust:
-            check_trusted({"method": error.method}, snapshot)
-        return load_policy(snapshot, method=error.method, prior=prior)
-
-
 def _is_same(env: str | EnvFactory, stored: str | None) -> bool:
     """Whether the run's arguments are meant for `env`. An id may lack its module."""
     if not isinstance(env, str) or stored is None:
         return stored is None and not isinstance(env, str)
     return env in (stored, stored.rpartition(":")[2]) or stored == env.rpartition(":")[2]
-
-
-def environment_of(record: RunRecord) -> str:
-    """The id of a run's environment."""
-    if record.settings["env"] is None and "env" not in record.components:
-        raise UserError("the run learned from data alone; name an environment with --env")
-    if record.settings["env"] is None:
-        raise UserError(
-            f"the run's environment came from the function {record.components.get('env')}, "
-            "which is not stored. Pass it again from Python, as env=..."
-        )
-    return record.settings["env"]

@@ -13,7 +13,7 @@ _STD = "_std"
 
 def first_stds(networks: Iterable[MLP], std: float) -> Params:
     """Beside each weight and bias, its learned standard deviation: `std` / √inputs."""
-    stds = {}
+    stds: Params = {}
     for network in networks:
         for layer, inputs in enumerate(network.sizes[:-1]):
             weights, bias = network.names[2 * layer : 2 * layer + 2]

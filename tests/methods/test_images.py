@@ -34,12 +34,12 @@ def test_ppo_reads_an_image_beside_a_vector_and_a_clone_of_it_exports():
     assert meta_mb.export(clone, "clone.onnx")["difference"] == 0
 
 
-@pytest.mark.parametrize("kind", [{"discrete": False}, GRID])
+@pytest.mark.parametrize("kind", [{"discrete": False, "shape": (1, 32, 32)}, GRID])
 def test_sac_learns_with_a_shared_encoder_for_either_kind_of_action(kind):
-    run = meta_mb.train("sac", "Lamps-v0", env_kwargs=kind, total_steps=500, **REPLAY, **QUIET)
-    assert score(meta_mb.resume(run, 700, quiet=True)) == 2
+    run = meta_mb.train("sac", "Lamps-v0", env_kwargs=kind, total_steps=300, **REPLAY, **QUIET)
+    assert score(meta_mb.resume(run, 400, quiet=True)) == 2
     meta_mb.export(run, "policy.onnx")
-    obs = np.random.default_rng(0).integers(2, size=(3, *kind.get("shape", (2, 36, 36))))
+    obs = np.random.default_rng(0).integers(2, size=(3, *kind["shape"]))
     [action] = onnxruntime.InferenceSession("policy.onnx").run(
         None, {"observation": np.float32(obs)}
     )

@@ -37,9 +37,9 @@ def _forget_examples(monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     before = set(gym.registry)
     yield
-    for name in {"Cart-v0", "Wind-v0"} - before:
+    for name in {"Cart-v0", "Wind-v0", "Hauler-v0"} - before:
         gym.registry.pop(name, None)
-    for name in ("cart", "wind", "awr", "smooth", "short", "circle"):
+    for name in ("cart", "wind", "hauler", "awr", "smooth", "short", "circle"):
         sys.modules.pop(name, None)
 
 
@@ -98,7 +98,7 @@ def test_optuna_tunes_and_prunes():
 
 
 def test_the_example_family_passes_the_check():
-    Path("wind.py").write_text(BLOCK.search(page_named("families").read_text())[3])
+    run_blocks([x for x in BLOCK.findall(page_named("families").read_text()) if x[0]], succeed)
     result = meta_mb.check_env("wind:Wind-v0")
     assert {finding["level"] for finding in result["findings"]} == {"ok"}
     assert "promp" in result["methods"]

@@ -173,7 +173,8 @@ def _image(spec: EnvSpec, which: str) -> Image | None:
     if which == "any":
         return next(iter(spec.images), None)
     layout = spec.layout or {"box": [0]}
-    for place, part in (slice(0, spec.observation_size), layout), *parts(layout).values():
+    whole: tuple[slice, Any] = slice(0, spec.observation_size), layout
+    for place, part in whole, *parts(layout).values():
         if part.get("symbols") == 256 and len(part["box"]) == 3:
             return Image(place, (1, *part["box"]), channels_first=False)
     return None
