@@ -64,6 +64,7 @@ class Planner(SteppingPolicy):
         self.constraints = [import_object(x) if isinstance(x, str) else x for x in constraints]
         self._limits = [compiled_rule("constraint", x, spec) for x in self.constraints]
         self._cost = cost and compiled_rule("cost", cost, spec)
+        self._keeps_best, self._around = bool(self._limits or cost), jit(self.search.around)
         self._propose, self._refine = jit(self.search.propose), jit(self._refined)
         self._conclude = jit(self._first_action)
         self._returns = compile_each(self._particle_returns)
@@ -134,20 +135,20 @@ class Planner(SteppingPolicy):
         plan, hidden = tf.split(state, [horizon * size, -1])
         hidden = tf.reshape(hidden, [self.model.members, self.model.memory_size])[:count]
         starts = tf.concat([tf.tile(obs[None], [count, 1]), hidden], -1)
-        belief = self.search.begin(tf.reshape(plan, [horizon, size]))
+        belief = self.search.begin(plan := tf.reshape(plan, [horizon, size]))
         diverged, particles = [], self.settings.particles
         for turn, each in enumerate(tf.unstack(keys)):
             candidates = self._propose(belief, each[0])
             members = (turn * particles + tf.range(particles)) % count
-            if self._limits:  # the plan so far is judged too
-                candidates = tf.concat([belief.plan[:, None], candidates[:, 1:]], axis=1)
+            if self._keeps_best:
+                candidates = self._around(plan, belief, candidates)
             returns, failed, broken = self._returns(
                 {"member": members, "key": each[1:]}, params, starts, candidates
             )
             diverged.append(tf.reduce_mean(failed))
             belief, best = self._refine(belief, candidates, returns, failed, broken[:, 0])
-        # A mean of feasible plans need not be feasible, so one that was judged is taken.
-        plan = tf.gather(candidates, best, axis=1) if self._limits else belief.plan
+            # A mean of feasible plans need not be feasible, so one that was judged is taken.
+            plan = tf.gather(candidates, best, axis=1) if self._keeps_best else belief.plan
         is_infeasible = tf.reduce_any(tf.gather(broken[:, 1] + failed, best, axis=1) > 0)
         action, kept = self._conclude(params, starts, plan)
         kept = tf.pad(kept, [[0, state.shape[0] - kept.shape[0]]])
@@ -218,7 +219,8 @@ class Planner(SteppingPolicy):
 
     def _first_action(self, params: Params, starts: Array, plan: Array) -> tuple[Array, Array]:
         """The action, and what to keep for the next step."""
-        action, kept = self._in_own_units(plan[0]), [plan[1:], tf.zeros_like(plan[:1])]
+        last = plan[-1:] if self._keeps_best else tf.zeros_like(plan[:1])
+        action, kept = self._in_own_units(plan[0]), [plan[1:], last]
         if size := self.model.memory_size:
             actions = tf.tile(action[None, None], [starts.shape[0], 1, 1])
             no_noise = tf.zeros([self.spec.observation_size])

@@ -42,6 +42,17 @@ class Search(ABC):
     @abstractmethod
     def refine(self, belief: Belief, candidates: Array, returns: Array) -> Belief: ...
 
+    def around(self, best: Array, belief: Belief, candidates: Array) -> Array:
+        """The candidates, of which a quarter become the `best` plan and ever larger changes to it.
+
+        Wide noise alone cannot hold a set point, or come close to a limit without crossing it.
+        """
+        count = 1 if self._spec.discrete else max(1, candidates.shape[1] // 4)
+        scales = np.float32([0, *np.geomspace(0.01, 0.5, count - 1)])[:, None]
+        near = best[:, None] + scales * (candidates[:, :count] - belief.plan[:, None])
+        near = near if self._spec.discrete else tf.clip_by_value(near, -1, 1)
+        return tf.concat([near, candidates[:, count:]], axis=1)
+
 
 class RandomShooting(Search):
     """Takes the best of uniformly random sequences."""
