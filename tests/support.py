@@ -223,10 +223,7 @@ def example_of(layout):
 
 
 def apart(function, *arguments, **options):
-    """Call a function in a new process that has TensorFlow loaded already.
-
-    Such processes name their graphs alike, so each loads what an equal one has compiled.
-    """
+    """Call a function in a new process that has TensorFlow loaded already."""
     context = multiprocessing.get_context("forkserver")
     trainers = {method.trainer.partition(":")[0] for method in METHODS.own.values()}
     context.set_forkserver_preload([*sorted(trainers), "meta_mb.api.training", "matplotlib.figure"])

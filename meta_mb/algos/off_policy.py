@@ -10,7 +10,7 @@ from meta_mb.algos.algo import Algo, Update
 from meta_mb.core import Params, Tree, UserError
 from meta_mb.core.arrays import Array, to_numpy
 from meta_mb.core.seeds import draw_keys
-from meta_mb.ops import jit
+from meta_mb.ops import hyperparameter, jit
 from meta_mb.ops.gradients import check_finite
 from meta_mb.ops.random import normal_noise
 from meta_mb.optimizers.adam import repeat_steps
@@ -80,9 +80,10 @@ class ReplayAlgo(Algo):
 
 def scheduled(rate: float, params: Params) -> Array:
     """A learning rate, as far as its schedule has lowered it."""
-    return rate * params.get("rate_factor", 1.0)
+    return hyperparameter(rate) * params.get("rate_factor", 1.0)
 
 
 def polyak_update(targets: Params, weights: Params, rate: float) -> Params:
     """Polyak averaging, the soft update of a target network: θ′ ← θ′ + τ·(θ − θ′)."""
+    rate = hyperparameter(rate)
     return {name: x + rate * (weights[name] - x) for name, x in targets.items()}

@@ -1,11 +1,14 @@
 """Importing what a user names as `module:name`."""
 
+import gc
 import importlib.util
 import sys
 from pathlib import Path
 from typing import Any
 
 from meta_mb.core.errors import UserError, describe, suggest
+
+_EAGER_KERAS = "keras.src.optimizers"  # TensorFlow imports this if it can
 
 
 def import_module(name: str) -> Any:
@@ -30,6 +33,22 @@ def import_object(path: str) -> Any:
     if not hasattr(module, name):
         raise UserError(f"the module {module_name} has no {name}.{suggest(name, dir(module))}")
     return getattr(module, name)
+
+
+def import_tensorflow() -> None:
+    """Load it in half the time: without Keras, until someone uses that, or garbage collections."""
+    if "tensorflow" in sys.modules or "keras" in sys.modules or not gc.isenabled():
+        return
+    gc.disable()
+    sys.modules[_EAGER_KERAS] = None  # type: ignore[assignment]
+    try:
+        importlib.import_module("tensorflow")
+        importlib.import_module("meta_mb.ops.distributions")
+    finally:
+        del sys.modules[_EAGER_KERAS]
+        gc.freeze()  # this pair moves the new objects to the oldest generation, unexamined
+        gc.unfreeze()
+        gc.enable()
 
 
 def import_extra(name: str, extra: str) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from meta_mb.core.errors import UserError
-from meta_mb.core.imports import import_object
+from meta_mb.core.imports import import_object, import_tensorflow
 from meta_mb.core.settings import EnsembleRunSettings, RunSettings
 from meta_mb.core.settings.presets import Presets, preset_by_size
 from meta_mb.core.spec import ActionKind, EnvSpec
@@ -61,6 +61,7 @@ class Method:
             object.__setattr__(self, "images", not issubclass(self.settings, EnsembleRunSettings))
 
     def trainer_class(self) -> Any:
+        import_tensorflow()
         return import_object(self.trainer) if isinstance(self.trainer, str) else self.trainer
 
     def build_trainer(self, env: Any, settings: RunSettings, networks: Any) -> Any:

@@ -1,26 +1,106 @@
 """Compiling with XLA."""
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
 import joblib
+import numpy as np
+import optree
 import tensorflow as tf
+
+from meta_mb.core import compile_cache
+from meta_mb.ops.programs import Program
 
 if joblib.cpu_count() < (os.cpu_count() or 1):  # TensorFlow does not see a container's CPU quota
     for _pool in ("INTRAOP", "INTEROP"):
         os.environ.setdefault(f"TF_NUM_{_pool}_THREADS", str(joblib.cpu_count()))
+compile_cache.enable(tf.__version__)
+
+_ARRAYS = np.ndarray, np.generic, tf.Tensor
+_tracing = threading.local()
 
 
-def graph(function: Callable[..., Any], jit_compile: bool | None = None) -> Any:
-    """A `tf.function` whose traces are counted by themselves.
+def hyperparameter(value: Any) -> Any:
+    """A number as an input of the function that is being traced, in place of a constant.
 
-    TensorFlow counts them by code object, so a method of several objects would warn of retracing.
+    Runs that differ only in such numbers share one compiled program.
     """
-    own: Any = partial(function)
-    own.__name__ = getattr(function, "__name__", "function")
-    return tf.function(own, jit_compile=jit_compile, autograph=False)
+    if not isinstance(value, int | float) or getattr(_tracing, "numbers", None) is None:
+        return value
+    _tracing.numbers.append(value)
+    return _tracing.inputs[len(_tracing.numbers) - 1]
+
+
+class _Trace:
+    """A function's graph for arguments of one structure and of certain shapes."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        jit_compile: bool | None,
+        leaves: list[Any],
+        structure: Any,
+    ) -> None:
+        specs = [tf.TensorSpec(x.shape, x.dtype) for x in leaves if isinstance(x, tf.Tensor)]
+        constants = {i: x for i, x in enumerate(leaves) if not isinstance(x, tf.Tensor)}
+        count, self._numbers = len(leaves), [0.0]
+        self._program: Callable[..., list[tf.Tensor]] | None = None
+
+        def flat(numbers: tf.Tensor, *tensors: tf.Tensor) -> list[Any]:
+            given = iter(tensors)
+            arguments = [constants[i] if i in constants else next(given) for i in range(count)]
+            outer = dict(vars(_tracing))
+            _tracing.numbers, _tracing.inputs = self._numbers, numbers
+            try:
+                results = function(*structure.unflatten(arguments))
+            finally:
+                vars(_tracing).update({"numbers": None, "inputs": None} | outer)
+            outputs, self._structure = optree.tree_flatten(results)
+            return outputs
+
+        traced = tf.function(flat, jit_compile=jit_compile, autograph=False)
+        self._concrete = traced.get_concrete_function(tf.TensorSpec([None]), *specs)
+
+    def __call__(self, tensors: list[tf.Tensor]) -> Any:
+        if not tf.executing_eagerly():
+            numbers = tf.stack([hyperparameter(float(x)) for x in self._numbers])
+            return self._structure.unflatten(self._concrete(numbers, *tensors))
+        outputs = self._program(*tensors) if self._program else self._first_call(tensors)
+        return self._structure.unflatten(outputs)
+
+    def _first_call(self, tensors: list[tf.Tensor]) -> list[tf.Tensor]:
+        numbers = tf.constant(self._numbers, tf.float32)
+        try:
+            self._program = partial(Program(self._concrete), numbers)
+            return self._program(*tensors)
+        except tf.errors.OpError:  # its stored form may be damaged; any other error comes again
+            compile_cache.clear()
+            self._program = partial(self._concrete, numbers)
+            return self._program(*tensors)
+
+
+def graph(function: Callable[..., Any], jit_compile: bool | None = None) -> Callable[..., Any]:
+    """Like `tf.function`, but functions that trace to equal graphs share one program.
+
+    Its arguments are nests of arrays; any other leaf is a constant of the trace.
+    """
+    traces: dict[Hashable, _Trace] = {}
+
+    def call(*arguments: Any) -> Any:
+        leaves, structure = optree.tree_flatten(arguments)  # type: ignore[arg-type,var-annotated]
+        leaves = [tf.convert_to_tensor(x) if isinstance(x, _ARRAYS) else x for x in leaves]
+        tensors = [x for x in leaves if isinstance(x, tf.Tensor)]
+        kinds = [(x.dtype, x.shape) if isinstance(x, tf.Tensor) else (type(x), x) for x in leaves]
+        if (key := (structure, *kinds)) in traces:
+            return traces[key](tensors)
+        with compile_cache.compiling():
+            traces[key] = _Trace(function, jit_compile, leaves, structure)
+            return traces[key](tensors)
+
+    return call
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -9,6 +9,7 @@ import tensorflow as tf
 from meta_mb.core import Params, Tree
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import AdamSettings
+from meta_mb.ops import hyperparameter
 from meta_mb.ops.gradients import with_gradient
 
 _BETA2, _EPSILON = 0.999, 1e-8
@@ -34,7 +35,7 @@ def adam_step(
 ) -> tuple[Params, Tree]:
     """One step downhill: the new parameters and the new state."""
     steps = state["steps"] + 1
-    rate = rate * tf.sqrt(1 - _BETA2**steps) / (1 - momentum**steps)
+    rate = hyperparameter(rate) * tf.sqrt(1 - _BETA2**steps) / (1 - momentum**steps)
     moved, first, second = {}, {}, {}
     for name, gradient in gradients.items():
         first[name] = momentum * state["first"][name] + (1 - momentum) * gradient

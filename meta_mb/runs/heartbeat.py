@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable, Sequence
 
 from meta_mb.core import RunError
+from meta_mb.core.compile_cache import is_compiling
 
-_FIRST_SILENCE, _LONGEST_SILENCE, _GAP = 15.0, 60.0, 30.0  # seconds
+_FIRST_SILENCE, _LONGEST_SILENCE, _GAP = 10.0, 60.0, 30.0  # seconds
 _USUAL_WAITS = 3
 
 
@@ -37,7 +38,6 @@ class Heartbeat:
         while not self._closed.wait(_FIRST_SILENCE / 15):
             if (now := time.monotonic()) >= self._due and (stages := self._working()):
                 self._due = now + _GAP
+                doing = "Compiling" if is_compiling() else "Still working"
                 with contextlib.suppress(RunError, OSError):  # the next row will meet it too
-                    self._tell(
-                        f"Still working after {now - self._since:.0f} s: {', '.join(stages)}"
-                    )
+                    self._tell(f"{doing} after {now - self._since:.0f} s: {', '.join(stages)}")

@@ -14,7 +14,7 @@ from meta_mb.dynamics.model import DynamicsModel, is_sound
 from meta_mb.methods.dhmbpo.config import DHMBPOSettings
 from meta_mb.methods.dhmbpo.critics import CriticEnsemble, value_bounds
 from meta_mb.networks.network import STOCK, Networks
-from meta_mb.ops import distributions, masked_mean, xp
+from meta_mb.ops import distributions, hyperparameter, masked_mean, xp
 from meta_mb.ops.gradients import with_finite_gradient
 from meta_mb.ops.masked import masked
 from meta_mb.ops.random import normal_noise, uniform_integers
@@ -230,4 +230,6 @@ class DHMBPO(ReplayAlgo):
         new = value_bounds(
             tf.stop_gradient(rewards), valid, self.settings.discount, params["terminates"]
         )
-        return tf.where(old[0] == old[1], new, old + self.settings.bound_rate * (new - old))
+        return tf.where(
+            old[0] == old[1], new, old + hyperparameter(self.settings.bound_rate) * (new - old)
+        )

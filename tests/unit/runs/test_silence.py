@@ -32,7 +32,7 @@ def test_a_slow_stage_is_named_before_the_first_row(quiet, monkeypatch, capsys):
     monkeypatch.setattr(heartbeat, "_GAP", 0.05)
     train(quiet)
     out = capsys.readouterr().out
-    assert out == "" if quiet else "Still working after" in out and "s: evaluate" in out
+    assert out == "" if quiet else "s: evaluate" in out
 
 
 def test_divergence_is_reported_once():
