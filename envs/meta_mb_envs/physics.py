@@ -41,6 +41,10 @@ def usable_cores() -> int:
     return joblib.cpu_count()
 
 
+def threaded_batch(model: mujoco.MjModel, size: int) -> Batch:
+    return Batch(model, size, max(1, min(usable_cores(), size // _COPIES_PER_THREAD)))
+
+
 class MujocoTask(Task):
     """A task on `mujoco.batch`. It observes the positions, less the first few, and the speeds."""
 
@@ -63,8 +67,7 @@ class MujocoTask(Task):
 
     def connect(self) -> None:
         """Build the batch of simulations, and the views of its arrays."""
-        threads = max(1, min(usable_cores(), self.size // _COPIES_PER_THREAD))
-        self.batch = Batch(self.model, self.size, threads)
+        self.batch = threaded_batch(self.model, self.size)
         self.qpos, self.qvel = self.batch.bind("qpos"), self.batch.bind("qvel")
         self._controls = self.batch.bind("ctrl")
 

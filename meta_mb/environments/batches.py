@@ -120,6 +120,10 @@ def _finite(values: np.ndarray, what: str) -> np.ndarray:
     return values
 
 
+def reset_seeds(rng: np.random.Generator, count: int) -> list[int]:
+    return [int(rng.integers(2**31)) for _ in range(count)]
+
+
 class TaskBatch(EnvBatch):
     """One of our own tasks, whose copies step in one call."""
 
@@ -149,7 +153,7 @@ class SeededBatch(EnvBatch):
     def _reset(
         self, rng: np.random.Generator, rows: np.ndarray, tasks: Sequence[Any] | None
     ) -> np.ndarray:
-        return self.reset_seeded([int(rng.integers(2**31)) for _ in rows], rows, tasks)
+        return self.reset_seeded(reset_seeds(rng, len(rows)), rows, tasks)
 
     @abstractmethod
     def reset_seeded(

@@ -27,6 +27,7 @@ from meta_mb.environments.reconnecting import ReconnectingEnv
 from meta_mb.environments.simulators import is_known_simulator
 from meta_mb.environments.spaces import describe_env, step_seconds
 from meta_mb.environments.step_recorder import StepRecorder
+from meta_mb.environments.stock_batch import StockBatch, is_stock_runner
 from meta_mb.environments.time_limits import UNLIMITED, Horizon, time_limit
 from meta_mb.environments.variations import ResetSeeds, Variation, beneath
 from meta_mb_envs import FamilyEnv, TaskEnv
@@ -266,6 +267,8 @@ class Environment:
         if (task := self._own_task()) and self.max_instances != 1:
             if self._batch is self._copies or size > self._batch.size:
                 self._batch = TaskBatch(task.batched(size), self.spec.horizon)
+        elif size > self._batch.size and self._is_stock_runner():
+            self._batch = StockBatch(self.first.unwrapped, size, self.spec.horizon)
         elif size > self._batch.size:
             self._copies.grow(size)
         self._batch.pace, self._batch.recorder = self._pace, self.recorder
@@ -299,18 +302,22 @@ class Environment:
             self._running_prior = RunningPrior(self.prior)
             self._prior_settings = {"prior": prior, "prior_bound": bound}
 
+    def _is_stock_runner(self) -> bool:
+        is_plain = self.processes == 1 and not (self.max_instances or self.kwargs)
+        return is_plain and is_stock_runner(self.source, _bare(self.first))
+
     def _own_task(self) -> TaskEnv | None:
         """Our own task, if no wrapper changes what it does."""
-        env = self.first
-        neutral = (
-            Horizon,
-            gym.wrappers.TimeLimit,
-            gym.wrappers.OrderEnforcing,
-            gym.wrappers.PassiveEnvChecker,
-        )
-        while isinstance(env, neutral):
-            env = env.env
+        env = _bare(self.first)
         return env if isinstance(env, TaskEnv) and type(env) in (TaskEnv, FamilyEnv) else None
+
+
+def _bare(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
+    """Beneath the wrappers that only check it, or limit its time."""
+    stock = gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker
+    while isinstance(env, (Horizon, *stock)):
+        env = env.env
+    return env
 
 
 def _narrowed(spec: EnvSpec, low: Sequence[float], high: Sequence[float]) -> EnvSpec:
