@@ -45,7 +45,7 @@ def data_set(env: str, kind: str, runs: Path) -> Path:
         if kind == "medium" and not (folder / "medium.npz").exists():
             length = np.nanmean(meta_mb.load_progress(folder)["EpisodeLength"][-5:])
             meta_mb.collect(folder, folder / "medium.npz", round(STEPS / length), stochastic=True)
-    return folder / "medium.npz" if kind == "medium" else folder
+    return folder / "medium.npz" if kind == "medium" else folder / "episodes"
 
 
 def main() -> None:

@@ -12,6 +12,8 @@ import pandas as pd
 from meta_mb.api.run_evaluations import run_folders
 from meta_mb.core import Trajectories, UserError
 from meta_mb.core.arrays import repeat
+from meta_mb.core.history import episode_rows, with_history
+from meta_mb.datasets.reading import read_steps, unbounded
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.factory import EnvFactory
 from meta_mb.environments.shortened import shortened
@@ -19,11 +21,13 @@ from meta_mb.evaluation.loading import load_policy
 from meta_mb.evaluation.runner import Options, PolicyRunner
 from meta_mb.evaluation.stored_model import given_rules, stored_model, unused_rule
 from meta_mb.networks.context import CONTEXT
+from meta_mb.networks.network import STOCK, Networks
 from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.policies.policy import OpenLoop, WorldModel
 from meta_mb.policies.trained import TrainedPolicy
 from meta_mb.runs import read_snapshot
 from meta_mb.runs.comparison import curve_panels
+from meta_mb.runs.episodes import as_rows, joined
 from meta_mb.runs.files import PathLike, check_output
 from meta_mb.runs.plots import PLOT_FORMATS, Style, draw_curves, draw_frames, draw_predictions
 from meta_mb.runs.results import paths_of, read_runs
@@ -32,6 +36,7 @@ from meta_mb.samplers.sampler import Sampler
 from meta_mb.stages.channels import MODEL
 
 _AHEAD, _ERROR = "steps ahead", "error, in standard deviations"
+_MOST_STEPS = 1000
 
 
 def diagnose(
@@ -51,6 +56,7 @@ def diagnose(
     names: Sequence[str] | None = None,
     by_observation: bool = False,
     log_y: bool = False,
+    data: PathLike | None = None,
 ) -> dict[str, Any]:
     """Plot the model's open-loop predictions of new episodes, and give their error by horizon.
 
@@ -65,6 +71,8 @@ def diagnose(
         names: Of the observations; by default the environment's `observation_names`, or its keys.
         by_observation: Also give each observation's error, by its name.
         log_y: Give the errors a logarithmic axis.
+        data: Stored episodes to predict, in place of new ones. A run that has no environment
+            takes its own data by default.
 
     The other arguments are those of `evaluate`.
     """
@@ -73,11 +81,17 @@ def diagnose(
     options, paths = Options(episodes, seed, stochastic, steps=steps), paths_of(snapshot)
 
     def measured(run: Path) -> _Measured:
+        stored = read_snapshot(run, f"executor/slots/{MODEL.name}/")
+        has_env = env or stored.record.settings["env"] or "env" in stored.record.components
+        if source := data or (not has_env and stored.record.settings["data"]):
+            check_output(Path(out), PLOT_FORMATS)
+            networks = policy.parts.networks if policy else STOCK
+            return _on_data(stored, Path(source), options, names, networks)
         runner = PolicyRunner(
             policy or run, options, env, env_kwargs, horizon, env_instances, trust
         )
         check_output(Path(out), PLOT_FORMATS)
-        return _measured(run, runner, names, is_own=policy is None)
+        return _measured(run, stored, runner, names, is_own=policy is None)
 
     if len(paths) == 1 and not has_runs_below(paths[0]):
         found = measured(paths[0])
@@ -130,11 +144,12 @@ class _Measured(NamedTuple):
 
 
 def _measured(
-    run: Path, runner: PolicyRunner, names: Sequence[str] | None, is_own: bool
+    run: Path, stored: Snapshot, runner: PolicyRunner, names: Sequence[str] | None, is_own: bool
 ) -> _Measured:
-    stored, own = read_snapshot(run, f"executor/slots/{MODEL.name}/"), runner.trained
+    own = runner.trained
     if stored.arrays:
-        predict = _ensembles_open_loop(stored, runner)
+        model = runner.own_part("model", stored, reward=unused_rule, terminated=unused_rule)
+        predict = _ensembles_open_loop(stored, own.parts.networks, model)
     else:
         own = own if is_own else load_policy(run, networks=own.parts.networks)
         if not isinstance(own.policy, WorldModel):
@@ -148,11 +163,34 @@ def _measured(
         if names is None and environment.first.has_wrapper_attr("observation_names"):
             own_names = [*environment.first.get_wrapper_attr("observation_names")]
             names = own_names if len(set(own_names)) == size else None  # a wrapper may add some
-        names = [*map(str, names or stored.spec.names_of_observations())]
-        if not len(names) == len(set(names)) == size:
-            raise UserError(f"there are {size} observations, so give as many different names")
+        names = _names(names, stored)
         batch = _episodes(runner, environment)
-    found = predict(batch, runner.options.steps, runner.rng)
+    return _without_history(predict(batch, runner.options.steps, runner.rng), names)
+
+
+def _on_data(
+    stored: Snapshot, path: Path, options: Options, names: Sequence[str] | None, networks: Networks
+) -> _Measured:
+    """On the data's last episodes, each up to a limit."""
+    if not stored.arrays or "model" in stored.contents.own_parts or stored.record.settings["prior"]:
+        raise _NoModelError("stored data can test only a stock ensemble, of a run with no prior")
+    steps = with_history(stored.spec, read_steps(path, unbounded(stored.spec))[0])
+    last = [*episode_rows(steps)][-(options.episodes or 1) :]
+    pieces = [{k: x[rows][-_MOST_STEPS:] for k, x in steps.items()} for rows in last]
+    predict = _ensembles_open_loop(stored, networks)
+    found = predict(as_rows(joined(pieces)), options.steps, None)
+    return _without_history(found, _names(names, stored))
+
+
+def _names(given: Sequence[str] | None, stored: Snapshot) -> list[str]:
+    names = [*map(str, given or stored.spec.names_of_observations())]
+    if not len(names) == len(set(names)) == (size := stored.spec.plain.observation_size):
+        raise UserError(f"there are {size} observations, so give as many different names")
+    return names
+
+
+def _without_history(found: OpenLoop, names: Sequence[str]) -> _Measured:
+    size = len(names)
     plain = {x: getattr(found.batch, x)[..., :size] for x in ("observations", "next_observations")}
     found = found._replace(
         batch=found.batch._replace(**plain), predicted=found.predicted[..., :size]
@@ -170,10 +208,12 @@ def _compare(results: Mapping[Path, Mapping[str, Any]], out: Path, log_y: bool) 
     draw_curves(out, _AHEAD, panels, Style(log_y=log_y), width)
 
 
-def _ensembles_open_loop(stored: Snapshot, runner: PolicyRunner) -> Callable[..., OpenLoop]:
+def _ensembles_open_loop(
+    stored: Snapshot, networks: Networks, model: Any = None
+) -> Callable[..., OpenLoop]:
     from meta_mb.dynamics.open_loop import open_loop  # this loads TensorFlow
 
-    networks, components = runner.trained.parts.networks, stored.record.components
+    components = stored.record.components
     for role in ("model_network", "encoder_network"):
         if role in components and role not in networks.by_role():
             raise UserError(
@@ -181,9 +221,7 @@ def _ensembles_open_loop(stored: Snapshot, runner: PolicyRunner) -> Callable[...
                 "stored. Pass it as policy=load_policy(snapshot, networks=...)"
             )
     params = stored.arrays["executor"]["slots"][MODEL.name]["message"]
-    if (
-        model := runner.own_part("model", stored, reward=unused_rule, terminated=unused_rule)
-    ) is None:
+    if model is None:
         rules = dict.fromkeys(given_rules(stored.spec, params), unused_rule)
         model = stored_model(stored.spec, stored.record.settings["model"], networks, rules)
 

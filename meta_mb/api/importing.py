@@ -24,6 +24,7 @@ def import_data(
     episode: str | None = None,
     terminated: str | None = None,
     time: str | None = None,
+    time_format: str | None = None,
     discrete_actions: bool = False,
     cut_bad_rows: bool = False,
     horizon: int | None = None,
@@ -38,8 +39,9 @@ def import_data(
         observations, actions, reward: A table's columns. A row's action is taken on its
             observation, and earns its reward.
         episode: The column whose value changes with each episode. Without it, there is one.
-        terminated: A column that is true in the row of a terminal observation.
-        time: A column of numbers or ISO 8601 times. No step spans a gap in it.
+        terminated: A column that is true in the last row of an episode that terminated.
+        time: A column of numbers or times, or "none". No step spans a gap in it.
+        time_format: That of `strptime`, for times that are not recognised.
         discrete_actions: The actions are choices, as whole numbers.
         cut_bad_rows: Leave out the steps that touch a blank or non-numeric cell.
         horizon: The time limit, for a D4RL file without `timeouts`.
@@ -52,11 +54,23 @@ def import_data(
     if path.suffix.lower() in TABLE_SUFFIXES and all(names):
         from meta_mb.datasets.logs import Columns, read_log  # this loads pandas
 
-        columns = Columns(names[0], names[1], reward, episode, terminated, time)
+        columns = Columns(names[0], names[1], reward, episode, terminated, time, time_format)
+        if horizon is not None:
+            raise UserError("--horizon is for D4RL; a table's episodes are marked by --episode")
         dataset = read_log(path, columns, cut_bad_rows, discrete_actions)
     else:
         dataset = read_dataset(path, horizon=RunSettings().merged({"horizon": horizon}).horizon)
-        if any([*names, reward, episode, terminated, time, discrete_actions, cut_bad_rows]):
+        if any(
+            [
+                *names,
+                reward,
+                episode,
+                terminated,
+                time or time_format,
+                discrete_actions,
+                cut_bad_rows,
+            ]
+        ):
             raise UserError(f"{path} is no table, so leave out the flags that are about columns")
     spec = dataset.spec()
     steps = dataset.checked(spec, path)
@@ -69,9 +83,12 @@ def import_data(
 
 def _summary(dataset: Dataset) -> dict[str, Any]:
     steps, spec = dataset.steps, dataset.spec()
-    columns = dict(zip(spec.names_of_observations(), steps["observations"].T, strict=True))
+    obs = [
+        f(steps[x], axis=0) for x in ("observations", "next_observations") for f in (np.min, np.max)
+    ]
+    columns = dict(zip(spec.names_of_observations(), np.transpose(obs), strict=True))
     columns |= dict(zip(spec.names_of_actions(), steps["actions"].T, strict=True))
-    episodes = int(np.sum(steps["terminated"] | steps["truncated"]))
+    episodes = dataset.episodes or int(np.sum(steps["terminated"] | steps["truncated"]))
     result = {"episodes": episodes, "steps": len(steps["actions"])}
     result["terminations"] = int(steps["terminated"].sum())
     earned = {}

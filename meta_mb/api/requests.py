@@ -98,6 +98,12 @@ class Request:
             check_trusted({"prior": source["prior"]}, path)
         return replace(self, changes=changes | self.changes)
 
+    def with_absolute_data(self) -> Self:
+        """A later run may carry an offline one on from another folder."""
+        if not ((asked := self.asked()).offline and asked.data):
+            return self
+        return replace(self, changes=self.changes | {"data": str(Path(asked.data).absolute())})
+
     def check_inherited(self) -> None:
         """Refuse what the snapshot `init_from` would add to the settings, unless it is trusted."""
         check_trusted(inherited_architecture(asked := self.asked()), asked.init_from)

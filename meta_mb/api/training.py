@@ -77,7 +77,7 @@ def train(
     functions = rules | checked_networks(networks).by_role()
     request = Request.of(method, env, preset, config, _by_name(settings), functions, trust)
     named = env or request.changes.get("env")
-    request = request.for_game(named).carrying_on(bool(named), trust)
+    request = request.for_game(named).carrying_on(bool(named), trust).with_absolute_data()
     asked = request.asked()  # mistakes show here, before the environment is built
     if (source := asked.env if env is None else env) is None and not asked.offline:
         raise UserError("name an environment with --env; `meta-mb list` shows ours")

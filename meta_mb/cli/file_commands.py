@@ -19,8 +19,9 @@ def import_data(parser: Parser, arguments: list[str]) -> None:
     table.add_argument("--actions", metavar="NAME", nargs="+", help="what was then done")
     table.add_argument("--reward", metavar="NAME", help="what that earned (default: none)")
     table.add_argument("--episode", metavar="NAME", help="changes with each (default: one episode)")
-    table.add_argument("--terminated", metavar="NAME", help="true in a terminal observation's row")
-    table.add_argument("--time", metavar="NAME", help="no step spans a gap in it")
+    table.add_argument("--terminated", metavar="NAME", help="true where an episode terminated")
+    table.add_argument("--time", metavar="NAME", help="no step spans a gap in it; or none")
+    table.add_argument("--time-format", metavar="FORMAT", help="as in %%d.%%m.%%Y %%H:%%M:%%S")
     table.add_argument("--discrete-actions", action="store_true", help="actions are choices")
     table.add_argument(
         "--cut-bad-rows", action="store_true", help="leave out steps with a blank or bad cell"

@@ -129,6 +129,7 @@ def diagnose(parser: Parser, arguments: list[str]) -> None:
     _add_shared_flags(parser, episodes="5", takes_many=True)
     parser.add_argument("--steps", metavar="N", help="steps to predict ahead (default: 50)")
     parser.add_argument("--out", metavar="FILE", help="default: model.png in the run folder")
+    parser.add_argument("--data", metavar="PATH", help="predict stored episodes, not new ones")
     parser.add_argument("--names", metavar="NAME", nargs="+", help="one for each observation")
     parser.add_argument("--log-y", action="store_true", help="give the errors a logarithmic axis")
     parser.add_argument("--json", action="store_true", help="print the errors as one JSON object")

@@ -24,11 +24,13 @@ class Dataset:
     Attributes:
         about: What the source says of its spaces, as keys of `EnvSpec.to_json`.
         findings: What was cut out or assumed while reading, in words.
+        episodes: How many there were, before gaps cut them into pieces.
     """
 
     steps: Steps
     about: dict[str, Any] = field(default_factory=dict)
     findings: Sequence[str] = ()
+    episodes: int | None = None
 
     @property
     def has_rewards(self) -> bool:

@@ -1,7 +1,6 @@
 """A controller's log: a CSV or Parquet table with a row for each moment."""
 
 import unicodedata
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +11,12 @@ import pandas as pd
 from meta_mb.core import UserError
 from meta_mb.core.errors import describe, missing_column
 from meta_mb.core.imports import import_extra
+from meta_mb.datasets.clock import are_gaps, readings, usual_interval
 from meta_mb.datasets.dataset import Dataset
 from meta_mb.runs.tables import as_numbers, read_cells
 
-_CLOCKS = ("time", "timestamp", "datetime", "time_s", "t")
-_GAP = 1.5  # usual intervals
+_CLOCKS = ("time", "timestamp", "datetime", "time_s")
+_FEW_GAPS, _MOST_GAPS = 5, 0.1  # a count, and a fraction of the steps
 _TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
@@ -30,9 +30,10 @@ class Columns:
     episode: str | None = None
     terminated: str | None = None
     time: str | None = None
+    time_format: str | None = None
 
     def named(self) -> list[str]:
-        singles = self.reward, self.episode, self.terminated, self.time
+        singles = self.reward, self.episode, self.terminated, self.time != "none" and self.time
         return [*self.observations, *self.actions, *filter(None, singles)]
 
 
@@ -42,30 +43,40 @@ def read_log(path: Path, columns: Columns, cut_bad_rows: bool, discrete: bool) -
     labels = table.labels(columns.episode)
     follows = np.append(labels[:-1] == labels[1:], False)
     ends = np.zeros(len(labels), bool)
-    if columns.terminated:  # it marks the row whose observation is the last
+    if columns.terminated:
         ends = table.numbers([columns.terminated], follows)[:, 0] > 0
     follows &= ~ends
-    gaps = table.gaps(columns, follows)
-    follows &= ~gaps
+    episodes = np.cumsum(np.r_[0, ~follows[:-1]])
+    follows &= ~table.gaps(columns, follows)
     obs, actions = table.numbers(columns.observations), table.numbers(columns.actions, follows)
     rewards = table.numbers([columns.reward] if columns.reward else [], follows)
     is_seen = np.isfinite(obs).all(axis=1) & (labels != "")
-    rows = np.flatnonzero(
-        follows & is_seen & np.roll(is_seen, -1) & np.isfinite(np.c_[actions, rewards]).all(axis=1)
-    )
+    is_whole = is_seen & np.isfinite(np.c_[actions, rewards]).all(axis=1)
+    is_last_step = ends & is_whole & bool(columns.reward)  # its outcome is not in the table
+    rows = np.flatnonzero(is_whole & follows & np.roll(is_seen, -1) | is_last_step)
     if not len(rows):
-        raise UserError(f"{path} has no two good rows of one episode that follow each other")
+        raise UserError(
+            f"{path} has no two good rows of one episode that follow each other; each episode's "
+            "rows must stand together, in the order of time"
+        )
     if discrete and (fractional := (actions[rows] % 1 != 0).any(axis=1)).any():
         raise UserError(f"{table.place(rows[fractional][0])}: a discrete action is no whole number")
+    if is_last_step.any():
+        table.news.append(
+            f"{is_last_step.sum()} terminal row(s) have an action and a reward, and so are the "
+            "steps that terminate. Their own observations stand in for the unknown next ones"
+        )
+    following = rows + ~is_last_step[rows]
+    terminated = is_last_step[rows] | (ends & ~is_last_step)[following]
     steps = {
         "observations": obs[rows],
         "actions": actions[rows].astype(int if discrete else float),
-        "next_observations": obs[rows + 1],
-        "terminated": ends[rows + 1],
-        "truncated": (np.diff(rows, append=0) != 1) & ~ends[rows + 1],
+        "next_observations": obs[following],
+        "terminated": terminated,
+        "truncated": (np.diff(rows, append=-1) != 1) & ~terminated,
     } | ({"rewards": rewards[rows, 0]} if columns.reward else {})
     names = {"observation_names": [*columns.observations], "action_names": [*columns.actions]}
-    return Dataset(steps, names, table.findings())
+    return Dataset(steps, names, table.findings(), len(np.unique(episodes[rows])))
 
 
 class _Table:
@@ -73,24 +84,28 @@ class _Table:
 
     def __init__(self, path: Path, columns: Columns, cut_bad_rows: bool) -> None:
         self._path, self._cuts, self._mark = path, cut_bad_rows, "."
-        self._bad, self._clock_news = set[int](), list[str]()
-        if twice := [x for x in columns.observations if columns.observations.count(x) > 1]:
-            raise UserError(f"the observation {twice[0]} is named twice")
-        if both := [x for x in columns.actions if x in columns.observations]:
-            raise UserError(f"{both[0]} is named as an observation and as an action")
+        self._bad, self.news = set[int](), list[str]()
         if path.suffix.lower() in (".parquet", ".pq"):
             self._unit, self._cells = "row", _read_parquet(path)
         else:
             numeric = [*columns.observations, *columns.actions, columns.reward or ""]
             self._unit = "line"
             self._cells, self._mark = read_cells(
-                path, columns.named(), lambda header: [_find(x, header) for x in numeric]
+                path,
+                columns.named(),
+                lambda header: [_clock(columns, header), *(_find(x, header) for x in numeric)],
+                cut_bad_rows,
             )
         self._header = [*map(str, self._cells)]
         if self._cells.empty:
             raise UserError(f"{path} has no rows")
         for name in columns.named():
             self._column(name)
+        seen, done = ([*map(self._name, x)] for x in (columns.observations, columns.actions))
+        if both := [x for x in done if x in seen]:
+            raise UserError(f"{both[0]} is named as an observation and as an action")
+        if twice := [x for x in seen + done if (seen + done).count(x) > 1]:
+            raise UserError(f"{twice[0]} is named twice")
 
     def place(self, row: int) -> str:
         return f"{self._path}, {self._unit} {self._cells.index[row]}"
@@ -99,6 +114,11 @@ class _Table:
         if name is None:
             return np.full(len(self._cells), "all")
         labels = self._column(name).astype("string").fillna("").to_numpy(str)
+        if (labels == "").any() and not self._cuts:
+            raise UserError(
+                f"{self.place(int(np.argmax(labels == '')))}: {name} is blank, but each row must "
+                "name its episode. Fill it in, or leave out such rows with --cut-bad-rows"
+            )
         self._note_bad(labels == "", name)
         return labels
 
@@ -112,34 +132,38 @@ class _Table:
 
     def gaps(self, columns: Columns, follows: np.ndarray) -> np.ndarray:
         """The rows after which time jumps. A column that is named like a clock is taken unasked."""
-        header = [x for x in self._header if x not in map(self._name, columns.named())]
-        name = columns.time or next(filter(None, (_find(x, header) for x in _CLOCKS)), None)
-        if name is None:
-            self._clock_news = ["No gaps in time were looked for; --time names a column of times"]
+        name = _clock(columns, self._header)
+        if name is None or not follows.any():
+            self.news.append("No gaps in time were looked for; --time names a column of times")
             return np.zeros_like(follows)
-        intervals = np.diff(self._seconds(self._column(name)), append=np.nan)
-        usual = np.median(intervals[follows]) if follows.any() else 1.0
-        if (
-            np.isnan(usual)
-            and (known := follows & np.isfinite(intervals)).sum() > follows.sum() / 2
-        ):
-            usual = np.median(intervals[known])
+        intervals, *others = self._intervals(name, columns.time_format)
+        usual, cure = usual_interval(intervals[follows]), "or give --time none to ignore it"
         if not usual > 0:
-            problem = f"{name} must hold numbers or ISO 8601 times that rise from row to row"
-            if columns.time or usual < 0:
-                raise UserError(f"in {self._path}, {problem}")
-            self._clock_news = [f"No gaps in time were looked for: {problem}"]
-            return np.zeros_like(follows)
-        gaps = follows & ~((intervals > 0) & (intervals < _GAP * usual))
+            raise UserError(
+                f"in {self._path}, {name} must hold numbers or times that rise from row to row. "
+                f"Sort the rows, or name the times' form with --time-format, {cure}"
+            )
+        gaps = follows & are_gaps(intervals, usual)
+        if any((gaps != follows & are_gaps(x, usual_interval(x[follows]))).any() for x in others):
+            raise UserError(
+                f"in {self._path}, the day or the month may come first in {name}. Say which, as in "
+                "--time-format '%d/%m/%Y %H:%M:%S'"
+            )
+        if not columns.time and gaps.sum() > max(_FEW_GAPS, _MOST_GAPS * follows.sum()):
+            raise UserError(
+                f"in {self._path}, {gaps.sum()} of {follows.sum()} intervals of {name} are far "
+                f"from the usual {usual:g}: its times are uneven or rounded, or it is no clock. "
+                f"Give --time {name} to leave those steps out, {cure}"
+            )
         first = f", the first after {self.place(int(np.argmax(gaps)))}" if gaps.any() else ""
-        self._clock_news = [f"{gaps.sum()} gap(s) in {name}, whose usual step is {usual:g}{first}"]
+        self.news.append(f"{gaps.sum()} gap(s) in {name}, whose usual step is {usual:g}{first}")
         return gaps
 
     def findings(self) -> list[str]:
         if not self._bad:
-            return self._clock_news
+            return self.news
         cut = f"{len(self._bad)} bad row(s) were cut out, the first at {self.place(min(self._bad))}"
-        return [*self._clock_news, cut]
+        return [*self.news, cut]
 
     def _name(self, name: str) -> str | None:
         return _find(name, self._header)
@@ -147,6 +171,8 @@ class _Table:
     def _column(self, name: str) -> pd.Series:
         if (found := self._name(name)) is None:
             raise missing_column(self._path, name, self._header)
+        if self._header.count(found) > 1:
+            raise UserError(f"{self._path} has two columns named {found}")
         return self._cells[found]
 
     def _numeric(self, cells: pd.Series) -> np.ndarray:
@@ -154,14 +180,15 @@ class _Table:
             return cells.to_numpy(float, na_value=np.nan)
         return as_numbers(cells.astype(str).str.lower().replace(_TRUTHS), self._mark)
 
-    def _seconds(self, cells: pd.Series) -> np.ndarray:
-        if cells.dtype.kind == "m":
-            return cells.dt.total_seconds().to_numpy()
-        if cells.dtype.kind != "M" and np.isfinite(numbers := self._numeric(cells)).any():
-            return numbers
-        with warnings.catch_warnings(action="ignore"):
-            times = pd.to_datetime(cells, errors="coerce", format="ISO8601", utc=True)
-        return (times - times.min()).dt.total_seconds().to_numpy()
+    def _intervals(self, name: str, time_format: str | None) -> list[np.ndarray]:
+        cells = self._column(name)
+        may_count = not time_format and cells.dtype.kind not in "mM"
+        if may_count and np.isfinite(numbers := self._numeric(cells)).any():
+            return [np.diff(numbers, append=np.nan)]
+        try:
+            return readings(cells, time_format)
+        except ValueError as error:
+            raise UserError(f"cannot read {name} as times: {error}") from error
 
     def _note_bad(self, is_bad: np.ndarray, name: str) -> None:
         if is_bad.any() and not self._cuts:
@@ -174,6 +201,15 @@ class _Table:
                 "--cut-bad-rows to leave out the steps that touch such rows"
             )
         self._bad.update(np.flatnonzero(is_bad).tolist())
+
+
+def _clock(columns: Columns, header: Sequence[str]) -> str | None:
+    """The column of times. `T` is more often a temperature."""
+    if columns.time:
+        return None if columns.time == "none" else _find(columns.time, header)
+    unused = [x for x in header if x not in {_find(name, header) for name in columns.named()}]
+    found = [*(_find(x, unused) for x in _CLOCKS), "t" * ("t" in unused)]
+    return next(filter(None, found), None)
 
 
 def _find(name: str, header: Sequence[str]) -> str | None:
@@ -192,5 +228,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         table = pd.read_parquet(path)
     except (OSError, arrow.ArrowException) as error:
         raise UserError(f"cannot read {path} as Parquet: {describe(error)}") from error
+    if table.index.names == [None] and table.index.dtype.kind in "mM" and "time" not in table:
+        table = table.rename_axis("time")
     table = table.reset_index(drop=not any(table.index.names)).rename(columns=str)
     return table.set_axis(np.arange(1, len(table) + 1))

@@ -1,5 +1,6 @@
 """Reading steps from a path, in whichever format they are."""
 
+import math
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from meta_mb.datasets.benchmark_files import is_imitation, read_d4rl, read_imita
 from meta_mb.datasets.dataset import Dataset, about_spaces, read_own
 from meta_mb.datasets.minari_files import minari_folder, read_minari
 from meta_mb.runs import read_snapshot
-from meta_mb.runs.episodes import read_episodes
+from meta_mb.runs.episodes import JOURNAL_SUFFIX, joined, read_episodes
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
 
@@ -30,6 +31,8 @@ def read_dataset(path: Path, spec: EnvSpec | None = None, horizon: int | None = 
             f"{path} is a table, whose columns must be named: meta-mb import {path} "
             "--observations NAME ... --actions NAME ... --out FILE.npz"
         )
+    if suffix in (".xlsx", ".xls", ".ods", ".dat", ".log"):
+        raise UserError(f"{path} cannot be read as it is; save a table as .csv")
     if suffix in (".pkl", ".pickle"):
         raise UserError(f"{path} is a pickle, and loading one runs code; save it in another format")
     try:
@@ -64,15 +67,30 @@ def column_names(source: Path | EnvSpec, spec: EnvSpec) -> dict[str, Any]:
 
 
 def _read_folder(path: Path, spec: EnvSpec | None) -> Dataset:
-    """A recorded run, or a folder of episode files."""
-    if spec is None and not (path / "params.json").exists():
-        if not (files := sorted(path.glob("[!.]*.npz"))):
+    """A recorded run, or a folder of episode files, which may lack rewards."""
+    files = {file: read_own(file) for file in sorted(path.glob("[!.]*.npz"))}
+    if (path / "params.json").exists() or not files or any(path.glob(f"*{JOURNAL_SUFFIX}")):
+        if spec is None and not (path / "params.json").exists():
             raise UserError(f"{path} is no data set that can be read: it holds no episode files")
-        first = read_own(files[0])
-        unbounded = {
-            x: [y] * first.spec().action_size
-            for x, y in (("action_low", "-inf"), ("action_high", "inf"))
-        }
-        spec = EnvSpec.from_json(first.spec().to_json() | unbounded | first.about)
-    spec = spec or read_snapshot(path, "policy/").spec
-    return Dataset(read_episodes(path, spec), about_spaces(spec))
+        spec = spec or read_snapshot(path, "policy/").spec
+        return Dataset(read_episodes(path, unbounded(spec)), about_spaces(spec))
+    (first_file, first), *_ = files.items()
+    for file, each in files.items():
+        for key in "observation_names", "action_names":
+            if (
+                (ours := each.about.get(key)) != (theirs := first.about.get(key))
+                and ours
+                and theirs
+            ):
+                raise UserError(f"{file} has the columns {ours}, but {first_file} has {theirs}")
+    within = unbounded(spec or first.spec())
+    steps = joined(each.checked(within, file) for file, each in files.items())
+    if not all(each.has_rewards for each in files.values()):
+        del steps["rewards"]
+    layout = {"layout": within.layout} if within.layout else {}
+    return Dataset(steps, {"discrete": within.discrete} | layout | first.about)
+
+
+def unbounded(spec: EnvSpec) -> EnvSpec:
+    """For data whose continuous actions need not keep the bounds."""
+    return spec if spec.discrete else spec.within([-math.inf], [math.inf])

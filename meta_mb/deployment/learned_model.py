@@ -1,7 +1,7 @@
 """A run's dynamics model as a tool, in NumPy and in the environment's own units."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -106,7 +106,7 @@ class LearnedModel:
     def rollout(self, obs: Any, actions: Any) -> np.ndarray:
         """The observation after each of `[..., step, size]` actions, as the members' mean."""
         actions = self._array(actions, "actions")
-        if self.spec.action_size == 1 and actions.shape[-1:] != (1,):
+        if self.spec.action_size == 1 and (actions.ndim == 1 or actions.shape[-1:] != (1,)):
             actions = actions[..., None]
         if actions.ndim < 2 or not actions.shape[-2]:
             raise UserError(
@@ -209,7 +209,7 @@ class LearnedModel:
         rows = np.unique(np.linspace(0, count - 1, _CALIBRATION_ROWS).astype(int))
         data = {name: x[rows] for name, x in self.data.items()}
         states, actions = (data[x].astype(float) for x in ("observations", "actions"))
-        means, stds, _ = self.outcomes(states[None], actions, self.first_hidden(len(rows)))
+        means, stds, _ = self.outcomes(states[None], actions, 0 * self.first_hidden(len(rows)))
         real, held_out = (
             self.network.after(self.members, data, np),
             data["held_out"].T[self._elites],
@@ -245,7 +245,7 @@ class LearnedModel:
         return self.prior.chosen(states[:, : self._size], actions) if self.prior else actions
 
     def _state(self, obs: Any) -> np.ndarray:
-        spec = self.spec
+        spec, obs = self.spec, _by_name(obs, self.observation_names)
         is_flat = not isinstance(obs, Mapping | tuple) and np.shape(obs)[-1:] in (
             (self._size,),
             (spec.observation_size,),
@@ -258,8 +258,8 @@ class LearnedModel:
             return flat
         return np.concatenate([flat, begun(spec, flat)[..., self._size :]], axis=-1)
 
-    @staticmethod
-    def _array(values: Any, name: str) -> np.ndarray:
+    def _array(self, values: Any, name: str) -> np.ndarray:
+        values = _by_name(values, self.action_names) if name.startswith("action") else values
         try:
             array = np.asarray(values, float)
         except (TypeError, ValueError):
@@ -267,3 +267,9 @@ class LearnedModel:
         if not np.isfinite(array).all():
             raise UserError(f"the {name} holds NaN or infinity")
         return array
+
+
+def _by_name(values: Any, names: Sequence[str]) -> Any:
+    """The named columns of a DataFrame or entries of a Series, if it has them all."""
+    labels = values.axes[-1] if hasattr(values, "axes") else ()
+    return values[list(names)] if set(names) <= set(labels) else values

@@ -1,5 +1,6 @@
 """A learned model behind Gymnasium's interface."""
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
@@ -8,7 +9,7 @@ import numpy as np
 from meta_mb.core import UserError
 from meta_mb.core.arrays import take
 from meta_mb.core.settings.step_limits import has_time_limit
-from meta_mb.evaluation.stored_model import given_rules, stored_rule
+from meta_mb.evaluation.stored_model import given_rules, knows_no_reward, stored_rule
 from meta_mb.networks.ensemble import TerminationNetwork
 
 if TYPE_CHECKING:
@@ -39,6 +40,9 @@ class ModelEnv(gym.Env[np.ndarray, Any]):
         known = model.snapshot, model.rules, None, "load_model"
         self._rules = {x: stored_rule(x, *known) for x in given_rules(spec, model.params)}
         self._rules |= model.rules
+        if "reward" not in self._rules and knows_no_reward(model.snapshot, model.params):
+            cure = "pass reward= to load_model"
+            warnings.warn(f"this model's data had no rewards, so all are 0; {cure}", stacklevel=4)
         self._termination = TerminationNetwork(spec.observation_size, model.settings)
         self.observation_names = model.observation_names
 

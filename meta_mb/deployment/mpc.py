@@ -12,7 +12,13 @@ from meta_mb.core.contents import Contents
 from meta_mb.core.settings import PlannerSettings, RefiningSettings
 from meta_mb.core.spec import TransitionFunction
 from meta_mb.deployment.learned_model import LearnedModel
-from meta_mb.evaluation.stored_model import given_rules, stored_model, stored_rule, unused_rule
+from meta_mb.evaluation.stored_model import (
+    given_rules,
+    knows_no_reward,
+    stored_model,
+    stored_rule,
+    unused_rule,
+)
 from meta_mb.planners.planner import Planner, with_context
 from meta_mb.policies.trained import TrainedPolicy
 
@@ -28,6 +34,7 @@ class MPC:
         cost: `f(obs, action, next_obs, xp)`; by default minus the model's reward.
         constraints: Functions of the same form, which must stay at 0 or below in every member of
             the ensemble, by a margin.
+        action_low, action_high: Bounds in place of the run's, for all actions or for each.
         settings: Those of the section `planner`, such as `horizon` and `safety_margin`.
 
     Attributes:
@@ -40,6 +47,9 @@ class MPC:
         model: LearnedModel,
         cost: TransitionFunction | None = None,
         constraints: TransitionFunction | Sequence[TransitionFunction] = (),
+        *,
+        action_low: float | Sequence[float] = (),
+        action_high: float | Sequence[float] = (),
         **settings: Any,
     ) -> None:
         if not isinstance(model, LearnedModel):
@@ -51,6 +61,8 @@ class MPC:
             raise UserError(
                 "the cost and each constraint must be a function (obs, action, next_obs, xp)"
             )
+        if cost is None and knows_no_reward(model.snapshot, model.params):
+            raise UserError("this model's data had no rewards, so give MPC a cost")
         spec, stored = model.spec, model.snapshot.record.settings["model"]
         rules = {
             name: unused_rule
@@ -61,7 +73,10 @@ class MPC:
         kind = PlannerSettings if spec.discrete else RefiningSettings
         chosen = kind(samples=200, particles=len(model.first_hidden(1))).merged(settings)
         ensemble = stored_model(spec, stored | {"noise": 0}, model.networks, rules)
-        planner = Planner(spec, ensemble, chosen, constraints=constraints, cost=cost)
+        bounds = (np.atleast_1d(x).tolist() for x in (action_low, action_high))
+        planner = Planner(
+            spec.within(*bounds), ensemble, chosen, constraints=constraints, cost=cost
+        )
         contents = Contents(None, "context" if ensemble.context_size else "none")
         snapshot = replace(model.snapshot, arrays={"policy": model.params}, contents=contents)
         self._policy = TrainedPolicy(with_context(planner), snapshot)

@@ -17,6 +17,11 @@ class NoEnvironment(Environment):
     def __init__(self, spec: EnvSpec, settings: RunSettings) -> None:
         if settings.env_kwargs or settings.randomize or settings.evaluation.video:
             raise UserError("there is no environment to give arguments to, or to film; give --env")
+        if settings.prior and not (settings.action_low and settings.action_high):
+            raise UserError(
+                "the prior would be held within the actions that the data happens to show; give "
+                "the actuators' range with --action-low and --action-high"
+            )
         self.recorder, self.kwargs = StepRecorder(), {}
         self.spec = dataclasses.replace(spec, horizon=settings.horizon or spec.horizon)
         self.spec = self.spec.within(settings.action_low, settings.action_high)

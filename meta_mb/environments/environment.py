@@ -185,7 +185,7 @@ class Environment:
         self.spec = self.spec.with_history(steps)
         self._history = RunningHistory(self.spec) if steps else None
 
-    def as_taken(self, steps: Steps) -> Steps:
+    def as_chosen(self, steps: Steps) -> Steps:
         """Stored steps, with the actions that a policy beside the `prior` would have chosen."""
         if self.prior is None:
             return steps

@@ -50,10 +50,10 @@ class HostedEnvironment(Environment):
     def __reduce__(self) -> tuple[Any, ...]:
         return _host, (*self._recipe, self.spec.history if hasattr(self, "spec") else 0)
 
-    def as_taken(self, steps: Steps) -> Steps:
+    def as_chosen(self, steps: Steps) -> Steps:
         if self.prior is None and self._prior_settings["prior"]:
             self._use_prior(*self._prior_settings.values())
-        return super().as_taken(steps)
+        return super().as_chosen(steps)
 
     def family(self) -> Any:
         """The worker's stage makes this check."""

@@ -32,6 +32,14 @@ def given_rules(spec: EnvSpec, params: Params) -> list[str]:
     return [name for name, is_learned in learned.items() if not is_learned]
 
 
+def knows_no_reward(snapshot: Snapshot, params: Params) -> bool:
+    """Whether the model was fitted to data in which nothing pays, or ends an episode."""
+    is_learned = "reward" not in given_rules(snapshot.spec, params)
+    is_flat = is_learned and not params["delta_scale"][:, -1].any()
+    can_end = np.any(params.get("end_weight", 0))
+    return is_flat and not can_end and snapshot.record.settings["offline"]
+
+
 def stored_model(spec: EnvSpec, section: dict[str, Any], networks: Networks, rules: Rules) -> Any:
     """The ensemble of a stored section `model`. `rules` are those that it did not learn."""
     from meta_mb.dynamics.stock import build_model  # this loads TensorFlow
@@ -91,12 +99,7 @@ class StoredPlanner(SteppingPolicy):
         sections, params = self._sections, self._snapshot.arrays["policy"]
         known = self._snapshot, self._rules, self._stated
         rules = {name: stored_rule(name, *known) for name in given_rules(self.spec, params)}
-        is_flat = "reward" not in rules and not params["delta_scale"][:, -1].any()
-        if (
-            is_flat
-            and self._snapshot.record.settings["offline"]
-            and not np.any(params.get("end_weight", 0))
-        ):
+        if knows_no_reward(self._snapshot, params):
             raise UserError(
                 "this run's data had no rewards, so it has a model but no policy. Plan in it with "
                 "a cost of your own: meta_mb.MPC(meta_mb.load_model(run), cost)"

@@ -34,7 +34,7 @@ _NORMS = {None: lambda x, xp: x, "rms": rms_norm, "layer": layer_norm}
 
 def stop_gradient(x: Array, xp: Any) -> Array:
     """The same values, through which no gradient passes."""
-    return getattr(xp, "stop_gradient", np.asarray)(x)
+    return x if xp is np else xp.stop_gradient(x)
 
 
 def per_row(vector: Array) -> Array:

@@ -146,8 +146,11 @@ def _checked(arrays: Steps, spec: EnvSpec) -> Steps:
     steps = {}
     for name in STEP_COLUMNS:
         x, shape = arrays[name], (count, sizes[name]) if name in sizes else (count,)
-        if x.dtype.kind not in "biuf" or not np.isfinite(x).all():
+        if x.dtype.kind not in "biuf":
             raise ValueError(f"{name} must hold finite numbers")
+        if not (finite := np.isfinite(np.atleast_1d(x))).all():
+            row = np.argwhere(~finite)[0][0]
+            raise ValueError(f"{name} must hold finite numbers, and row {row} does not")
         if x.shape[:1] != (count,) or x.size != np.prod(shape):
             raise ValueError(f"{name} has shape {x.shape}, not {shape}")
         steps[name] = x.reshape(shape)

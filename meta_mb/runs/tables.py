@@ -7,7 +7,7 @@ import itertools
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,8 @@ def read_table(
         is_name: Likewise, those of them that hold names. Such a table is no log, and so is whole.
     """
     text, start, separator, header = _beneath_header(path, expected)
+    if twice := [x for place, x in enumerate(header) if x and x in header[:place]]:
+        raise UserError(f"{path} has two columns named {twice[0]}")
     chosen = set(filter(None, select([*filter(None, header)]) if select else header))
     names = {str(place): name for place, name in enumerate(header) if name in chosen}
     labels = set(is_name(header)) if is_name else set()
@@ -84,18 +86,21 @@ def read_table(
     return table
 
 
-def read_cells(path: Path, expected: Iterable[str], numeric: Selector) -> tuple[pd.DataFrame, str]:
+def read_cells(
+    path: Path, expected: Iterable[str], numeric: Selector, blanks_ragged_rows: bool
+) -> tuple[pd.DataFrame, str]:
     """A CSV file's cells as text, by line number, and the decimal mark of its `numeric` columns."""
     text, start, separator, header = _beneath_header(path, expected)
     names = set(numeric(header))
     rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
         kinds = [name if name in names else None for name in header]
-        mark = _inspect(path, text, start, separator, kinds, set(), is_strict=False)[0]
+        mark = _inspect(path, text, start, separator, kinds, set(), False, blanks_ragged_rows)[0]
         lines = {}
         for row in rows:
             if any(cells := [*map(str.strip, row)]):
-                lines[start + 1 + rows.line_num] = cells[: len(header)]
+                whole = [""] * len(header) if _is_ragged(cells, header) else cells[: len(header)]
+                lines[start + 1 + rows.line_num] = whole
     except csv.Error as error:
         raise UserError(f"{path} is not a CSV file: {error}") from error
     table = pd.DataFrame([*lines.values()], [*lines], header, dtype=str)
@@ -121,8 +126,6 @@ def _beneath_header(path: Path, expected: Iterable[str]) -> tuple[str, int, str,
     """The text of the rows, and what `_find_header` gives."""
     text = read_text(path).replace("−", "-")
     start, separator, header = _find_header(text[:_HEAD_SIZE], {x.lower() for x in expected})
-    if twice := [x for place, x in enumerate(header) if x and x in header[:place]]:
-        raise UserError(f"{path} has two columns named {twice[0]}")
     return "".join(text.split("\n", start + 1)[start + 1 :]), start, separator, header
 
 
@@ -134,6 +137,7 @@ def _inspect(
     header: list[str | None],
     chosen: set[str],
     is_strict: bool,
+    skips_ragged_rows: bool = False,
 ) -> tuple[str, set[str]]:
     """Refuse what pandas would misread. Give the decimal mark, and the columns of text."""
     decimals, doubtful, texts = (dict[str, str]() for _ in range(3))  # each with its first cell
@@ -141,7 +145,9 @@ def _inspect(
     rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     for line, row in enumerate(rows, start + 2):
         cells = [*map(str.strip, row)]
-        if any(cells) and (len(cells) < len(header) or any(cells[len(header) :])):
+        if _is_ragged(cells, header):
+            if skips_ragged_rows:
+                continue
             raise UserError(f"{path}, line {line}: {len(cells)} cells under {len(header)} names")
         for name, cell in zip(header, cells, strict=False):
             if name is None:  # a column of names
@@ -165,6 +171,10 @@ def _inspect(
     return next(iter(decimals), "."), set(texts)
 
 
+def _is_ragged(cells: list[str], header: Sized) -> bool:
+    return any(cells) and (len(cells) < len(header) or any(cells[len(header) :]))
+
+
 def _name(cell: str) -> str | None:
     return unicodedata.normalize("NFC", cell.strip()) or None
 
@@ -183,4 +193,6 @@ def _find_header(text: str, expected: set[str]) -> tuple[int, str, list[str]]:
         return len(expected.intersection(cells)), has_names * len(cells)
 
     lines = itertools.product(enumerate(text.split("\n")[:_TITLE_LINES]), ",;\t")
-    return max(((number, x, _cells(line, x)) for (number, line), x in lines), key=merit)
+    return max(
+        ((number, x, _cells(line.removeprefix("# "), x)) for (number, line), x in lines), key=merit
+    )

@@ -133,7 +133,7 @@ def _with_known_outcomes(data: Transitions) -> Transitions:
     Such a step would teach that nothing changes. So the step before it stands for the termination.
     """
     is_still = (data["observations"] == data["next_observations"]).all(axis=1)
-    if is_still[~data["terminated"]].any() or data["terminated"].all():
+    if data["terminated"].all() or is_still[~data["terminated"]].mean() > 0.5:  # it is usual here
         return data
     unknown = is_still & data["terminated"]
     terminated = data["terminated"] | np.roll(unknown & ~data["begins"], -1)

@@ -6,7 +6,9 @@ This loads no TensorFlow, so that mistakes show at once.
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from meta_mb.core import UserError
+import numpy as np
+
+from meta_mb.core import EnvSpec, UserError
 from meta_mb.core.contents import PLANNER
 from meta_mb.core.secrets import without_secrets
 from meta_mb.core.settings import RateSettings, RunSettings, Section, ValueSettings
@@ -15,6 +17,7 @@ from meta_mb.core.settings.schema import dotted, leaves, nested
 from meta_mb.environments.environment import Environment
 from meta_mb.policies import Policy
 from meta_mb.runs import read_snapshot
+from meta_mb.runs.snapshots import Snapshot
 from meta_mb.stages.channels import MODEL
 from meta_mb.workers.stage import InitialState
 
@@ -102,10 +105,11 @@ def inherited_architecture(settings: RunSettings) -> dict[str, Any]:
     return {name: stored[name] for name in unset if name in stored}
 
 
-def read_initial_state(path: str, policy: Policy) -> InitialState:
+def read_initial_state(settings: RunSettings, policy: Policy) -> InitialState:
     """What a new run can take over from another's snapshot."""
-    snapshot = read_snapshot(path)
+    snapshot = read_snapshot(path := settings.init_from or "")
     snapshot.spec.check_matches(policy.spec)
+    _check_same_actions(snapshot, settings, policy.spec)
     theirs, ours = snapshot.contents.policy, policy.description()
     if theirs and ours and ("encoder" in theirs.networks) != ("encoder" in ours.networks):
         raise UserError(f"of this run and {path}, only one has an encoder; give both the same")
@@ -119,3 +123,18 @@ def read_initial_state(path: str, policy: Policy) -> InitialState:
         snapshot.record.settings["offline"],
     )
     return InitialState(params, slot and slot["message"], moments, was_offline=was_offline)
+
+
+def _check_same_actions(snapshot: Snapshot, settings: RunSettings, spec: EnvSpec) -> None:
+    """Networks give and take actions as fractions of their range, or of a prior's correction."""
+    stored, theirs = snapshot.record.settings, snapshot.spec
+    cure = "Its weights would then mean other actions. Train that run with these flags too"
+    if (stored["prior"] and stored["prior_bound"]) != (settings.prior and settings.prior_bound):
+        had = f"a prior with the bound {stored['prior_bound']}" if stored["prior"] else "no prior"
+        raise UserError(f"{settings.init_from} has {had}, unlike this run. {cure}")
+    bounds = [(x.action_low, x.action_high) for x in (theirs, spec)]
+    if (settings.action_low or settings.action_high) and not np.allclose(*bounds):
+        raise UserError(
+            f"{settings.init_from} acts from {theirs.action_low} to {theirs.action_high}, and this "
+            f"run from {spec.action_low} to {spec.action_high}. {cure}"
+        )

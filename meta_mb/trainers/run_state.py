@@ -124,7 +124,7 @@ class RunState:
         plan, counters, executor = self.plan, self.counters, self.executor
         has_news = counters.preloaded_steps > 0 and not counters.iterations
         if self._recorder and plan.sources and (parts := self._recorder.take_strays()):
-            self.metrics.real_steps += (steps := self._give(plan.env.as_taken(joined(parts))))
+            self.metrics.real_steps += (steps := self._give(plan.env.as_chosen(joined(parts))))
             for name in plan.sources:
                 executor.stages[name].skip(len(parts), steps)
             has_news = has_news or counters.iterations > 0
@@ -165,7 +165,7 @@ class RunState:
             self.say(step.report.news)
         if self._recorder and (report := step.report).real:
             for strays in self._recorder.commit(report.tickets, report.real_steps):
-                self.metrics.real_steps += self._give(self.plan.env.as_taken(strays))
+                self.metrics.real_steps += self._give(self.plan.env.as_chosen(strays))
 
     def policy_snapshot(self) -> Snapshot:
         params = {name: np.array(x) for name, x in (self.executor.latest(POLICY) or {}).items()}
@@ -186,7 +186,7 @@ class RunState:
     def _begin(self) -> None:
         self._initialize()
         if self._settings.data:
-            steps = self.plan.env.as_taken(self.plan.given_steps())
+            steps = self.plan.env.as_chosen(self.plan.given_steps())
             self.counters.preloaded_steps = self._give(steps, is_given=True)
 
     def _restore(self, snapshot: Snapshot) -> None:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,10 +14,11 @@ from meta_mb.algos import Algo
 from meta_mb.baselines.linear import LinearBaseline
 from meta_mb.core import EnvSpec, Method, UserError
 from meta_mb.core.contents import Contents
+from meta_mb.core.imports import import_object
 from meta_mb.core.settings import PolicyRunSettings, RunSettings
 from meta_mb.core.trajectories import Steps
 from meta_mb.core.trust import remember_named
-from meta_mb.datasets.reading import read_steps
+from meta_mb.datasets.reading import read_steps, unbounded
 from meta_mb.dynamics import DynamicsModel
 from meta_mb.dynamics.stock import STOCK_MODELS
 from meta_mb.environments.environment import Environment
@@ -142,17 +143,19 @@ class Trainer(ABC):
 
     def initial_state(self) -> InitialState:
         """What the stages of a new run begin from."""
-        path = self.settings.init_from
-        return read_initial_state(path, self.policy) if path else InitialState()
+        settings = self.settings
+        return read_initial_state(settings, self.policy) if settings.init_from else InitialState()
 
     def given_steps(self) -> Steps:
         """Those of `data`. Where they have no rewards, a known reward function gives them."""
         path, spec = Path(self.settings.data or ""), self.env.spec
-        steps, has_rewards = read_steps(path, spec)
+        is_narrowed = self.settings.action_low or self.settings.action_high
+        steps, has_rewards = read_steps(path, unbounded(spec) if is_narrowed else spec)
         if has_rewards:
             return steps
+        named = getattr(getattr(self.settings, "model", None), "reward", "")
         model_spec = getattr(getattr(self, "model", None), "spec", spec)
-        if rule := cast(Any, model_spec.reward or spec.reward):
+        if rule := import_object(named) if ":" in named else model_spec.reward or spec.reward:
             inputs = (steps[x] for x in ("observations", "actions", "next_observations"))
             return steps | {"rewards": np.asarray(rule(*inputs, np), np.float32)}
         if not (self.settings.offline and self.can_do_without_rewards):

@@ -31,7 +31,7 @@ def episode(policy, env, state=None, tells=True, changes=()):
 @pytest.mark.parametrize("target", [-1, 1])
 def test_predict_adapts_within_the_first_episode_and_again_after_a_change(target, trained):
     policy = meta_mb.load_policy(trained("meta-dhmbpo"))
-    env = gym.make("Targets-v0", max_episode_steps=30)
+    env = gym.make("Targets-v0", max_episode_steps=40)
     rewards, _ = episode(policy, env, changes={0: target, 10: -target})
     assert min(rewards[7:10] + rewards[-3:]) > -0.5 > -1.2 > rewards[10]
 

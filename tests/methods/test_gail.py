@@ -8,6 +8,7 @@ import pytest
 import meta_mb
 from meta_mb import UserError
 from meta_mb.core.arrays import flatten
+from meta_mb.datasets.reading import read_steps
 from meta_mb.runs import read_progress, read_snapshot
 from meta_mb.runs.episodes import as_rows, read_episodes
 from support import TINY_GAIL, apart, assert_same_run
@@ -63,7 +64,8 @@ def test_demonstrations_need_no_rewards(tmp_path):
     steps, spec = expert_steps(), meta_mb.Environment("toy_envs:Slider-v0").spec
     del steps["rewards"]
     np.savez(path := tmp_path / "plain.npz", **steps)
-    assert read_episodes(path, spec, rewarded=False)["rewards"].tolist() == [0] * 100
+    steps, has_rewards = read_steps(path, spec)
+    assert (steps["rewards"].tolist(), has_rewards) == ([0] * 100, False)
     with pytest.raises(UserError, match="it has no rewards"):
         read_episodes(path, spec)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import onnxruntime
+import pandas as pd
 import pytest
 from gymnasium.utils.env_checker import check_env
 
@@ -101,6 +102,38 @@ def test_data_without_rewards_gives_no_policy_and_no_estimate(linear_run):
     data = json.loads((linear_run / "params.json").read_text())["data"]
     with pytest.raises(UserError, match="has no rewards"):
         meta_mb.train("rebrac", data=data)
+    with pytest.raises(UserError, match="give MPC a cost"):
+        meta_mb.MPC(meta_mb.load_model(linear_run))
+
+
+def test_a_model_with_no_environment_is_diagnosed_on_its_data_by_column(linear_run):
+    found = meta_mb.diagnose(linear_run, steps=5, by_observation=True)
+    assert list(found["by_observation"]) == ["x", "v"]
+    assert found["error"][-1] < 0.2 * found["no_change"][-1]
+
+
+def test_mpc_takes_other_bounds_and_the_model_takes_columns_by_name(linear_run):
+    model = meta_mb.load_model(linear_run)
+    mpc = meta_mb.MPC(
+        model, lambda obs, action, after, xp: -after[..., 1], action_high=0.25, horizon=1
+    )
+    assert mpc.predict([0, 0])[0] == pytest.approx([0.25])
+    np.testing.assert_equal(
+        model.predict(pd.Series({"v": 0.3, "x": 1}), 0), model.predict([1, 0.3], 0)
+    )
+
+
+def test_bounds_may_be_tighter_than_the_data_and_a_later_run_must_keep_their_meaning():
+    steps = dict(np.load(slider_log(5)))
+    np.savez("log.npz", **{name: x for name, x in steps.items() if name != "rewards"})
+    given = TINY_OFFLINE | {"data": "log.npz", "total_steps": 50, "quiet": True}
+    given["model"] = {"reward": "toy_logs:below_one"}
+    run = meta_mb.train("rebrac", action_high=4, **given)
+    assert meta_mb.load_policy(run).predict(np.full((50, 2), -9))[0].max() <= 4
+    assert Path(json.loads((run / "params.json").read_text())["data"]).is_absolute()
+    for change, message in [({"action_high": 5}, "acts from"), ({"prior": timid}, "has no prior")]:
+        with pytest.raises(UserError, match=message):
+            meta_mb.train("sac", "Slider-v0", init_from=run, **change)
 
 
 def test_pets_keeps_constraints_in_training_and_logs_violations():
@@ -149,7 +182,7 @@ def test_mobiles_penalty_learns_too():
     [
         (["sac", "--offline", "--data", slider_log(5)], "use bc, mopo, pets, rs, rebrac"),
         (["bc", "--env", "Slider-v0"], "learns from --data PATH"),
-        (["bc", "--data", slider_log(5), "--action-high", "4"], "outside the bounds"),
+        (["bc", "--data", slider_log(5), "--prior", "toy_logs:timid"], "the actuators' range"),
         (["bc", "--data", slider_log(5), "--env", "Pendulum-v1"], "does not suit the environment"),
         (["ppo", "--env", "CartPole-v1", "--prior", "toy_logs:timid"], "finite bounds"),
         (["ppo", "--env", "Slider-v0", "--action-low", "0"], "beyond the environment's"),

@@ -33,7 +33,7 @@ class GAILTrainer(PolicyGradientTrainer):
         *_, path = self.settings.input_files()
         demos = read_dataset(Path(path), self.env.spec)
         unrewarded = Dataset({name: x for name, x in demos.steps.items() if name != "rewards"})
-        steps = self.env.as_taken(unrewarded.checked(self.env.spec, Path(path)))
+        steps = self.env.as_chosen(unrewarded.checked(self.env.spec, Path(path)))
         steps = with_history(self.env.spec, steps)
         return dataclasses.replace(super().initial_state(), demonstrations=steps)
 

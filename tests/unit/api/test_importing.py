@@ -51,7 +51,8 @@ def test_no_step_spans_an_episodes_end_or_a_gap():
         [-1, -2, -3, -5],
     )
     assert steps["truncated"].tolist() == [False, True, True, True]
-    assert (found["episodes"], found["steps"], found["constant"]) == (3, 4, ["set point"])
+    assert (found["episodes"], found["steps"], found["constant"]) == (2, 4, ["set point"])
+    assert found["mean_return"] == -11 / 2
     assert found["ranges"]["valve"] == [0.25, 0.75]
     assert "1 gap(s) in time" in found["findings"][0]
 
@@ -72,10 +73,65 @@ def test_a_table_as_people_save_it_gives_the_clean_ones_steps(saved):
 def test_parquet_with_dates_gives_the_same_steps():
     steps = table(LOG)[1]
     frame = pd.read_csv("log.csv")
-    frame.assign(time=pd.to_datetime(frame["time"], unit="m")).set_index("time").to_parquet(
-        "log.parquet"
-    )
+    frame.assign(time=pd.to_datetime(frame["time"], unit="m")).set_index("time").rename_axis(
+        None
+    ).to_parquet("log.parquet")
     np.testing.assert_equal(imported("log.parquet", **COLUMNS, episode="batch")[1], steps)
+
+
+def clocked(times, name="time", **options):
+    """The first observations of the steps in a log that counts its rows."""
+    rows = "".join(f'"{time}",{row},0\n' for row, time in enumerate(times))
+    Path("log.csv").write_text(f"{name},x,u\n{rows}")
+    steps = imported("log.csv", observations="x", actions="u", **options)[1]
+    return steps["observations"].ravel().tolist()
+
+
+@pytest.mark.parametrize(
+    "form", ["%d.%m.%Y %H:%M", "%m/%d/%Y %H:%M:%S", "%d %b %Y %H:%M", "%H:%M:%S", "%Y-%m-%d %H:%M"]
+)
+def test_a_gap_is_found_in_times_of_any_usual_form_and_midnight_is_none(form):
+    times = pd.Timestamp("2024-03-14 23:58") + pd.to_timedelta([0, 1, 2, 3, 9, 10], "min")
+    assert clocked(times.strftime(form)) == [0, 1, 2, 4]
+    with pytest.raises(UserError, match="times that rise"):
+        clocked(times[::-1].strftime(form))
+
+
+def test_times_that_may_mean_two_things_are_refused_until_the_user_says_which():
+    times = [f"{day:02}/03/2024 {hour:02}:00" for day in (1, 2) for hour in (0, 8, 16)]
+    with pytest.raises(UserError, match="the day or the month may come first"):
+        clocked(times)
+    assert clocked(times, time_format="%d/%m/%Y %H:%M") == [0, 1, 2, 3, 4]
+    rounded = np.floor(1.3 * np.arange(40))
+    with pytest.raises(UserError, match="uneven or rounded"):
+        clocked(rounded)
+    assert len(clocked(rounded, time="none")) == len(clocked(rounded, name="T")) == 39
+
+
+def test_a_terminal_row_with_an_action_and_a_reward_is_the_terminating_step():
+    Path("log.csv").write_text("x,u,r,done\n1,1,0,0\n2,2,100,1\n5,1,7,0\n6,,,1\n")
+    found, steps = imported("log.csv", observations="x", actions="u", reward="r", terminated="done")
+    assert (steps["rewards"].tolist(), found["episodes"]) == ([0, 100, 7], 2)
+    assert (steps["terminated"].tolist(), steps["truncated"].any()) == ([False, True, True], False)
+    assert found["ranges"]["x"] == [1, 6]
+
+
+def test_a_row_that_lacks_cells_is_refused_or_cut_out():
+    with pytest.raises(UserError, match="line 3: 5 cells under 6 names"):
+        table(damaged := LOG.replace("1,a,2.5,", "1,a,"))
+    assert table(damaged, cut_bad_rows=True)[1]["observations"][:, 0].tolist() == [11.5, 20.5]
+
+
+def test_a_folder_joins_logs_without_rewards_unless_their_columns_differ():
+    Path("log.csv").write_text("x,y,u\n1,2,0\n3,4,5\n5,6,0\n")
+    Path("days").mkdir()
+    for day in "ab":
+        meta_mb.import_data("log.csv", f"days/{day}.npz", observations=["x", "y"], actions="u")
+    data = read_dataset(Path("days"))
+    assert (data.has_rewards, data.steps["truncated"].tolist()) == (False, [False, True] * 2)
+    meta_mb.import_data("log.csv", "days/c.npz", observations=["y", "x"], actions="u")
+    with pytest.raises(UserError, match=r"c.npz has the columns \['y', 'x'\]"):
+        read_dataset(Path("days"))
 
 
 @pytest.mark.parametrize(("cell", "shown"), [("", "blank"), ("#N/A", "'#N/A'"), ("inf", "'inf'")])
@@ -110,8 +166,9 @@ def test_the_command_needs_no_reward_or_episode_and_keeps_the_names(capsys):
     [
         ({"actions": "valv"}, "no column valv. Did you mean valve"),
         ({"actions": "set point"}, "as an observation and as an action"),
+        ({"actions": ["valve", "VALVE"]}, "valve is named twice"),
         ({"observations": []}, "columns must be named"),
-        ({"time": "cost"}, "cost must hold numbers or ISO 8601 times that rise"),
+        ({"time": "cost"}, "cost must hold numbers or times that rise"),
         ({"episode": "time"}, "no two good rows"),
     ],
 )
