@@ -4,12 +4,18 @@ import argparse
 import csv
 import importlib
 import json
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
 from machine import commit, hardware
 
 BENCHMARKS = (
+    "time-to-return",
+    "update",
+    "start-up",
+    "trials",
     "meta-step",
     "sampler",
     "promp-iteration",
@@ -53,20 +59,27 @@ def keep(row: dict[str, Any], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=BENCHMARKS)
+    parser.add_argument("name", choices=[*BENCHMARKS, "all"])
+    parser.add_argument("only", nargs="*", help="time-to-return's tasks, or the method of trials")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--keep", action="store_true", help="add a row to results/speed/NAME.csv")
     flags = parser.parse_args()
+    if flags.name == "all":  # each in a process of its own
+        for name in BENCHMARKS:
+            options = ["--json"] * flags.json + ["--keep"] * flags.keep
+            subprocess.check_call([sys.executable, __file__, name, *options])
+        return
     module = importlib.import_module(
         f"speed.{_MODULES.get(flags.name, flags.name).replace('-', '_')}"
     )
-    result = {"benchmark": flags.name, **module.measure(), "hardware": hardware()}
+    result = {"benchmark": flags.name, **module.measure(*flags.only), "hardware": hardware()}
     lines = [
         f"{key}: {x:.4g}" if isinstance(x, float) else f"{key}: {x}" for key, x in result.items()
     ]
     print(json.dumps(result) if flags.json else "\n".join(lines))
     if flags.keep:
-        source = {"command": f"python experiments/bench.py {flags.name}", "commit": commit()}
+        command = " ".join(["python experiments/bench.py", flags.name, *flags.only])
+        source = {"command": command, "commit": commit()}
         keep(columns(result) | source, _RESULTS / f"{flags.name}.csv")
 
 

@@ -126,6 +126,24 @@ BENCHMARKS = {
         )
         for env in _LOCOMOTION
     },
+    **{
+        f"sac-{precision}": Benchmark(
+            "sac --env HalfCheetah-v5 --total-steps 40000 --policy.hidden-sizes 256 256 "
+            f"--algo.hidden-sizes 256 256 --algo.precision {precision}",
+            label=f"sac, 256-256, {precision}",
+        )
+        for precision in ("float32", "bfloat16")
+    },
+    **{
+        f"{m}-minatar-{game.lower()}": Benchmark(
+            f"{m} --env MinAtar/{game}-v1 --total-steps {steps}", seeds=range(2), curve=True
+        )
+        for m, steps in {"ppo": 3_000_000, "efficientzero": 100_000, "muzero": 100_000}.items()
+        for game in ("Breakout", "SpaceInvaders")
+    },
+    "ppo-pong": Benchmark(
+        "ppo --env ALE/Pong-v5 --total-steps 5000000", seeds=range(1), curve=True
+    ),
     "mbmpo-halfcheetah": Benchmark(f"mbmpo {_CHEETAH}", _BOTH_LENGTHS, seeds=range(6)),
     "mbmpo-small-buffer": Benchmark(
         f"mbmpo {_CHEETAH} --model.buffer-size 20000", seeds=range(1), label="mbmpo, small buffer"

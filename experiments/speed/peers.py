@@ -1,8 +1,9 @@
 """Our model-free methods on HalfCheetah, beside Stable-Baselines3 and SBX with equal settings.
 
 `ratios` compares the libraries on the same environment, Gymnasium's HalfCheetah-v5.
-`batched_simulator_ratios` has ours on MetaMB/HalfCheetah-v0 instead, so it also counts the gain
-from batched physics. Both are over the fastest peer.
+Ours steps that on its batched simulator, with equal results. `one_by_one_ratios` has it step
+Gymnasium's own copies, as it does any other environment, and `batched_simulator_ratios` has it on
+MetaMB/HalfCheetah-v0. All are over the fastest peer.
 
 The peers are installed into `.venv-peers`, or into the folder that META_MB_PEERS names. Every rate
 is that of a steady run: start-up, compiling and the random warm-up are left out for all.
@@ -14,9 +15,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
+
+import gymnasium as gym
 
 import meta_mb
 from meta_mb.runs import read_progress
@@ -43,26 +47,32 @@ _OURS: dict[str, dict[str, Any]] = {
     },
     "ars": {"total_steps": 7 * 64_000, "algo": {"directions": 32, "top_share": 0.125}},
 }
+_OUR_TASKS = {
+    "ours": _STOCK,
+    "ours_one_by_one": partial(gym.make, _STOCK),
+    "ours_batched": _BATCHED,
+}
 _PEERS = {"ppo": ("sb3", "sbx"), "trpo": ("sb3",), "sac": ("sb3", "sbx"), "ars": ("sb3",)}
 
 
 def measure() -> dict[str, Any]:
-    python, rates = _install_peers(), {}
+    python, rates = install_peers(), {}
     with tempfile.TemporaryDirectory() as folder:
         for method, peers in _PEERS.items():
             rates[method] = {x: _ask(python, "rate", x, method, _STOCK)["rate"] for x in peers}
-            for name, task in [("ours", _STOCK), ("ours_batched", _BATCHED)]:
+            for name, task in _OUR_TASKS.items():
                 rates[method][name] = _our_rate(method, task, Path(folder, name, method))
         run = Path(folder, "ours", "ppo")
         scores = {
             "sb3_evaluate_policy": _ask(python, "score", str(run), _STOCK)["mean_return"],
             "meta_mb_evaluate": meta_mb.evaluate(run, 20)["mean_return"],
         }
-    same, batched = _ratios(rates, "ours"), _ratios(rates, "ours_batched")
+    same, one_by_one, batched = (_ratios(rates, name) for name in _OUR_TASKS)
     return {
         "environment": _STOCK,
         "ratios": {method: min(ratios.values()) for method, ratios in same.items()},
         "ratios_by_peer": same,
+        "one_by_one_ratios": {method: min(x.values()) for method, x in one_by_one.items()},
         "batched_simulator": _BATCHED,
         "batched_simulator_ratios": {method: min(x.values()) for method, x in batched.items()},
         "steps_per_second": rates,
@@ -77,7 +87,7 @@ def _ratios(rates: dict[str, dict[str, float]], ours: str) -> dict[str, dict[str
     }
 
 
-def _our_rate(method: str, task: str, out: Path) -> float:
+def _our_rate(method: str, task: Any, out: Path) -> float:
     """The median over iterations of the whole training loop, with its log and snapshots."""
     quiet: dict[str, Any] = {"quiet": True, "final_episodes": 0, "evaluation": {"episodes": 0}}
     rows = read_progress(meta_mb.train(method, task, out=out, **quiet, **_OURS[method]))
@@ -87,7 +97,7 @@ def _our_rate(method: str, task: str, out: Path) -> float:
     )
 
 
-def _install_peers() -> Path:
+def install_peers() -> Path:
     folder = Path(os.environ.get("META_MB_PEERS", _ROOT / ".venv-peers"))
     if not (python := folder / "bin/python").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
@@ -96,8 +106,12 @@ def _install_peers() -> Path:
     return python
 
 
+def peer_variables() -> dict[str, str]:
+    return {"PYTHONPATH": os.pathsep.join(str(x.absolute()) for x in (_ROOT, _ROOT / "envs"))}
+
+
 def _ask(python: Path, *arguments: str) -> Any:
-    variables = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [_ROOT, _ROOT / "envs"]))}
+    variables = os.environ | peer_variables()
     with tempfile.TemporaryDirectory() as folder:  # MuJoCo leaves a log file behind
         command = [str(python.absolute()), str(_HERE.absolute() / "peer_runs.py"), *arguments]
         output = subprocess.check_output(command, env=variables, cwd=folder, text=True)

@@ -15,6 +15,7 @@ from meta_mb.core.settings import SACSettings
 from meta_mb.networks.network import STOCK, Networks
 from meta_mb.ops import distributions, xp
 from meta_mb.ops.extra_loss import ExtraLoss, LossBatch
+from meta_mb.ops.precision import tracing_in
 from meta_mb.optimizers.adam import adam_init, gradient_step
 from meta_mb.policies import Policy
 from meta_mb.policies.critics import Critics, TwinCritics
@@ -139,6 +140,10 @@ class SAC(ReplayAlgo):
         targets = polyak_update(state["targets"], critics, settings.target_rate)
         state = {"targets": targets, "actor": actor_adam, "critics": critic_adam}
         return actor | critics, state, tf.stack([loss, *logged]), tf.reduce_mean(tf.abs(errors), 0)
+
+    def _updates(self, *arguments: Any) -> Stepped:
+        with tracing_in(self.settings.precision):
+            return super()._updates(*arguments)
 
     def _extra_loss(self, params: Params, batch: Tree) -> tuple[Array, float]:
         """Its value and its weight."""

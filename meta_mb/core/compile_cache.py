@@ -67,10 +67,16 @@ def is_compiling() -> bool:
     return bool(_under_way)
 
 
+def processor_features() -> list[str]:
+    """Those that Linux lists."""
+    text = info.read_text() if (info := Path("/proc/cpuinfo")).exists() else ""
+    return (
+        found[1].split() if (found := re.search(r"^(?:flags|Features).*:(.*)", text, re.M)) else []
+    )
+
+
 def _machine(version: str) -> str:
     """A program is machine code, for one processor, number of threads and compiler."""
-    info = Path("/proc/cpuinfo")
-    features = re.findall(r"^(?:flags|Features).*", info.read_text() if info.exists() else "", re.M)
     variables = [os.environ.get(x) for x in ("XLA_FLAGS", "TF_NUM_INTRAOP_THREADS")]
-    parts = version, features[:1] or platform.node(), joblib.cpu_count(), variables
+    parts = version, processor_features() or platform.node(), joblib.cpu_count(), variables
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -33,7 +33,12 @@ class Columns:
     time_format: str | None = None
 
     def named(self) -> list[str]:
-        singles = self.reward, self.episode, self.terminated, self.time != "none" and self.time
+        singles = (
+            self.reward,
+            self.episode,
+            self.terminated,
+            None if self.time == "none" else self.time,
+        )
         return [*self.observations, *self.actions, *filter(None, singles)]
 
 

@@ -47,14 +47,14 @@ class StockBatch(EnvBatch):
 
     def _step(self, actions: np.ndarray, rows: np.ndarray) -> BatchStep:
         env, before = self._env, self._qpos[rows, 0]
-        actions = np.clip(np.float32(actions), env.action_space.low, env.action_space.high)
+        actions = np.clip(actions.astype(np.float32), env.action_space.low, env.action_space.high)
         self._ctrl[rows] = actions
         self._physics.step(rows, nstep=env.frame_skip)
         self._times[rows] += 1
         qpos, qvel = self._qpos[rows], self._qvel[rows]
         speed, fallen = (qpos[:, 0] - before) / env.dt, np.zeros(len(rows), bool)
         rewards = env._forward_reward_weight * speed
-        cost = np.float64(env._ctrl_cost_weight * np.square(actions).sum(axis=1))
+        cost = (env._ctrl_cost_weight * np.square(actions).sum(axis=1)).astype(float)
         info = {"x_position": qpos[:, 0]}
         parts = {"x_velocity": speed, "reward_forward": rewards, "reward_ctrl": -cost}
         if self._can_fall:
@@ -74,7 +74,7 @@ class StockBatch(EnvBatch):
     def _is_healthy(self, qpos: np.ndarray, qvel: np.ndarray) -> np.ndarray:
         def within(values: np.ndarray, name: str) -> np.ndarray:
             low, high = getattr(self._env, f"_healthy_{name}_range", (-np.inf, np.inf))
-            return ((low < values) & (values < high)).all(axis=1)
+            return np.asarray(((low < values) & (values < high)).all(axis=1))
 
         state = np.concatenate([qpos[:, 2:], qvel], axis=1)
         return within(qpos[:, 1:2], "z") & within(qpos[:, 2:3], "angle") & within(state, "state")

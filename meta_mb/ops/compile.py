@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -87,7 +87,7 @@ def graph(function: Callable[..., Any], jit_compile: bool | None = None) -> Call
 
     Its arguments are nests of arrays; any other leaf is a constant of the trace.
     """
-    traces: dict[Hashable, _Trace] = {}
+    traces: dict[tuple[Any, ...], _Trace] = {}
 
     def call(*arguments: Any) -> Any:
         leaves, structure = optree.tree_flatten(arguments)  # type: ignore[arg-type,var-annotated]

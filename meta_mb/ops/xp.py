@@ -18,6 +18,7 @@ import numpy as np
 import tensorflow as tf
 
 from meta_mb.core.arrays import Array
+from meta_mb.ops.precision import product as _product
 
 pi, e, inf, nan, newaxis = np.pi, np.e, np.inf, np.nan, None
 bool, int32, int64, float32, float64 = tf.bool, tf.int32, tf.int64, tf.float32, tf.float64
@@ -273,7 +274,7 @@ def matmul(x: Any, y: Any, /) -> Array:
     if len(x.shape) == 3 and len(y.shape) == 2:
         # One product for each episode has a faster gradient on a CPU than one for all.
         y = tf.broadcast_to(y, [x.shape[0], *y.shape])
-    return tf.matmul(x, y)
+    return _product(x, y)
 
 
 def dot(a: Any, b: Any) -> Array:

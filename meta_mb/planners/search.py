@@ -48,7 +48,7 @@ class Search(ABC):
         Wide noise alone cannot hold a set point, or come close to a limit without crossing it.
         """
         count = 1 if self._spec.discrete else max(1, candidates.shape[1] // 4)
-        scales = np.float32([0, *np.geomspace(0.01, 0.5, count - 1)])[:, None]
+        scales = np.array([0, *np.geomspace(0.01, 0.5, count - 1)], np.float32)[:, None]
         near = best[:, None] + scales * (candidates[:, :count] - belief.plan[:, None])
         near = near if self._spec.discrete else tf.clip_by_value(near, -1, 1)
         return tf.concat([near, candidates[:, count:]], axis=1)

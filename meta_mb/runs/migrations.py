@@ -59,6 +59,8 @@ def migrated_record(data: Mapping[str, Any]) -> dict[str, Any]:
                 data["algo"] = _ADDED_SCHEDULE | data["algo"]
         if isinstance(snapshots := data.get("snapshots"), dict):
             snapshots |= {"metric": "AverageReturn", "direction": "max"}
+        if isinstance(algo := data.get("algo"), dict) and "learn_temperature" in algo:
+            algo["precision"] = "float32"
         if data.get("method") == "sac":
             data["algo"] = {"critic": "mlp", "discrete_entropy": 0.3} | data["algo"]
         if isinstance(model := data.get("model"), dict) and "members" in model:

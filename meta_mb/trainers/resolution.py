@@ -132,8 +132,8 @@ def _check_same_actions(snapshot: Snapshot, settings: RunSettings, spec: EnvSpec
     if (stored["prior"] and stored["prior_bound"]) != (settings.prior and settings.prior_bound):
         had = f"a prior with the bound {stored['prior_bound']}" if stored["prior"] else "no prior"
         raise UserError(f"{settings.init_from} has {had}, unlike this run. {cure}")
-    bounds = [(x.action_low, x.action_high) for x in (theirs, spec)]
-    if (settings.action_low or settings.action_high) and not np.allclose(*bounds):
+    old, new = (np.stack([x.action_low, x.action_high]) for x in (theirs, spec))
+    if (settings.action_low or settings.action_high) and not np.allclose(old, new):
         raise UserError(
             f"{settings.init_from} acts from {theirs.action_low} to {theirs.action_high}, and this "
             f"run from {spec.action_low} to {spec.action_high}. {cure}"

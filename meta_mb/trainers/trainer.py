@@ -155,7 +155,8 @@ class Trainer(ABC):
             return steps
         named = getattr(getattr(self.settings, "model", None), "reward", "")
         model_spec = getattr(getattr(self, "model", None), "spec", spec)
-        if rule := import_object(named) if ":" in named else model_spec.reward or spec.reward:
+        rule: Any = import_object(named) if ":" in named else model_spec.reward or spec.reward
+        if rule:
             inputs = (steps[x] for x in ("observations", "actions", "next_observations"))
             return steps | {"rewards": np.asarray(rule(*inputs, np), np.float32)}
         if not (self.settings.offline and self.can_do_without_rewards):

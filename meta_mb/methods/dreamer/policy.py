@@ -176,7 +176,8 @@ def _image(spec: EnvSpec, which: str) -> Image | None:
     whole: tuple[slice, Any] = slice(0, spec.observation_size), layout
     for place, part in whole, *parts(layout).values():
         if part.get("symbols") == 256 and len(part["box"]) == 3:
-            return Image(place, (1, *part["box"]), channels_first=False)
+            height, width, channels = part["box"]
+            return Image(place, (1, height, width, channels), channels_first=False)
     return None
 
 
