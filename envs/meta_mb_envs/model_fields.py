@@ -25,6 +25,12 @@ _COUNTS = {"body": "nbody", "joint": "njnt", "geom": "ngeom", "actuator": "nu"}
 _FIRST = np.array([0])
 
 
+def spellings(name: str) -> list[str]:
+    """All names of the same thing, such as `mass.torso` and `body_mass.torso`."""
+    field, dot, part = name.partition(".")
+    return [x + dot + part for x in _BY_NAME if _BY_NAME[x] == _BY_NAME.get(field)] or [name]
+
+
 class ModelFields:
     """Of one of Gymnasium's MuJoCo tasks, DeepMind Control's or ours. Factors never compound."""
 
@@ -48,6 +54,11 @@ class ModelFields:
         return [
             getattr(model, kind)(i).name or str(i) for i in range(getattr(model, _COUNTS[kind]))
         ]
+
+    def is_zero(self, name: str) -> bool:
+        """Whether no factor could change it."""
+        field, rows = self._entries(name)
+        return not np.any(self._stock.get(field, self._values(field))[rows])
 
     def check(self, factors: Mapping[str, Any]) -> None:
         for name, factor in factors.items():

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import itertools
 from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
@@ -18,6 +19,8 @@ _FORMS = '[low, high], one number, a list of three or more, or {"choices": [...]
 
 class RandomPhysics(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Each task gives new factors to fields of a MuJoCo model, or new values to arguments.
+
+    Each `reset` draws a task, until `set_task` is first called.
 
     A task maps the names in `ranges` to those. If the environment is a family already, its own task
     is there too, as `task`. What a task leaves out is as the environment was built.
@@ -40,11 +43,22 @@ class RandomPhysics(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructor
         super().__init__(env)
         if not isinstance(ranges, Mapping) or not ranges:
             raise ValueError('name what to randomise, such as {"body_mass": [0.75, 1.25]}')
+        if env.has_wrapper_attr("draws_at_reset"):
+            raise ValueError("the environment is randomised already, and factors would compound")
+        self.draws_at_reset, self.randomizes_arguments = True, False
         self._build, self._first_spec = build, env.spec
-        self._fields, self._arguments = ModelFields(env), dict[str, Any]()
+        self._fields = ModelFields(env)
+        self._arguments: dict[str, Any] | None = {}
         self._is_family = env.has_wrapper_attr("sample_tasks")
         self._draws = [self._draw_of(str(name), x) for name, x in ranges.items()]
-        self._task: dict[str, Any] = {}
+        self._task, self._rng = dict[str, Any](), np.random.default_rng()
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        if self.draws_at_reset:
+            if seed is not None:
+                self._rng = np.random.default_rng([seed, 1])
+            self._apply(self.sample_tasks(1, self._rng)[0])
+        return self.env.reset(seed=seed, options=options)
 
     def sample_tasks(self, count: int, rng: np.random.Generator) -> list[Any]:
         return self._sampled("sample_tasks", count, rng)
@@ -59,6 +73,10 @@ class RandomPhysics(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructor
 
     def set_task(self, task: Any) -> None:
         """Factors take effect at once. New arguments build the environment again, so reset it."""
+        self.draws_at_reset = False
+        self._apply(task)
+
+    def _apply(self, task: Any) -> None:
         if not isinstance(task, Mapping):
             raise ValueError(f"a task maps names to factors or values, and is not {task!r}")
         own = {k: x for k, x in task.items() if not (k == _INNER and self._is_family)}
@@ -66,7 +84,7 @@ class RandomPhysics(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructor
         arguments = {name: x for name, x in own.items() if name not in factors}
         self._fields.check(factors)
         for name in arguments:
-            self._check_argument(name)
+            self._default_of(name)
         self._fields.scale({})
         if arguments != self._arguments:
             self._rebuild(arguments)
@@ -89,46 +107,63 @@ class RandomPhysics(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructor
             parts = self._fields.parts(name) if one_of is True else np.ravel(one_of)
             names = [f"{name}.{part}" for part in parts]
         values, is_range = _values(name, options or given)
-        for each in names:
-            if self._fields.knows(each):
-                for value in values:
-                    self._fields.check({each: value})
-            else:
-                self._check_argument(each)
+        if self._fields.knows(name):
+            for each, value in itertools.product(names, values):
+                self._fields.check({each: value})
+            if not (names := [x for x in names if not self._fields.is_zero(x)]):
+                raise ValueError(f"{name} is 0 in this model, so no factor would change it")
+            is_whole = False
+        else:
+            self.randomizes_arguments = True
+            is_whole = all(type(x) is int for x in (*values, *map(self._default_of, names)))
 
         def draw(rng: np.random.Generator) -> tuple[str, Any]:
-            value = rng.uniform(*values) if is_range else values[rng.integers(len(values))]
+            if is_range and is_whole:
+                value = int(rng.integers(values[0], values[1] + 1))
+            else:
+                value = rng.uniform(*values) if is_range else values[rng.integers(len(values))]
             return names[rng.integers(len(names))], value
 
         return draw
 
-    def _check_argument(self, name: str) -> None:
+    def _default_of(self, name: str) -> Any:
+        """Of a keyword argument. Behind `**kwargs`, only building can tell whether it is one."""
         creator: Any = self._first_spec and self._first_spec.entry_point
         creator = load_env_creator(creator) if isinstance(creator, str) else creator
-        plain = _keywords(self._build) or _keywords(creator)
-        if name not in plain or name == "render_mode":
-            arguments = ", ".join(x for x in plain if x not in ("render_mode", _INNER)) or "none"
+        plain = _keywords(self._build)
+        plain = plain if plain.keys() - {"**"} or not creator else _keywords(creator)
+        named = [x for x in plain if x not in ("render_mode", _INNER, "**")]
+        if name not in named and (named or "**" not in plain or self._fields.exist):
+            arguments = ", ".join(named) or "none"
             fields = f" Its model's fields are {', '.join(FIELDS)}." * self._fields.exist
             raise ValueError(
                 f"there is no {name} to randomise.{fields} Its keyword arguments are {arguments}."
             )
+        return plain.get(name)
 
     def _rebuild(self, arguments: dict[str, Any]) -> None:
         spec: Any = self._first_spec
-        new = self._build(**arguments) if self._build else gym.make(spec, **arguments)
-        if any(
-            gym.spaces.flatdim(getattr(new, x)) != gym.spaces.flatdim(getattr(self.env, x))
-            for x in ("observation_space", "action_space")
-        ):
-            new.close()
-            raise ValueError(f"{', '.join(arguments)} changes the size of the environment's spaces")
+        sizes = _sizes(self.env)
         self.env.close()
-        self.env, self._arguments, self._fields = new, arguments, ModelFields(new)
+        self._arguments = None  # if building fails, the next task builds it again
+        self.env = self._build(**arguments) if self._build else gym.make(spec, **arguments)
+        self._fields = ModelFields(self.env)
+        if _sizes(self.env) != sizes:
+            raise ValueError(f"{', '.join(arguments)} changes the size of the environment's spaces")
+        self._arguments = arguments
 
 
-def _keywords(function: Any) -> list[str]:
-    known = inspect.signature(function).parameters if function else {}
-    return [k for k, x in known.items() if x.kind in (x.POSITIONAL_OR_KEYWORD, x.KEYWORD_ONLY)]
+def _sizes(env: gym.Env[Any, Any]) -> list[int]:
+    return [gym.spaces.flatdim(x) for x in (env.observation_space, env.action_space)]
+
+
+def _keywords(function: Any) -> dict[str, Any]:
+    """Their defaults. `**` stands for any others."""
+    known = inspect.signature(function).parameters.values() if function else ()
+    named = {
+        x.name: x.default for x in known if x.kind in (x.POSITIONAL_OR_KEYWORD, x.KEYWORD_ONLY)
+    }
+    return named | ({"**": None} if any(x.kind == x.VAR_KEYWORD for x in known) else {})
 
 
 def _values(name: str, given: Any) -> tuple[list[Any], bool]:

@@ -69,12 +69,12 @@ class Request:
 
     def for_game(self, env: object) -> Self:
         """An Atari game gets its preset before it is built, since that names its wrappers."""
-        is_game = isinstance(env, str) and env.rpartition(":")[2].startswith(games.ATARI)
-        if not is_game or self.preset or "preprocessing" in self.changes:
+        if not games.is_atari(env) or self.changes.get("preprocessing") == "none":
             return self
-        if self.method and "atari" in find_method(self.method).presets:
-            return replace(self, preset="atari")
-        return replace(self, changes={"preprocessing": "atari"} | self.changes)
+        own = find_method(self.method).presets.get("atari") if self.method else None
+        wrappers = {"preprocessing": (own or {}).get("preprocessing", "atari")}
+        preset = self.preset or ("atari" if own else None)
+        return replace(self, preset=preset, changes=wrappers | self.changes)
 
     def carrying_on(self, has_env: bool, trust: bool) -> Self:
         """A run that begins from an offline one keeps its data and, given an env, goes online.
@@ -145,9 +145,10 @@ class Request:
         """The preset for this environment, and the settings."""
         method, described = find_method(self.method), env.settings()
         preset = self.preset or method.suited_preset(env.spec, described["env"])
-        return preset, resolved(
-            method.preset(preset).merged(self.changes).merged(described), env, {}
-        )
+        settings = method.preset(preset)
+        if env.spec.images and preset in ("paper", "atari"):  # they outrank the defaults for images
+            settings = settings.merged(method.presets[preset])
+        return preset, resolved(settings.merged(self.changes).merged(described), env, {})
 
 
 def _offline_methods() -> str:

@@ -49,7 +49,7 @@ class RingBuffer:
                 self._columns[name], places, values[count - len(places) :]
             )
         if self.frames and self.added > self.capacity:
-            self.frames.forget_before(int(self["observations_frames"].min()))
+            self.frames.keep_only({name: self[name] for name in self._columns})
 
     def newest(self, count: int) -> np.ndarray:
         """The indices of up to `count` newest rows, oldest first."""

@@ -195,7 +195,10 @@ def _plot_variation(
 def _plot_steps(result: dict[str, Any], named: str | None, snapshot: str) -> Path | None:
     if len(result.get("returns_by_step", [])) < 2:
         if named is not None:
-            raise UserError("there is no adaptation to plot; give --adapt-steps 1 or more")
+            raise UserError(
+                "there is nothing to plot; give --adapt-steps 1 or more or, with a run's folder, "
+                "--change-at or a range in --randomize"
+            )
         return None
     path = Path(named or _folder_of(snapshot) / "adaptation.png")
     try:

@@ -10,9 +10,6 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import joblib
-import platformdirs
-
 _FLAG = "--tf_xla_persistent_cache_directory"
 _OURS = re.compile(rf" {_FLAG}='([^']*xla.[0-9a-f]{{16}})'")
 _MOST_BYTES, _LEAST_FREE_BYTES = 500e6, 1e9
@@ -24,6 +21,8 @@ def enable(version: str) -> None:
 
     XLA fails to compile what it cannot store, so a folder that may refuse a file is not used.
     """
+    import platformdirs  # a policy that only acts needs neither this nor joblib
+
     root = Path(os.environ.get("META_MB_CACHE") or platformdirs.user_cache_dir("meta-mb"))
     # A worker inherits its run's folder, but may have fewer threads.
     flags = os.environ["TF_XLA_FLAGS"] = _OURS.sub("", os.environ.get("TF_XLA_FLAGS", ""))
@@ -77,6 +76,8 @@ def processor_features() -> list[str]:
 
 def _machine(version: str) -> str:
     """A program is machine code, for one processor, number of threads and compiler."""
+    import joblib
+
     variables = [os.environ.get(x) for x in ("XLA_FLAGS", "TF_NUM_INTRAOP_THREADS")]
     parts = version, processor_features() or platform.node(), joblib.cpu_count(), variables
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

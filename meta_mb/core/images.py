@@ -7,7 +7,7 @@ import numpy as np
 
 from meta_mb.core.layout import Layout, flat_size, parts
 
-_LEAST_SIDE = 8
+_LEAST_SIDE, _LEAST_MATRIX_SIDE = 8, 32
 
 
 class Image(NamedTuple):
@@ -44,7 +44,7 @@ class Image(NamedTuple):
 
 
 def images_in(layout: Layout | None, start: int = 0) -> list[Image]:
-    """Arrays of 3 or 4 axes with sides of 8 or more, and those of 2 or 3 that are bytes up to 255.
+    """Arrays of 2 to 4 axes whose sides are long enough, unless they are grids of a few symbols.
 
     Of three axes, the first is the channels' if it is the shortest. A fourth stacks frames.
     """
@@ -55,17 +55,19 @@ def images_in(layout: Layout | None, start: int = 0) -> list[Image]:
             x for place, part in parts(layout, start).values() for x in images_in(part, place.start)
         ]
     box, symbols = layout["box"], layout.get("symbols")
-    if (
-        not 2 <= len(box) <= 4
-        or symbols not in (None, 2, 256)
-        or (len(box) == 2 and symbols != 256)
-    ):
+    is_bytes, is_symbolic = (symbols or 0) > 128, 2 < (symbols or 0) <= 128
+    if not 2 <= len(box) <= 4 or is_symbolic:
         return []
     shape: Any = (*[1] * (4 - len(box)), *box)
     is_first = len(box) == 2 or shape[1] < min(shape[2:])
     image = Image(slice(start, start + flat_size(layout)), shape, is_first)
-    is_plain = len(box) == 3 and symbols == 256
-    return [image] * (is_plain or min(image.sides) >= _LEAST_SIDE)
+    least = _LEAST_MATRIX_SIDE if len(box) == 2 and not is_bytes else _LEAST_SIDE
+    return [image] * ((len(box) == 3 and is_bytes) or min(image.sides) >= least)
+
+
+def image_notes(images: list[Image]) -> list[str]:
+    """What a user should know was taken for an image."""
+    return [f"Found an image of {x.sides[0]} by {x.sides[1]}, {x.planes} deep" for x in images]
 
 
 def top_value(layout: Layout | None, place: slice) -> int:
@@ -74,7 +76,7 @@ def top_value(layout: Layout | None, place: slice) -> int:
         for own, part in parts(layout).values():
             if own.start <= (place.start or 0) < own.stop:
                 return top_value(part, slice((place.start or 0) - own.start, None))
-    return 255 if layout and layout.get("symbols") == 256 else 1
+    return 255 if layout and layout.get("symbols", 0) > 128 else 1
 
 
 def vector_places(images: list[Image], size: int) -> list[slice]:

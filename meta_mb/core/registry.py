@@ -107,7 +107,8 @@ def check_suits(name: str, spec: EnvSpec) -> None:
         others = [k for k, x in METHODS.own.items() if x.images and kind in x.actions]
         raise UserError(
             "this method predicts or encodes state vectors, but the observations hold an image; "
-            f"for those use {', '.join(others)}"
+            f"for those use {', '.join(others)}. If that array is no image, flatten it with "
+            "gymnasium.wrappers.FlattenObservation"
         )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from meta_mb.core import EnvSpec, UserError
+from meta_mb.core.images import images_in
 from meta_mb.core.layout import Layout
 from meta_mb.core.trajectories import Steps
 from meta_mb.runs.episodes import checked_steps, joined, read_arrays, write_episodes
@@ -57,6 +58,13 @@ class Dataset:
 
     def checked(self, spec: EnvSpec, source: Path) -> Steps:
         """Zeros stand in for rewards that it lacks."""
+        layout = self.about.get("layout") or layout_of(self.steps["observations"])
+        own, wanted = ([x.shape for x in each] for each in (images_in(layout), spec.plain.images))
+        if own and wanted and own != wanted:
+            raise UserError(
+                f"{source} has images of the shape {own[0]}, and the environment of {wanted[0]}, "
+                "with the frames first"
+            )
         zeros = {"rewards": np.zeros(np.size(self.steps["terminated"]), np.float32)}
         return checked_steps(zeros | self.steps, spec.plain, source)
 

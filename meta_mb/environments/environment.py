@@ -29,7 +29,7 @@ from meta_mb.environments.spaces import describe_env, step_seconds
 from meta_mb.environments.step_recorder import StepRecorder
 from meta_mb.environments.stock_batch import StockBatch, is_stock_runner
 from meta_mb.environments.time_limits import UNLIMITED, Horizon, time_limit
-from meta_mb.environments.variations import ResetSeeds, Variation, beneath
+from meta_mb.environments.variations import ResetSeeds, Variation, beneath, check_variation
 from meta_mb_envs import FamilyEnv, TaskEnv
 
 _USEFUL_COPIES = 20  # of an environment whose copies step one by one, more only cost memory
@@ -92,6 +92,7 @@ class Environment:
         build = partial(make_env, source, self.kwargs, horizon, fallback_horizon, self.variation)
         first = ReconnectingEnv(build, self.robot)
         try:
+            check_variation(first.env, num_levels, max_instances)
             limit = time_limit(first.env) or UNLIMITED
             is_imposed = levels is not None or isinstance(beneath(first.env), Horizon)
             self.spec = dataclasses.replace(

@@ -35,9 +35,8 @@ def make_env(
 
         def plain(**more: Any) -> gym.Env[Any, Any]:
             if variation.preprocessing != "none":
-                game = make_env(
-                    source, {**games.atari_arguments(variation.preprocessing), **kwargs, **more}
-                )
+                own = games.atari_arguments(source, variation.preprocessing, {**kwargs, **more})
+                game = make_env(source, own)
                 return with_horizon(games.preprocessed(game), horizon)
             return make_env(source, {**kwargs, **more}, horizon, fallback_horizon)
 

@@ -57,13 +57,18 @@ class TaskFamily:
                 return found[:count]
         raise UserError(
             f"the family seems to have no task beside these {len(known)}, so none can be held out "
-            "or changed to; lower --num-levels, or randomise more"
+            "or changed to; randomise more, lower any --num-levels, or name tasks with --tasks"
         )
 
     @cached_property
     def levels(self) -> list[Any]:
-        """The fixed training tasks."""
-        return self._drawn(self._num_levels or 0, stream(0, "levels"), test=False)
+        """The fixed training tasks, which all differ."""
+        count, rng, found = self._num_levels or 0, stream(0, "levels"), dict[str, Any]()
+        for _ in range(_TRIES):
+            found |= {json.dumps(as_json(x)): x for x in self._drawn(count, rng, test=False)}
+            if len(found) >= count:
+                return [*found.values()][:count]
+        raise UserError(f"the family seems to have only {len(found)} tasks; lower --num-levels")
 
     def _drawn(self, count: int, rng: np.random.Generator, test: bool) -> list[Any]:
         separate = test and self._env.has_wrapper_attr("sample_test_tasks")

@@ -8,7 +8,9 @@ import gymnasium as gym
 import numpy as np
 
 from meta_mb.core import UserError
+from meta_mb.core.arrays import as_json
 from meta_mb.environments.family import TaskFamily, is_family
+from meta_mb.environments.simulators import is_known_simulator
 from meta_mb_envs import RandomPhysics
 
 Env = gym.Env[Any, Any]
@@ -36,6 +38,18 @@ class Variation:
             env.close()
             raise
         return ResetSeeds(env) if self.num_levels and not is_family(env) else env
+
+
+def check_variation(env: Env, num_levels: int | None, max_instances: int | None) -> None:
+    """Refuse, before any step, what would fail or harm later."""
+    is_rebuilt = env.has_wrapper_attr(name := "randomizes_arguments") and env.get_wrapper_attr(name)
+    if is_rebuilt and max_instances == 1 and not is_known_simulator(env.spec and env.spec.id):
+        raise UserError(
+            "each value of a keyword argument builds the environment again, but --env-instances 1 "
+            "promises to build it once. Give it set_task() instead; see docs/families.md"
+        )
+    if num_levels:
+        TaskFamily(env, num_levels).sample(1, np.random.default_rng(0), test=True)
 
 
 def _randomized(env: Env, ranges: Mapping[str, Any], build: Callable[..., Env]) -> Env:
@@ -102,7 +116,7 @@ class TaskChange(gym.Wrapper[Any, Any, Any, Any]):
         return self.env.reset(**options)
 
     def step(self, action: Any) -> Any:
-        if self._taken == self._step:
+        if self._taken == self._step and as_json(self._pair[0]) != as_json(self._pair[1]):
             inner = beneath(self.env)
             self.env.get_wrapper_attr("set_task")(self._pair[1])
             if beneath(self.env) is not inner:

@@ -23,6 +23,7 @@ from meta_mb.core.settings import (
 )
 from meta_mb.core.settings.step_limits import ENDLESS_STEPS, score_limits
 from meta_mb.core.trust import check_trusted, remember_named
+from meta_mb.environments import games
 from meta_mb.environments.advice import advice_size
 from meta_mb.environments.arguments import merged_arguments, parsed_arguments
 from meta_mb.environments.environment import Environment
@@ -111,6 +112,8 @@ class PolicyRunner:
                 "preprocessing",
             )
         }
+        if stored["offline"] and stored["env"] is None and games.is_atari(env):
+            kept["preprocessing"] = "atari"
         self.prior = self.trained.parts.prior and self.trained.parts.prior.function
         if options.randomize is not None:
             kept["randomize"] = options.randomize

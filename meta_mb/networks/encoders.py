@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from meta_mb.core import EnvSpec, Params
+from meta_mb.core import EnvSpec, Params, UserError
 from meta_mb.core.arrays import Array, narrowed
 from meta_mb.core.images import Image, top_value
 from meta_mb.networks.cnn import CNN
@@ -15,6 +15,8 @@ from meta_mb.networks.mlp import MLP, rms_norm, silu
 from meta_mb.networks.network import STOCK, Module, Networks
 from meta_mb.networks.scaling import scaled
 from meta_mb.networks.transforms import symexp, symlog
+
+_MOST_FLOAT_PIXEL = 10  # so standardised images pass
 
 Parts = dict[str, Array]
 """A `vector`, an `image`, or both, as `[row, size]` arrays."""
@@ -51,7 +53,13 @@ class Encoder:
             vector = scaled(own, obs[..., self.vector_places], self._scaling, np)
             parts["vector"] = symlog(vector).astype(np.float32)
         if self.cnn:
-            parts["image"] = self.cnn.arranged(narrowed(obs[..., self.image_place], np.uint8))
+            pixels = obs[..., self.image_place]
+            if self.top == 1 and np.abs(pixels).max(initial=0) > _MOST_FLOAT_PIXEL:
+                raise UserError(
+                    "an image that is not of uint8 must lie within about 0 and 1; rescale it, as "
+                    "with gymnasium.wrappers.RescaleObservation"
+                )
+            parts["image"] = self.cnn.arranged(narrowed(pixels, np.uint8))
         return parts
 
     def targets(self, parts: Parts, xp: Any = np) -> Parts:

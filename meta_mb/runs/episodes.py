@@ -1,6 +1,7 @@
 """Episode files: real steps as plain arrays in a `.npz`. docs/real-data.md has the format."""
 
 import json
+import re
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,7 +19,7 @@ from meta_mb.runs.archives import Archive
 from meta_mb.runs.files import replacing, writing
 
 EPISODE_FORMAT_VERSION = 2
-_FRAME_ARRAYS = ("frames", "layout", "observations_frames", "next_observations_frames")
+_FRAME_ARRAYS = ("layout", "observations_frames", "next_observations_frames")
 EPISODES_FOLDER = "episodes"
 JOURNAL_SUFFIX = ".journal"
 
@@ -51,7 +52,8 @@ def write_episodes(path: Path, steps: Steps, spec: EnvSpec | None = None) -> Non
     arrays: dict[str, Any] = {"format_version": 1, **steps}
     if spec and (store := FrameStore.of(spec.plain.images, spec.plain.observation_size)):
         arrays = store.packed(arrays) | {"format_version": EPISODE_FORMAT_VERSION}
-        arrays["frames"] = np.concatenate(list(store.state().values()))
+        for place, planes in enumerate(store.planes):
+            arrays[f"frames_{place}"] = np.concatenate(list(planes.state().values()))
         arrays["layout"] = json.dumps(spec.layout)
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, **arrays)
@@ -101,7 +103,8 @@ def read_arrays(path: Path, *more: str) -> Steps:
     try:
         with Archive(path) as file:
             names = *STEP_COLUMNS, *_FRAME_ARRAYS, *more, "format_version"
-            arrays = file.arrays([name for name in names if f"{name}.npy" in file.namelist()])
+            held = (x.removesuffix(".npy") for x in file.namelist())
+            arrays = file.arrays([x for x in held if x in names or re.fullmatch(r"frames_\d+", x)])
     except UserError:
         raise
     except OSError as error:
@@ -113,7 +116,7 @@ def read_arrays(path: Path, *more: str) -> Steps:
     if missing := [name for name in STEP_COLUMNS if name not in (*arrays, "rewards")]:
         raise UserError(f"{path} is not an episode file: it has no {', '.join(missing)}")
     try:
-        return _with_frames(arrays) if "frames" in arrays else arrays
+        return _with_frames(arrays) if "frames_0" in arrays else arrays
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise UserError(f"{path} is damaged: its frames do not fit its steps") from error
 
@@ -121,7 +124,8 @@ def read_arrays(path: Path, *more: str) -> Steps:
 def _with_frames(arrays: Steps) -> Steps:
     layout = json.loads(str(arrays.pop("layout")))
     store: Any = FrameStore.of(images_in(layout), flat_size(layout))
-    store.restore_whole(arrays.pop("frames"))
+    for place, planes in enumerate(store.planes):
+        planes.restore_whole(arrays.pop(f"frames_{place}"))
     return store.unpacked(arrays)
 
 

@@ -11,10 +11,12 @@ import pandas as pd
 
 from meta_mb.core import UserError
 from meta_mb.core.secrets import without_secrets
+from meta_mb.core.settings import RunSettings
 from meta_mb.core.settings.schema import dotted
 from meta_mb.runs.config_files import read_json
 from meta_mb.runs.files import check_output, replacing
 from meta_mb.runs.results import Run, note_left_out
+from meta_mb_envs.model_fields import spellings
 
 DEFAULT_NAME, ADAPT_STEPS, RETURN, TASK = "default", "adapt_steps", "mean_return", "task"
 STEP, REWARD, UNCHANGED = "step", "reward", "reward_without_change"
@@ -53,13 +55,16 @@ def default_name(options: Mapping[str, Any]) -> str:
     """That of an evaluation with these options, unless the user names it."""
     if options.get("change_at"):
         return "task-change"
-    return "robustness" if options.get("randomize") else DEFAULT_NAME
+    if (ranges := options.get("randomize")) is None:
+        return DEFAULT_NAME
+    return "robustness" if RunSettings().merged({"randomize": ranges}).randomize else "nominal"
 
 
 def training_ranges(runs: Sequence[Run], parameter: str) -> list[tuple[float, float]]:
     """The ranges of `task.NAME` over which the runs were randomised."""
-    key = "randomize" + parameter.removeprefix(TASK)
-    given = [run.settings.get(key + x) for run in runs for x in ("", ".choices", ".range")]
+    keys = [f"randomize.{x}" for x in spellings(parameter.removeprefix(f"{TASK}."))]
+    forms = "", ".choices", ".range"
+    given = [run.settings.get(key + x) for run in runs for key in keys for x in forms]
     values = [[*_numbers(x, "").values()] for x in given]
     return sorted({(min(x), max(x)) for x in values if x})
 
@@ -125,6 +130,7 @@ def _by_step(stored: Mapping[str, Any]) -> pd.DataFrame:
     columns = {ADAPT_STEPS: range(len(returns)), RETURN: returns}
     if "success_rate" in stored:
         columns["success_rate"] = stored.get("success_by_step", [stored["success_rate"]])
+    columns |= {x: stored[x] for x in ("train_return", "generalization_gap") if x in stored}
     return pd.DataFrame(columns, dtype=float)
 
 

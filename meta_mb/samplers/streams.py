@@ -143,13 +143,16 @@ class SegmentStream(Stream):
         return Experience(batch, np.array(returns), np.array(lengths))
 
     def state(self) -> Tree:
-        memory = {} if self._hidden is None else {"memory": self._hidden}
+        memory: Tree = {"memory": self._hidden}
+        if self._hidden is None:  # random actions need none
+            memory = {"warming_up": True} if self._policy.recurrent else {}
         return {"buffer": self._episodes.state(), **memory}
 
     def restore(self, state: Tree) -> None:
         self._episodes.restore(state["buffer"])
         remembers = self._policy.recurrent and state["buffer"]["running"].any()
-        self._hidden = state["memory"] if remembers or "memory" in state else None
+        has_memory = "memory" in state or (remembers and "warming_up" not in state)
+        self._hidden = state["memory"] if has_memory else None
 
     def _begin(self, params: Params | None, rng: np.random.Generator) -> None:
         rows = self._episodes.begin(rng)

@@ -13,7 +13,7 @@ from meta_mb.buffers.replay import (
     n_step_transitions,
 )
 from meta_mb.core import Metrics, Params, Trajectories, Tree
-from meta_mb.core.frames import FrameStore
+from meta_mb.core.frames import FrameStore, packed_images
 from meta_mb.core.images import randomly_shifted
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import (
@@ -142,8 +142,11 @@ class ReplayStage(LearnerStage):
         """The indices whose priorities to update, if any, and the minibatches."""
         indices, rows = self._replay.draw(shape, rng)
         if most := self._settings.random_shift:
+            shifted = (
+                packed_images(self._spec.images) or self._spec.images
+            )  # not a grid beside them
             for name in sorted(rows.keys() & {"observations", "next_observations"}):
-                rows[name] = randomly_shifted(rows[name], self._spec.images, most, rng)
+                rows[name] = randomly_shifted(rows[name], shifted, most, rng)
         return indices, rows
 
     def _transitions(self, batch: Trajectories) -> Tree:

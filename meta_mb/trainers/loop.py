@@ -10,6 +10,7 @@ from functools import partial
 
 from meta_mb.core import MetaMBError, Metrics, RunError, UserError
 from meta_mb.core.errors import suggest
+from meta_mb.core.images import image_notes
 from meta_mb.core.seeds import stream
 from meta_mb.core.settings import RunSettings, SnapshotSettings
 from meta_mb.core.settings.step_limits import is_ordinary
@@ -55,7 +56,10 @@ class Loop:
             state.say = logger.say
             with logger, videos, logger.watching(lambda: state.executor.working()):
                 logger.say(_opening(folder, state.counters.n_timesteps, settings))
-                for note in state.plan.notes() + episode_notes(settings, state.plan.env.spec):
+                spec = state.plan.env.spec
+                for note in (
+                    image_notes(spec.images) + state.plan.notes() + episode_notes(settings, spec)
+                ):
                     logger.say(note)
                 try:
                     self._train(checkpointer, videos)

@@ -12,7 +12,7 @@ import meta_mb
 from meta_mb.cli import main
 from meta_mb.runs.results import read_runs
 from meta_mb.runs.robustness import draw_variation
-from support import TARGETS, TINY_CONTEXT, TINY_PLANNER
+from support import TARGETS, TINY_CONTEXT, TINY_PLANNER, trial
 
 
 def episode(policy, env, state=None, tells=True, changes=()):
@@ -77,6 +77,21 @@ def test_pets_with_a_context_plans_for_the_task_that_it_infers():
     model.infer_task([[0.0]] * 4, [[1.0]] * 4, [-0.5] * 4, [[0.5]] * 4)
     (env := model.as_env(noise=False)).reset(options={"observation": [0.5]})
     assert env.step([1.0])[1] > -0.5
+
+
+def test_a_run_resumes_from_within_its_warm_up():
+    settings = trial("meta-dhmbpo")[0] | {"total_steps": 5, "quiet": True, "final_episodes": 0}
+    settings["sampling"] = {"copies": 1, "segment": 7, "rounds": 1}
+    run = meta_mb.resume(meta_mb.train("meta-dhmbpo", **settings), 14, quiet=True)
+    assert meta_mb.runs.read_progress(run)[-1]["n_timesteps"] == 14
+
+
+def test_scores_without_randomising_and_the_gap_have_their_own_places(randomized):
+    shutil.copytree(randomized, "run")
+    for more in ([], ["--randomize", "{}"]):
+        assert main(["eval", "run", "--jobs", "1", "--episodes", "2", *more]) == 0
+    assert sorted(x.stem for x in Path("run/evaluations").iterdir()) == ["default", "nominal"]
+    assert main(["table", "run", "--evaluation", "default", "--also", "generalization_gap"]) == 0
 
 
 def test_a_method_that_takes_no_code_refuses_a_context():

@@ -91,6 +91,30 @@ def test_atari_gets_its_preset_and_its_wrappers(method, sticky, monkeypatch, rng
     assert meta_mb.train(method, "ALE/Pong-v5") == (4, None)
 
 
+def test_a_named_preset_keeps_its_values_and_a_game_its_wrappers(monkeypatch):
+    monkeypatch.setattr(training, "_run", lambda env, settings, *rest: (env.spec.layout, settings))
+    layout, settings = meta_mb.train("muzero", "ALE/Pong-v5", preset="paper")
+    assert (layout["box"], settings.replay.minibatch_size) == ([4, 84, 84], 1024)
+    settings = meta_mb.train("efficientzero", "ALE/Pong-v5", preprocessing="atari")[1]
+    assert (settings.policy.encoder, settings.replay.random_shift) == ("impala", 4)
+
+
+def test_cloning_takes_large_images_but_not_in_another_layout():
+    np.savez("log.npz", **logged_lamps((3, 96, 96)))
+    brief = QUIET | {"data": "log.npz", "total_steps": 1}
+    with pytest.raises(UserError, match="has images of the shape"):
+        meta_mb.train("bc", "Lamps-v0", env_kwargs={"shape": (96, 96, 3)}, **brief)
+    assert meta_mb.load_policy(meta_mb.train("bc", **brief)).policy.images[0].sides == (96, 96)
+
+
+def logged_lamps(shape):
+    obs, rest = (
+        np.zeros((8, *shape), np.uint8),
+        dict.fromkeys(["terminated", "truncated"], np.ones(8)),
+    )
+    return {"observations": obs, "next_observations": obs, "actions": np.arange(8) % 2} | rest
+
+
 def test_minatar_is_registered_and_seen_as_planes():
     with meta_mb.Environment("MinAtar/Breakout-v1") as env:
         assert [(x.sides, x.planes) for x in env.spec.images] == [((10, 10), 4)]

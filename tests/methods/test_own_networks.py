@@ -46,7 +46,7 @@ def own(*roles):
 
 
 def own_weights(arrays):
-    return {name: x for name, x in flatten(arrays).items() if "own_" in name}
+    return {name: x for name, x in flatten(arrays).items() if re.search("own_[a-z]+_", name)}
 
 
 def roles_in(arrays):

@@ -30,7 +30,7 @@ class LatentSettings(Section):
         300.0, "largest value that they cover, after scaling", above=0, architecture=True
     )
     observation_scaling: Literal["running", "none"] = setting(
-        "running", "normalise observations, except images, by running statistics"
+        "running", "normalise observations by running statistics; in dreamer, not images"
     )
 
 

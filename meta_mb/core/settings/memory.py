@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from meta_mb.core.errors import UserError
+from meta_mb.core.frames import packed_images
 from meta_mb.core.memory import gigabytes, machine_memory
 from meta_mb.core.settings.networks import ModelSettings
 from meta_mb.core.settings.runs import RunSettings
@@ -50,7 +51,13 @@ def _needs(
         choices = [[prefix + name for name in factor.split("|")] for factor in product.split()]
         names = [next((x for x in each if values[x] is not None), each[0]) for each in choices]
         steps = math.prod(values[name] or 0 for name in names)
-        yield names, steps * (spec.observation_size + 4 * spec.action_size + 4)
+        size = spec.observation_size
+        if product.strip() in ("capacity", "buffer_size") and (
+            images := packed_images(spec.images)
+        ):
+            steps = min(steps, values["total_steps"])  # frames take room only as they come
+            size -= sum((x.planes - 1) * math.prod(x.sides) for x in images)
+        yield names, steps * (size + 4 * spec.action_size + 4)
     copies = [f"{prefix}members"] * (isinstance(group, ModelSettings) and group.members > 1)
     for field in dataclasses.fields(group):
         name, value = prefix + field.name, getattr(group, field.name)

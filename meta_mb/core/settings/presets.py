@@ -94,7 +94,7 @@ SAC_UPDATE = {"hidden_sizes": (256, 256), "learning_rate": 3e-4, "temperature": 
 
 def random_shift(spec: EnvSpec) -> Changes:
     """A grid of a few pixels would lose its meaning."""
-    side = min((min(image.sides) for image in spec.images), default=0)
+    side = max((min(image.sides) for image in spec.images), default=0)
     return {"replay": {"random_shift": round(side / 21) * (side >= 32)}}
 
 

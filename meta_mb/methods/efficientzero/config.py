@@ -119,7 +119,7 @@ class EfficientZeroSettings(LatentRunSettings):
     def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
         """Images take random shifts, and smaller minibatches where they are large."""
         yield from super().for_episodes(spec)
-        if spec.images and self.policy.encoder != "none" and self.preprocessing == "none":
+        if spec.images and self.policy.encoder != "none":
             yield random_shift(spec)
             if spec.observation_size > 2000:
                 yield {

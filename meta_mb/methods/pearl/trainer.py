@@ -46,7 +46,9 @@ class PEARLStage(LearnerStage):
         rewards = RewardNormalizer(None) if settings.tasks.reward_scaling else None
         super().__init__(algo, settings.policy.observation_scaling, settings.seed, rewards)
         self._settings, self._policy = settings, policy
-        self._tasks = env.family().sample(settings.tasks.count, stream(settings.seed, "tasks"))
+        self._tasks = env.family().sample(
+            settings.num_levels or settings.tasks.count, stream(settings.seed, "tasks")
+        )
         self._sampler = Sampler(shortened(env, settings.step_limits.rollout), policy)
         self._replay, self._visits = RingBuffer(settings.tasks.capacity), 0
 

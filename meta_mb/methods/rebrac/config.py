@@ -1,7 +1,9 @@
 """The hyperparameters and presets of ReBRAC."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from meta_mb.core import EnvSpec
 from meta_mb.core.settings import (
     DiscountSettings,
     OfflineSettings,
@@ -20,7 +22,9 @@ class ReBRACSettings(RateSettings, DiscountSettings):
     hidden_sizes: tuple[int, ...] = setting(
         (128, 128, 128), "widths of the critics' layers", least=1, sizes="layers"
     )
-    actor_penalty: float = setting(0.02, "its weight β₁ in the actor's loss", least=0, aka="beta1")
+    actor_penalty: float = setting(
+        0.01, "its weight β₁ in the actor's loss; 1 − γ unless given", least=0, aka="beta1"
+    )
     critic_penalty: float = setting(0.01, "its weight β₂ in the TD target", least=0, aka="beta2")
     target_rate: float = setting(
         0.01, "Polyak averaging rate of the target networks", above=0, most=1, aka="tau"
@@ -34,6 +38,7 @@ class ReBRACSettings(RateSettings, DiscountSettings):
 class ReBRACRunSettings(OfflineSettings):
     """The policy's noise serves only to explore online."""
 
+    total_steps: int = setting(100_000, "updates to make; online, real steps to train on", least=1)
     policy: PolicySettings = section(
         PolicySettings,
         hidden_sizes=(128, 128),
@@ -45,6 +50,15 @@ class ReBRACRunSettings(OfflineSettings):
         observation_scaling="running",
     )
     algo: ReBRACSettings = section(ReBRACSettings)
+
+    def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
+        """One action changes a value by about 1 − γ of its size, so the penalty weighs as much."""
+        discount = self.algo.discount
+        for changes in super().for_episodes(spec):
+            if "algo.discount" not in self.explicit():
+                discount = changes.get("algo", {}).get("discount", discount)
+            yield changes
+        yield {"algo": {"actor_penalty": round(1 - discount, 4)}}
 
 
 _LAYERS = {"hidden_sizes": (256, 256, 256)}

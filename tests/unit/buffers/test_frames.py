@@ -41,6 +41,31 @@ def test_a_buffer_gives_back_what_it_was_given_and_holds_each_frame_once(is_firs
     assert sum(x.nbytes for x in flatten(buffer.state()).values()) < (2004 + 1024 + 150) * 32 * 32
 
 
+def test_a_last_frame_that_keeps_coming_back_is_not_forgotten(rng):
+    spec, steps = stacked_steps(6000, rng)
+    steps["next_observations"] = steps["next_observations"].copy()
+    steps["next_observations"][99::100] = 0
+    buffer = buffer_for(spec, 1500)
+    for first in range(0, 6000, 100):
+        buffer.add({name: x[first : first + 100] for name, x in steps.items()})
+        assert not buffer.rows(buffer.newest(1500)[99::100])["next_observations"].any()
+
+
+def test_every_camera_is_kept_as_bytes_beside_a_vector(rng, tmp_path):
+    cameras = [["a", {"box": [32, 32, 3], "symbols": 256}], ["b", {"box": [40, 40]}]]
+    layout = {"parts": [cameras[0], ["joints", {"box": [2]}], cameras[1]]}
+    spec = EnvSpec(3072 + 2 + 1600, np.zeros(1), np.ones(1), 50, layout=layout)
+    obs = np.float32(rng.integers(256, size=(51, spec.observation_size)))
+    steps = {"observations": obs[:-1], "next_observations": obs[1:]}
+    (buffer := buffer_for(spec, 50)).add(steps)
+    np.testing.assert_equal(buffer.rows(buffer.newest(50)), steps)
+    assert sum(np.asarray(x).nbytes for x in flatten(buffer.state()).values()) < 1.1 * obs.size
+    steps |= {"actions": np.zeros((50, 1), np.float32), "rewards": np.zeros(50)}
+    steps |= {"terminated": np.arange(50) == 49, "truncated": np.zeros(50, bool)}
+    write_episodes(tmp_path / "a.npz", steps, spec)
+    np.testing.assert_equal(read_episodes(tmp_path / "a.npz", spec), steps)
+
+
 def test_an_episode_file_holds_each_frame_once(rng, tmp_path):
     spec, steps = stacked_steps(1500, rng)
     steps |= {"actions": np.zeros((1500, 1), np.float32), "rewards": np.zeros(1500)}

@@ -111,5 +111,45 @@ def test_levels_are_fixed_tasks_or_seeds_and_tests_meet_none_of_them(rng):
     with meta_mb.Environment("Targets-v0", num_levels=1) as env:
         [level] = set(env.family().sample(9, rng))
         assert set(env.family().sample(9, rng, test=True)) == {-level}
-    with pytest.raises(UserError, match="no task beside these 2"):
+    with pytest.raises(UserError, match="have only 2 tasks"):
         meta_mb.Environment("Targets-v0", num_levels=20).family().sample(1, rng, test=True)
+
+
+def test_on_its_own_the_wrapper_draws_at_each_reset_until_it_is_given_a_task():
+    env = RandomPhysics(gym.make("Hopper-v5"), {"mass": [2, 3], "frame_skip": [2, 6]})
+    stock = gym.make("Hopper-v5").unwrapped.model.body_mass.sum()
+
+    def factor(seed):
+        env.reset(seed=seed)
+        assert type(env.unwrapped.frame_skip) is int
+        return env.unwrapped.model.body_mass.sum() / stock
+
+    assert 2 < factor(0) == factor(0) != factor(None) < 3
+    env.set_task({"mass": 1.5})
+    assert factor(1) == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        ("Hopper-v5", {"randomize": {"frictionloss": [1, 2]}}, "is 0 in this model"),
+        ("Targets-v0", {"randomize": {"speed": [1, 2]}, "max_instances": 1}, "build it once"),
+        ("Hopper-v5", {"randomize": {"mass": [1, 2, 3]}, "num_levels": 4}, "have only 3 tasks"),
+        ("Hopper-v5", {"randomize": {"mass": [1, 2, 3]}, "num_levels": 3}, "no task beside"),
+        (
+            lambda: RandomPhysics(gym.make("Hopper-v5"), {"mass": [1, 2]}),
+            {"randomize": {"mass": [1, 2]}},
+            "randomised already",
+        ),
+    ],
+)
+def test_what_would_mislead_or_fail_later_is_refused_at_once(source, options, message):
+    with pytest.raises(UserError, match=message):
+        meta_mb.Environment(source, **options)
+
+
+def test_an_argument_behind_kwargs_can_be_randomised():
+    ranges = {"reward_type": {"choices": ["dense", "sparse"]}}
+    with meta_mb.Environment("MetaMB/PointCorner-v0", randomize=ranges) as env:
+        env.first.set_task({"reward_type": "dense"})
+        assert env.first.unwrapped.spec.kwargs["reward_type"] == "dense"
