@@ -33,6 +33,8 @@ class RandomPhysics(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructor
         build: Makes the environment again with other arguments; by default `gymnasium.make`.
     """
 
+    keeps_pace = True  # one step of its own is one of the environment's
+
     def __init__(
         self,
         env: gym.Env[Any, Any],

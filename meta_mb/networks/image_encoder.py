@@ -87,20 +87,20 @@ class ImageEncoder:
 
 
 def conv2d(x: Array, weights: Array, stride: int, xp: Any = np) -> Array:
-    """Without padding, on `[row, height, width, channel]`, as one matrix product.
+    """Without padding, on `[row, height, width, channel]`; in NumPy, as one matrix product.
 
     Blocks of stride × stride pixels become channels first, so that few shifted copies are joined.
     """
-    if own := getattr(xp, "conv2d", None):
-        return own(x, weights, stride)
     (kernel, _, inputs, outputs), (_, height, width, _) = weights.shape, x.shape
     height, width, reach = height // stride, width // stride, kernel // stride
     x = x[:, : height * stride, : width * stride]
     x = xp.transpose(xp.reshape(x, [-1, height, stride, width, stride * inputs]), (0, 1, 3, 2, 4))
     x = xp.reshape(x, [-1, height, width, stride * stride * inputs])
+    weights = xp.transpose(xp.reshape(weights, [reach, stride, reach, -1]), (0, 2, 1, 3))
+    if own := getattr(xp, "conv2d", None):
+        return own(x, xp.reshape(weights, [reach, reach, -1, outputs]))
     height, width = height - reach + 1, width - reach + 1
     shifted = [x[:, i : i + height, j : j + width] for i, j in np.ndindex(reach, reach)]
-    weights = xp.transpose(xp.reshape(weights, [reach, stride, reach, -1]), (0, 2, 1, 3))
     patches = xp.reshape(xp.concat(shifted, axis=-1), [-1, kernel * kernel * inputs])
     return xp.reshape(
         xp.matmul(patches, xp.reshape(weights, [-1, outputs])), [-1, height, width, outputs]

@@ -18,12 +18,12 @@ import numpy as np
 import tensorflow as tf
 
 from meta_mb.core.arrays import Array
+from meta_mb.ops.convolution import conv2d as _conv2d
 from meta_mb.ops.precision import product as _product
 
 pi, e, inf, nan, newaxis = np.pi, np.e, np.inf, np.nan, None
 bool, int32, int64, float32, float64 = tf.bool, tf.int32, tf.int64, tf.float32, tf.float64
-stop_gradient = tf.stop_gradient
-conv2d = functools.partial(tf.nn.conv2d, padding="VALID")  # NumPy lacks these two
+stop_gradient, conv2d = tf.stop_gradient, _conv2d  # NumPy lacks these two
 
 
 def _common(*values: Any, at_least: str = "bool") -> list[Array]:

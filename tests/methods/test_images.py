@@ -100,11 +100,11 @@ def test_a_named_preset_keeps_its_values_and_a_game_its_wrappers(monkeypatch):
 
 
 def test_cloning_takes_large_images_but_not_in_another_layout():
-    np.savez("log.npz", **logged_lamps((3, 96, 96)))
+    np.savez("log.npz", **logged_lamps((3, 72, 72)))
     brief = QUIET | {"data": "log.npz", "total_steps": 1}
     with pytest.raises(UserError, match="has images of the shape"):
-        meta_mb.train("bc", "Lamps-v0", env_kwargs={"shape": (96, 96, 3)}, **brief)
-    assert meta_mb.load_policy(meta_mb.train("bc", **brief)).policy.images[0].sides == (96, 96)
+        meta_mb.train("bc", "Lamps-v0", env_kwargs={"shape": (72, 72, 3)}, **brief)
+    assert meta_mb.load_policy(meta_mb.train("bc", **brief)).policy.images[0].sides == (72, 72)
 
 
 def logged_lamps(shape):

@@ -86,3 +86,24 @@ def test_a_random_shift_moves_all_of_a_rows_planes_alike(rng):
     first, second = shifted.reshape(200, 2, 81).argmax(axis=-1).T
     assert set(first) == {9 * row + column for row in (3, 4, 5) for column in (3, 4, 5)}
     np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(8, 4), (3, 1)])
+def test_a_convolutions_first_and_second_derivatives_are_tensorflows_own(kernel, stride, rng):
+    shapes = (2, 17, 22, 3), (kernel, kernel, 3, 4)
+    inputs = [tf.constant(0.1 * rng.standard_normal(x), tf.float32) for x in shapes]
+
+    def derivatives(convolve):
+        with tf.GradientTape() as outer:
+            outer.watch(inputs)
+            with tf.GradientTape() as inner:
+                inner.watch(inputs)
+                loss = tf.reduce_sum(tf.tanh(convolve(*inputs)))
+            first = inner.gradient(loss, inputs)
+            norm = tf.linalg.global_norm(first)
+        return np.concatenate([np.ravel(x) for x in (*first, *outer.gradient(norm, inputs))])
+
+    wanted = derivatives(lambda x, w: tf.nn.conv2d(x, w, stride, "VALID"))
+    np.testing.assert_allclose(
+        derivatives(lambda x, w: conv2d(x, w, stride, xp)), wanted, atol=1e-4
+    )
