@@ -19,7 +19,7 @@ def export(
 
     Args:
         snapshot: A snapshot file, a run folder, or what `load_policy` gave.
-        student: Export a curriculum's student.
+        student: Export the student of a run on levels.
         trust: Import the modules that someone else's run names.
     """
     trained = snapshot if isinstance(snapshot, TrainedPolicy) else load_trusted(snapshot, trust)
@@ -27,7 +27,7 @@ def export(
     if trained.policy.plans or trained.policy.searches:
         raise UserError(
             f"{trained.record.method} is a planner: it searches for each action in its model, and "
-            "so has no network that gives one. Clone it instead: `meta-mb collect`, then `train bc`"
+            "so has no network that gives one. Clone it, from the episodes of `meta-mb collect`"
         )
     check_output(Path(out), (".onnx",))
     for name in ("onnx", "onnxruntime"):

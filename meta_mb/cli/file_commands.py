@@ -36,7 +36,7 @@ def import_data(parser: Parser, arguments: list[str]) -> None:
     print(
         f"Mean return: {found['mean_return']:.6g}"
         if "mean_return" in found
-        else "There are no rewards, so it gives a model (pets) or a clone (bc)"
+        else "There are no rewards, so it gives only a model or a clone"
     )
     ranges = [*found["ranges"].items()]
     width = max(len(name) for name, _ in ranges[:_MOST_COLUMNS])
@@ -56,7 +56,7 @@ def export(parser: Parser, arguments: list[str]) -> None:
     """Write a snapshot's policy as an ONNX file, which runs without Python."""
     parser.add_argument("snapshot", metavar="SNAPSHOT", help="a snapshot file or a run folder")
     parser.add_argument("--out", metavar="FILE", required=True, help="a .onnx file")
-    parser.add_argument("--student", action="store_true", help="a curriculum's student")
+    parser.add_argument("--student", action="store_true", help="the student of a run on levels")
     parser.add_trust()
     flags = parser.parse(arguments)
     found = meta_mb.export(**flags)

@@ -65,6 +65,7 @@ def test_a_killed_source_is_replaced_a_bounded_number_of_times(start):
         pytest.raises(RunError, match="used up"),
     ):
         run_to(executor, 100)
+    executor.drain(lambda step: None)  # the last step may have ended just before the failure
     assert executor.state()["stages"]["a"]["count"] == 3 * 7
 
 

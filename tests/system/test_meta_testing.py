@@ -83,7 +83,7 @@ def test_rl2_owes_its_gain_to_its_state(trained):
     _, state = policy.predict(obs, fresh, episode_start=[True, False])
     assert (state == fresh).all(axis=1).tolist() == [True, False]
     with pytest.raises(UserError, match="RL2Inputs"):
-        policy.predict([0.0])
+        policy.predict([0.0, 0.0])
 
 
 def test_evaluation_draws_the_test_tasks(trained):

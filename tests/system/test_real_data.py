@@ -43,7 +43,7 @@ def test_a_users_own_arrays_are_read_and_cut_where_they_jump():
         ({"actions": [2, 3]}, r"actions has shape \(2,\), not \(5, 1\)"),
         ({"rewards": [0, 0, np.nan, 0, 0]}, "rewards must hold finite"),
         ({"rewards": np.array([{}] * 5)}, "plain arrays"),
-        ({"format_version": 2}, "newer format"),
+        ({"format_version": 3}, "newer format"),
     ],
 )
 def test_a_faulty_episode_file_is_explained(changes, message):

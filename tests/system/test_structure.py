@@ -37,7 +37,7 @@ def test_no_methods_name_stands_outside_its_folder():
         if name not in SHARED_UPDATES and name.replace("-", "") in words[path]
         if path.parent != SOURCE / "methods" / folder
     ]
-    assert strays == []
+    assert not strays, strays
     assert "mbmpo" in words[SOURCE / "methods/mbmpo/trainer.py"]
 
 
@@ -67,7 +67,7 @@ meta_mb.train("gail", demos=toy_lessons.demos_file(), sampling={"segment": 8}, *
 meta_mb.train("mbpo", model={"members": 1, "epoch_steps": 2}, **few)
 main(["list", "--json"])
 """
-    assert json.loads(finish(python("-c", code))[0])["methods"] == kept
+    assert json.loads(finish(python("-c", code))[0])["methods"] == [*kept, "mopo"]
     assert len(list(Path("runs").glob("*/final.json"))) == 2
 
 

@@ -30,7 +30,8 @@ class LatentSettings(Section):
         300.0, "largest value that they cover, after scaling", above=0, architecture=True
     )
     observation_scaling: Literal["running", "none"] = setting(
-        "running", "normalise observations by running statistics; in dreamer, not images"
+        "running",
+        "normalise observations by running statistics; a decoder's images stay as they are",
     )
 
 

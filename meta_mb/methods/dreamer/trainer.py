@@ -25,8 +25,7 @@ class DreamerTrainer(SequenceTrainer):
         if (count := len(policy.encoder.vector_places)) >= _IMAGE_SIZED:
             warnings.warn(
                 f"{count} of the observation's numbers are read as a plain vector. Only one part "
-                "can be an image: the first Box(0, 255, (height, width, channels), np.uint8), "
-                "alone or directly in a Dict or Tuple",
+                "can be an image: the first array with a height and a width",
                 stacklevel=1,
             )
         return policy

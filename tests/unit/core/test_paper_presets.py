@@ -4,7 +4,8 @@ import pytest
 
 from meta_mb.core import METHODS
 
-NORMALISE_OBSERVATIONS = {"ppo", "ars", "es", "efficientzero", "dhmbpo"}  # as their authors do
+# As their authors do.
+NORMALISE_OBSERVATIONS = {"ppo", "ars", "es", "efficientzero", "dhmbpo", "meta-dhmbpo"}
 ADDITIONS = {
     "rivals": 0,
     "recent_share": 0,

@@ -54,7 +54,7 @@ def test_observations_flatten_as_in_gymnasium_alone_or_in_a_batch(space):
         ("ppo", {"observations": spaces.Dict(words=spaces.Text(5))}, "observation space.*Text"),
         ("ppo", {"actions": spaces.Text(5)}, "action space must be made of.*Text"),
         ("dreamer", {"actions": spaces.MultiDiscrete([2, 2])}, "several discrete.*use.* ppo"),
-        ("sac", {"actions": spaces.Discrete(2)}, "needs continuous actions"),
+        ("mbpo", {"actions": spaces.Discrete(2)}, "needs continuous actions"),
         ("sac", {"actions": spaces.Box(0, np.inf, (1,))}, "finite bounds"),
     ],
 )

@@ -27,10 +27,10 @@ def test_kl_balancing_moves_each_side_by_its_weight_beyond_the_free_nats(free_na
 
 
 def test_dreamer_says_when_it_takes_an_image_for_a_vector():
-    def grey():
-        return gym.wrappers.GrayscaleObservation(gym.make("MetaMB/PixelPoint-v0"))
+    def flat():
+        return gym.wrappers.FlattenObservation(gym.make("MetaMB/PixelPoint-v0"))
 
-    with meta_mb.Environment(grey) as env, pytest.warns(UserWarning, match="4096 of the obs"):
+    with meta_mb.Environment(flat) as env, pytest.warns(UserWarning, match="12288 of the obs"):
         meta_mb.DreamerTrainer(env)
 
 

@@ -25,6 +25,7 @@ def test_a_cpu_quota_limits_our_threads_and_tensorflows(monkeypatch):
     from meta_mb.ops import compile as compiling
 
     monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(compiling.compile_cache, "enable", lambda version: None)
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(joblib, "cpu_count", lambda: 3)
     runpy.run_path(compiling.__file__)
