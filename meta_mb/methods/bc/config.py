@@ -40,7 +40,6 @@ class BCSettings(OfflineSettings):
             raise UserError("bc has no recurrent layer; give --history for a policy with memory")
 
     def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
-        yield from (x for x in super().for_episodes(spec) if "algo" not in x)
         if spec.images:
             yield {"replay": {"minibatch_size": 64}}
         yield {"algo": {"schedule_steps": self.total_steps}}

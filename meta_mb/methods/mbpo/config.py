@@ -68,19 +68,9 @@ class PenaltySettings(Section):
 
 
 @dataclass(frozen=True)
-class OfflineBranchingSettings(BranchingSettings):
-    """Rollouts, some of which follow the policy from where episodes begin."""
-
-    carried_fraction: float = setting(
-        0.4, "of the rollouts, so many go on from where earlier ones ended", least=0, most=1
-    )
-    carried_steps: int = setting(50, "their mean length, before they begin at a start", least=1)
-
-
-@dataclass(frozen=True)
 class MOPOSettings(OfflineSettings):
-    branching: OfflineBranchingSettings = section(
-        OfflineBranchingSettings, rollouts=10, length=5, final_length=None, real_share=0.2
+    branching: BranchingSettings = section(
+        BranchingSettings, rollouts=10, length=5, final_length=None, real_share=0.2
     )
     penalty: PenaltySettings = section(PenaltySettings)
     algo: SACSettings = section(SACSettings, target_rate=0.01)
@@ -108,7 +98,6 @@ MOPO_PAPER: Changes = {
     "policy": SAC_POLICY,
     "sampling": RAW_REWARDS,
     "model": GAUSSIAN_MODEL | {"members": 7, "elites": 5, "reward": "learned", "max_epochs": 200},
-    "branching": {"rollouts": 50, "capacity": 1_250_000, "real_share": 0.05}
-    | {"carried_fraction": 0},
+    "branching": {"rollouts": 50, "capacity": 1_250_000, "real_share": 0.05},
     "algo": SAC_UPDATE | {"target_rate": 0.005},
 }

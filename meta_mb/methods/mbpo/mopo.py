@@ -6,7 +6,7 @@ import numpy as np
 
 from meta_mb.algos import Algo
 from meta_mb.algos.sac import SAC
-from meta_mb.core import Metrics, Params, Trajectories, Tree, UserError
+from meta_mb.core import Metrics, Params, Trajectories, UserError
 from meta_mb.core.history import advanced
 from meta_mb.dynamics.ensemble import DynamicsEnsemble
 from meta_mb.methods.mbpo import MOPO_METHOD
@@ -18,8 +18,6 @@ from meta_mb.policies.critics import Critics, TwinCritics
 from meta_mb.samplers.model_sampler import ModelSampler
 from meta_mb.trainers.offline import OfflineTrainer
 from meta_mb.workers import StageFactory
-
-_LEAST_STARTS = 5
 
 
 class LayerNormSAC(SAC):
@@ -61,33 +59,6 @@ class PenalizedBranchStage(BranchStage):
     def __init__(self, sampler: ModelSampler, algo: SAC, settings: MOPOSettings) -> None:
         super().__init__(sampler, algo, settings)
         self._sac, self._penalty, self._penalties = algo, settings.penalty, list[float]()
-        self._carrying = settings.branching
-        self._carried = np.zeros((0, self._spec.observation_size), np.float32)
-
-    def state(self) -> Tree:
-        return super().state() | {"carried": self._carried}
-
-    def restore(self, state: Tree) -> None:
-        super().restore(state)
-        self._carried = state["carried"]
-
-    def _starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """A policy meets the starts of episodes for sure, however rare they are in the data."""
-        obs, after = self._replay["observations"], self._replay["next_observations"]
-        firsts = np.flatnonzero(np.append(True, (obs[1:] != after[:-1]).any(axis=1)))
-        firsts = firsts if len(firsts) >= _LEAST_STARTS else np.arange(len(obs))  # one long log
-        fresh = round(self._carrying.carried_fraction * count) - len(self._carried)
-        parts = self._carried, obs[rng.choice(firsts, fresh)], super()._starts(count, rng)
-        return np.concatenate(parts, dtype=np.float32)[:count]
-
-    def _branch(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        states, alive = super()._branch(count, rng)
-        own = self._carrying
-        goes_on = rng.random(count) > own.length / min(own.carried_steps, self._spec.horizon)
-        self._carried = states[
-            alive & goes_on & (np.arange(count) < round(own.carried_fraction * count))
-        ]
-        return states, alive
 
     def _update(self) -> Metrics:
         self._penalties = []

@@ -63,12 +63,8 @@ class BranchStage(ModelReplayStage):
         """An imagined step, with the rewards to learn from."""
         return batch
 
-    def _starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        return rng.choice(self._replay["observations"], count)
-
-    def _branch(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Gives each rollout's last state, and whether it could go on."""
-        states = self._starts(count, rng)[None]
+    def _branch(self, count: int, rng: np.random.Generator) -> None:
+        states = rng.choice(self._replay["observations"], (1, count))
         alive, policy = np.ones((1, count), bool), repeat(self.train_state.params, 1)
         for _ in range(self._branching.length_at(self._steps)):
             batch = self._sampler.sample(policy, self._model, states, rng)
@@ -78,7 +74,6 @@ class BranchStage(ModelReplayStage):
             self._imagined.add(self._transitions(self._as_learned(batch, rng)))
             states, alive = batch.next_observations[:, :, 0], batch.valid[..., 0]
             alive = alive & ~batch.terminated[..., 0]
-        return states[0], alive[0]
 
 
 class MBPOTrainer(ModelReplayTrainer):
