@@ -14,8 +14,6 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import platformdirs
-
 from meta_mb.core.errors import UserError
 from meta_mb.core.secrets import REFERENCE
 
@@ -68,6 +66,8 @@ def check_trusted(settings: Mapping[str, Any], source: object) -> None:
 
 
 def _file() -> Path:
+    import platformdirs  # a policy that only acts needs nothing but NumPy
+
     named = os.environ.get("META_MB_TRUST_FILE")
     return Path(named or Path(platformdirs.user_state_dir("meta-mb"), "trusted.jsonl"))
 

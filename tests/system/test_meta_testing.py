@@ -82,7 +82,7 @@ def test_rl2_owes_its_gain_to_its_state(trained):
     _, fresh = policy.predict(obs)
     _, state = policy.predict(obs, fresh, episode_start=[True, False])
     assert (state == fresh).all(axis=1).tolist() == [True, False]
-    with pytest.raises(UserError, match="RL2Inputs"):
+    with pytest.raises(UserError, match="its space has"):
         policy.predict([0.0, 0.0])
 
 
