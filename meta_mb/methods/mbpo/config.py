@@ -65,6 +65,10 @@ class PenaltySettings(Section):
         "mopo", "the largest standard deviation that a member predicts, or that of their values"
     )
     weight: float = setting(1.0, "its weight λ", least=0, aka="penalty_coef")
+    disagreement: float = setting(
+        1.0, "mopo: weight of the standard deviation of the members' means, beside that", least=0
+    )
+    cap_rewards: bool = setting(True, "a learned reward counts only up to the greatest real one")
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,7 @@ MOPO_PAPER: Changes = {
     "policy": SAC_POLICY,
     "sampling": RAW_REWARDS,
     "model": GAUSSIAN_MODEL | {"members": 7, "elites": 5, "reward": "learned", "max_epochs": 200},
+    "penalty": {"disagreement": 0, "cap_rewards": False},
     "branching": {"rollouts": 50, "capacity": 1_250_000, "real_share": 0.05},
     "algo": SAC_UPDATE | {"target_rate": 0.005},
 }

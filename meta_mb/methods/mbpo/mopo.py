@@ -74,7 +74,8 @@ class PenalizedBranchStage(BranchStage):
         )
         mean, std = outcomes(model.network, members, obs, actions)
         if self._penalty.kind == "mopo":
-            uncertainty = largest_std(members, std)
+            spread = largest_std(members, mean.std(axis=0, keepdims=True))
+            uncertainty = largest_std(members, std) + self._penalty.disagreement * spread
         else:
             drawn = mean + std * rng.standard_normal(mean.shape[1:], np.float32)
             next_obs = np.stack(
@@ -83,7 +84,10 @@ class PenalizedBranchStage(BranchStage):
             uncertainty = bellman_inconsistency(self._sac, self.train_state.params, next_obs, rng)
         penalty = self._penalty.weight * self.train_state.reward_scale * uncertainty
         self._penalties.append(float(penalty.mean()))
-        return batch._replace(rewards=batch.rewards - penalty[None, :, None])
+        rewards = batch.rewards
+        if self._penalty.cap_rewards and model.network.learns_reward(members):
+            rewards = np.minimum(rewards, self._replay["rewards"].max())
+        return batch._replace(rewards=rewards - penalty[None, :, None])
 
 
 class MOPOTrainer(OfflineTrainer):
