@@ -143,16 +143,20 @@ class SegmentStream(Stream):
         return Experience(batch, np.array(returns), np.array(lengths))
 
     def state(self) -> Tree:
-        memory: Tree = {"memory": self._hidden}
-        if self._hidden is None:  # random actions need none
-            memory = {"warming_up": True} if self._policy.recurrent else {}
-        return {"buffer": self._episodes.state(), **memory}
+        state: Tree = {"buffer": self._episodes.state()}
+        if self._hidden is not None:
+            state["memory"] = self._hidden
+        elif self._needs_memory(state):  # but random actions keep none
+            state["warming_up"] = True
+        return state
 
     def restore(self, state: Tree) -> None:
         self._episodes.restore(state["buffer"])
-        remembers = self._policy.recurrent and state["buffer"]["running"].any()
-        has_memory = "memory" in state or (remembers and "warming_up" not in state)
+        has_memory = "memory" in state or (self._needs_memory(state) and "warming_up" not in state)
         self._hidden = state["memory"] if has_memory else None
+
+    def _needs_memory(self, state: Tree) -> bool:
+        return self._policy.recurrent and bool(state["buffer"]["running"].any())
 
     def _begin(self, params: Params | None, rng: np.random.Generator) -> None:
         rows = self._episodes.begin(rng)
