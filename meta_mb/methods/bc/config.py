@@ -40,6 +40,7 @@ class BCSettings(OfflineSettings):
             raise UserError("bc has no recurrent layer; give --history for a policy with memory")
 
     def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
+        yield from super().for_episodes(spec)
         if spec.images:
             yield {"replay": {"minibatch_size": 64}}
         yield {"algo": {"schedule_steps": self.total_steps}}
