@@ -137,7 +137,7 @@ TINY_OFFLINE = SLIDER | {
     "policy": {"hidden_sizes": [16]},
     "sampling": {"rounds": 4},
     "replay": {"minibatch_size": 32},
-    "model": TINY_MODEL | {"epoch_passes": None},
+    "model": TINY_MODEL | {"epoch_passes": None, "max_epochs": 20},  # its only fit
     "algo": {"hidden_sizes": [16], "learning_rate": 0.01, "discount": 0.8, "target_rate": 0.05},
 }
 TINY_BC = TINY_OFFLINE | {"data": slider_log(5), "algo": {"schedule_steps": 1200}}
