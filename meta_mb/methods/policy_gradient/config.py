@@ -45,9 +45,8 @@ class TRPORunSettings(PolicyGradientSettings):
 
 
 PPO_ATARI: Changes = ATARI | {
-    "policy": {"encoder": "nature"},
     "sampling": {"copies": 8},
-    "algo": {"learning_rate": 2.5e-4, "clip": 0.1, "schedule_steps": 10_000_000},
+    "algo": {"minibatch_size": 128, "schedule_steps": 10_000_000},
 }
 
 VPG_PAPER: Changes = {
