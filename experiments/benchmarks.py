@@ -46,6 +46,8 @@ _LATENT_TASKS = {
     "swingup": "--env dm_control/cartpole-swingup-v0 --total-steps 100000",
 }
 _PIXELS = "dreamer --env MetaMB/PixelPoint-v0"
+_CAMERAS = "--env experiments.cameras"
+_LAYOUTS = {"4x84x84": [4, 84, 84], "84x84x3": [84, 84, 3], "64x64": [64, 64]}
 _LOCOMOTION = ("Hopper-v5", "Walker2d-v5", "HalfCheetah-v5", "Ant-v5")
 _CONTROL_SUITE = (
     *("cartpole-swingup", "cheetah-run", "walker-walk", "walker-run", "finger-spin"),
@@ -141,6 +143,21 @@ BENCHMARKS = {
         for m, steps in {"ppo": 3_000_000, "efficientzero": 100_000, "muzero": 100_000}.items()
         for game in ("Breakout", "SpaceInvaders")
     },
+    **{
+        f"{m}-stripe-{name}": Benchmark(
+            f"{m} {_CAMERAS}:Stripe-v0 --env-kwargs '{json.dumps({'shape': shape})}' "
+            f"--total-steps {steps}",
+            label=f"{m}, {name}",
+            seeds=range(2),
+        )
+        for m, steps in {"ppo": 20_000, "sac": 3000, "dreamer": 5000}.items()
+        for name, shape in _LAYOUTS.items()
+    },
+    "sac-pixel-swingup": Benchmark(
+        f"sac {_CAMERAS}:PixelSwingup-v0 --total-steps 25000 --final-episodes 2",
+        {"score": "--episodes 20"},
+        seeds=range(1),
+    ),
     "ppo-pong": Benchmark(
         "ppo --env ALE/Pong-v5 --total-steps 1500000", seeds=range(1), curve=True
     ),
