@@ -8,6 +8,7 @@ import gymnasium as gym
 
 from meta_mb.core import METHODS, EnvSpec, Method, UserError
 from meta_mb.core.errors import describe
+from meta_mb.core.images import image_notes
 from meta_mb.core.registry import check_suits, recommended
 from meta_mb.core.settings import RunSettings
 from meta_mb.environments.checks import Finding, probe
@@ -40,6 +41,7 @@ def check_env(
     with environment:
         findings = [
             _spaces(built),
+            *(Finding("images", "ok", x) for x in image_notes(environment.spec.images)),
             _time_limit(horizon, environment.spec.has_exact_horizon),
             *probe(NamingOldAPI(environment.first), environment.spec),
         ]

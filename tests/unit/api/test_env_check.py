@@ -109,3 +109,9 @@ def test_the_command_ends_with_the_methods_and_needs_no_time_limit(capsys):
     methods = meta_mb.check_env("Endless-v0", horizon=5)["methods"]
     assert "mbmpo" in methods
     assert capsys.readouterr().out.splitlines()[-1] == f"Methods that can run: {', '.join(methods)}"
+
+
+def test_what_is_taken_for_an_image_is_named():
+    findings = meta_mb.check_env("Lamps-v0", {"shape": (4, 36, 40)})["findings"]
+    [image] = [x["message"] for x in findings if x["topic"] == "images"]
+    assert image == "Found an image of 36 by 40, 4 deep"
