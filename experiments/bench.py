@@ -20,6 +20,7 @@ BENCHMARKS = (
     "sampler",
     "promp-iteration",
     "peers",
+    "atari",
     "planner",
     "search",
     "plot",

@@ -159,7 +159,7 @@ BENCHMARKS = {
         seeds=range(1),
     ),
     "ppo-pong": Benchmark(
-        "ppo --env ALE/Pong-v5 --total-steps 1500000", seeds=range(1), curve=True
+        "ppo --env ALE/Pong-v5 --total-steps 800000", seeds=range(1), curve=True
     ),
     "mbmpo-halfcheetah": Benchmark(f"mbmpo {_CHEETAH}", _BOTH_LENGTHS, seeds=range(6)),
     "mbmpo-small-buffer": Benchmark(

@@ -4,6 +4,7 @@ import json
 import statistics
 import sys
 import time
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -27,6 +28,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "policy_kwargs": {"net_arch": [256, 256]},
     },
     "ars": {"n_delta": 32, "n_top": 4},
+    "atari": {"n_steps": 128, "batch_size": 128, "n_epochs": 3},
 }
 # Copies of the environment, steps in a timing, and timings to leave out and to keep. The peer's
 # ARS tries one policy at a time, so it has no use for more copies.
@@ -35,17 +37,23 @@ _SIZES = {
     "trpo": (16, 4096, 1, 7),
     "sac": (1, 256, 2, 5),
     "ars": (1, 64_000, 0, 1),
+    "atari": (8, 1024, 2, 6),
 }
+
+
+def _game(task: str) -> gym.Env[Any, Any]:
+    game = gym.wrappers.AtariPreprocessing(gym.make(f"ale_py:{task}", frameskip=1))
+    return gym.wrappers.FrameStackObservation(game, 4)
 
 
 def rate(peer: str, method: str, task: str) -> dict[str, Any]:
     library = sb3_contrib if method in ("trpo", "ars") else stable_baselines3
     algorithm = getattr(__import__("sbx") if peer == "sbx" else library, method.upper())
-    copies, steps, warm_up, timings = _SIZES[method]
-    policy = "LinearPolicy" if method == "ars" else "MlpPolicy"
-    model = algorithm(
-        policy, make_vec_env(lambda: gym.make(task), copies), seed=0, **_SETTINGS[method]
-    )
+    kind = "atari" if task.startswith("ALE/") else method
+    copies, steps, warm_up, timings = _SIZES[kind]
+    policy = {"ars": "LinearPolicy", "atari": "CnnPolicy"}.get(kind, "MlpPolicy")
+    make = partial(_game if kind == "atari" else gym.make, task)
+    model = algorithm(policy, make_vec_env(make, copies), seed=0, **_SETTINGS[kind])
     rates = []
     for _ in range(warm_up + timings):
         before, start = model.num_timesteps, time.perf_counter()

@@ -25,6 +25,7 @@ import gymnasium as gym
 import meta_mb
 from meta_mb.runs import read_progress
 
+QUIET: dict[str, Any] = {"quiet": True, "final_episodes": 0, "evaluation": {"episodes": 0}}
 _HERE = Path(__file__).parent
 _ROOT = _HERE.parent.parent
 _STOCK, _BATCHED = "HalfCheetah-v5", "MetaMB/HalfCheetah-v0"
@@ -59,12 +60,13 @@ def measure() -> dict[str, Any]:
     python, rates = install_peers(), {}
     with tempfile.TemporaryDirectory() as folder:
         for method, peers in _PEERS.items():
-            rates[method] = {x: _ask(python, "rate", x, method, _STOCK)["rate"] for x in peers}
+            rates[method] = {x: ask(python, "rate", x, method, _STOCK)["rate"] for x in peers}
             for name, task in _OUR_TASKS.items():
-                rates[method][name] = _our_rate(method, task, Path(folder, name, method))
+                out = Path(folder, name, method)
+                rates[method][name] = our_rate(method, task, out, _OURS[method])
         run = Path(folder, "ours", "ppo")
         scores = {
-            "sb3_evaluate_policy": _ask(python, "score", str(run), _STOCK)["mean_return"],
+            "sb3_evaluate_policy": ask(python, "score", str(run), _STOCK)["mean_return"],
             "meta_mb_evaluate": meta_mb.evaluate(run, 20)["mean_return"],
         }
     same, one_by_one, batched = (_ratios(rates, name) for name in _OUR_TASKS)
@@ -87,10 +89,9 @@ def _ratios(rates: dict[str, dict[str, float]], ours: str) -> dict[str, dict[str
     }
 
 
-def _our_rate(method: str, task: Any, out: Path) -> float:
+def our_rate(method: str, task: Any, out: Path, settings: dict[str, Any]) -> float:
     """The median over iterations of the whole training loop, with its log and snapshots."""
-    quiet: dict[str, Any] = {"quiet": True, "final_episodes": 0, "evaluation": {"episodes": 0}}
-    rows = read_progress(meta_mb.train(method, task, out=out, **quiet, **_OURS[method]))
+    rows = read_progress(meta_mb.train(method, task, out=out, **QUIET, **settings))
     return statistics.median(
         (row["n_timesteps"] - last["n_timesteps"]) / (row["Time"] - last["Time"])
         for last, row in pairwise(rows[1:])
@@ -110,7 +111,7 @@ def peer_variables() -> dict[str, str]:
     return {"PYTHONPATH": os.pathsep.join(str(x.absolute()) for x in (_ROOT, _ROOT / "envs"))}
 
 
-def _ask(python: Path, *arguments: str) -> Any:
+def ask(python: Path, *arguments: str) -> Any:
     variables = os.environ | peer_variables()
     with tempfile.TemporaryDirectory() as folder:  # MuJoCo leaves a log file behind
         command = [str(python.absolute()), str(_HERE.absolute() / "peer_runs.py"), *arguments]
