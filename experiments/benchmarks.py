@@ -158,9 +158,7 @@ BENCHMARKS = {
         {"score": "--episodes 20"},
         seeds=range(1),
     ),
-    "ppo-pong": Benchmark(
-        "ppo --env ALE/Pong-v5 --total-steps 800000", seeds=range(1), curve=True
-    ),
+    "ppo-pong": Benchmark("ppo --env ALE/Pong-v5 --total-steps 800000", seeds=range(1), curve=True),
     "mbmpo-halfcheetah": Benchmark(f"mbmpo {_CHEETAH}", _BOTH_LENGTHS, seeds=range(6)),
     "mbmpo-small-buffer": Benchmark(
         f"mbmpo {_CHEETAH} --model.buffer-size 20000", seeds=range(1), label="mbmpo, small buffer"

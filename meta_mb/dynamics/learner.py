@@ -10,7 +10,7 @@ from meta_mb.core.arrays import Array, to_numpy
 from meta_mb.core.settings import ModelSettings
 from meta_mb.dynamics.model import DynamicsModel, Transitions
 from meta_mb.ops import compile_each
-from meta_mb.optimizers.adam import adam_init, gradient_step, repeat_steps
+from meta_mb.optimizers.adam import adam_init, decayed, gradient_step, repeat_steps
 
 _HOLDOUT_ROWS = 2048  # a fixed count, so that a growing buffer never causes a recompilation
 _LEAST_EPOCH_STEPS = 50
@@ -195,9 +195,7 @@ class EnsembleLearner:
                 return self.model.loss({**params, **weights}, minibatch), None
 
             moved, optimizer, _ = gradient_step(objective, weights, optimizer, rates[index])
-            if decay := self.settings.weight_decay:
-                moved = {k: x - rates[index] * decay * weights[k] for k, x in moved.items()}
-            return moved, optimizer
+            return decayed(moved, weights, rates[index], self.settings.weight_decay), optimizer
 
         weights, optimizer = repeat_steps(
             step, steps, self.model.trainable(params), first_optimizer

@@ -23,6 +23,10 @@ def first_stds(networks: Iterable[MLP], std: float) -> Params:
     return stds
 
 
+def is_std(name: str) -> bool:
+    return name.endswith(_STD)
+
+
 def perturbed(
     params: Params, networks: Iterable[MLP], normal: Callable[[int], Array], xp: Any = np
 ) -> Params:

@@ -57,6 +57,13 @@ def gradient_step(
     return *adam_step(weights, gradient, state, rate, settings.momentum), results
 
 
+def decayed(moved: Params, before: Params, rate: Array, weight_decay: float) -> Params:
+    """AdamW: after a step, those weights that are in `before` lose a part of what they were."""
+    if not weight_decay:
+        return moved
+    return moved | {name: moved[name] - rate * weight_decay * x for name, x in before.items()}
+
+
 def repeat_steps(step: Callable[..., Sequence[Any]], count: Array, *carried: Any) -> Any:
     """The compiled loop of updates: `step(number, *carried)` gives what is carried on."""
     first = 0, *carried

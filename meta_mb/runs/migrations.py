@@ -78,6 +78,7 @@ def _with_image_settings(data: Mapping[str, Any]) -> dict[str, Any]:
         added["policy"] = {"images": "channels-last"}
     elif "latent_size" in policy:
         added["policy"] = {"encoder": "none", "noisy_std": 0.0}
+        added["algo"] = {"weight_decay": 0.0}
     else:
         added["policy"] = {"encoder": "none"}
     return {name: x | data[name] for name, x in added.items() if isinstance(data.get(name), dict)}

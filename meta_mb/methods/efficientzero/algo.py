@@ -13,10 +13,10 @@ from meta_mb.core import Params, Tree, UserError
 from meta_mb.core.arrays import Array
 from meta_mb.methods.efficientzero.config import EfficientZeroAlgoSettings
 from meta_mb.methods.efficientzero.policy import EfficientZeroPolicy
-from meta_mb.networks.noisy import perturbed
+from meta_mb.networks.noisy import is_std, perturbed
 from meta_mb.ops import distributions, masked_mean, xp
 from meta_mb.ops.random import normal_noise
-from meta_mb.optimizers.adam import adam_init, gradient_step
+from meta_mb.optimizers.adam import adam_init, decayed, gradient_step
 
 _REANALYSED = ("target", "search_value", "searched")
 
@@ -107,6 +107,8 @@ class EfficientZero(SequenceAlgo):
             rate,
             self.settings,
         )
+        matrices = {k: params[k] for k, x in weights.items() if x.ndim > 1 and not is_std(k)}
+        weights = decayed(weights, matrices, rate, self.settings.weight_decay)
         return weights, state | {"adam": adam}, logged, errors, {}
 
     def target_values(self, target_network: Params, batch: Tree) -> Array:

@@ -20,6 +20,7 @@ from meta_mb.core.settings.presets import (
     CONSTANT_RATE,
     DM_CONTROL,
     Changes,
+    amended,
     random_shift,
 )
 
@@ -96,6 +97,16 @@ class EfficientZeroAlgoSettings(SequenceAlgoSettings):
     value_weight: float = setting(0.5, "weight of the value's loss", least=0)
     consistency_weight: float = setting(2.0, "weight of the latent consistency loss", least=0)
     entropy_weight: float = setting(0.005, "weight of the entropy bonus", least=0)
+    weight_decay: float = setting(0.0, "decoupled weight decay, as in AdamW", least=0)
+
+
+# On a grid, the networks would learn its few thousand positions by heart, and the policy settle.
+_GRID: Changes = {
+    "search": {"simulations": 16},
+    "replay": {"minibatch_size": 64, "updates_per_step": 0.25},
+    "algo": {"reanalysed": 32, "n_steps": 2, "discount": 0.97, "schedule": "cosine"}
+    | {"weight_decay": 0.5, "value_weight": 2, "entropy_weight": 0.05},
+}
 
 
 @dataclass(frozen=True)
@@ -117,7 +128,7 @@ class EfficientZeroSettings(LatentRunSettings):
     algo: EfficientZeroAlgoSettings = section(EfficientZeroAlgoSettings, max_gradient_norm=5)
 
     def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
-        """Images take random shifts, and smaller minibatches where they are large."""
+        """Large images take random shifts and small minibatches, and grids take regularisation."""
         yield from super().for_episodes(spec)
         if spec.images and self.policy.encoder != "none":
             yield random_shift(spec)
@@ -126,6 +137,10 @@ class EfficientZeroSettings(LatentRunSettings):
                     "replay": {"minibatch_size": 32, "updates_per_step": 0.2},
                     "algo": {"reanalysed": 32},
                 }
+            else:
+                yield amended(_GRID, algo={"schedule_steps": self.total_steps})
+                if isinstance(self.search, MCTSSettings):
+                    yield {"search": {"final_temperature": 1}, "algo": {"consistency_weight": 0.5}}
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from meta_mb.core.seeds import draw_keys
 from meta_mb.methods.efficientzero.algo import EfficientZero, value_targets
 from meta_mb.methods.efficientzero.config import (
     EfficientZeroAlgoSettings,
@@ -10,6 +11,7 @@ from meta_mb.methods.efficientzero.config import (
     MCTSSettings,
 )
 from meta_mb.methods.efficientzero.policy import EfficientZeroPolicy
+from meta_mb.ops import jit
 from support import make_spec
 
 
@@ -64,3 +66,19 @@ def test_the_stalest_states_are_reanalysed_once_wherever_they_were_drawn(rng):
     algo = EfficientZero(policy, EfficientZeroAlgoSettings(unroll=1, n_steps=1, reanalysed=2))
     notes = algo._reanalysed({}, batch, 10.0 * places[..., None], rng)
     assert notes["search_value"].tolist() == [[[-1, 10, -1], [10, -1, -1], [40, -1, -1]]]
+
+
+def test_weight_decay_shrinks_the_matrices_and_spares_biases_and_noise(rng):
+    policy = EfficientZeroPolicy(make_spec(1, 1), EfficientZeroNetworkSettings(noisy_std=0.5))
+    params = {name: x + np.float32(0.1) for name, x in policy.init(rng).items()}
+    batch = {name: np.ones((2, 3, 1), np.float32) for name in ("frames", "actions")}
+    batch |= {name: np.zeros((2, 2), bool) for name in ("is_searched", "trusts_search")}
+    batch |= {"rewards": np.ones((2, 3), np.float32), "weights": np.zeros(2, np.float32)}
+    batch |= {"acts": np.ones((2, 3), bool), "ends": np.zeros((2, 3), bool)}
+    batch |= {"target": np.ones((2, 2, 3), np.float32), "search_value": np.float32(0)}
+    algo = EfficientZero(policy, EfficientZeroAlgoSettings(unroll=1, n_steps=1, weight_decay=2))
+    floats = {name: x for name, x in params.items() if x.dtype == np.float32}
+    [key] = draw_keys(rng, 1)
+    weights = jit(algo.update_once)(floats, algo.init(params), batch, np.float32(0.1), key)[0]
+    for name, factor in {"prior_w0": 0.8, "prior_b0": 1, "prior_w0_std": 1}.items():
+        np.testing.assert_allclose(weights[name], factor * params[name], rtol=1e-6)
