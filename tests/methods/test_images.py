@@ -10,7 +10,7 @@ from meta_mb.api import training
 from meta_mb.core import METHODS
 from meta_mb.stages.channels import POLICY
 from meta_mb.workers.inline import InlineExecutor
-from support import TINY_ZERO, trial
+from support import trial
 
 QUIET = {"final_episodes": 0, "evaluation": {"episodes": 0}, "quiet": True}
 GRID = {"shape": (8, 8, 2), "dtype": "bool"}
@@ -49,9 +49,11 @@ def test_sac_learns_with_a_shared_encoder_for_either_kind_of_action(kind):
 
 
 def test_muzero_with_noisy_networks_learns_from_binary_planes():
-    settings = TINY_ZERO | QUIET | {"env": "Lamps-v0", "env_kwargs": GRID, "total_steps": 800}
-    settings["policy"] = {"hidden_sizes": [16], "latent_size": 8, "noisy_std": 0.3}
-    settings["algo"] = settings["algo"] | {"learning_rate": 3e-3}
+    settings = QUIET | {"env": "Lamps-v0", "env_kwargs": GRID, "total_steps": 1500}
+    settings |= {"search": {"simulations": 6}, "sampling": {"rounds": 5}}
+    settings["policy"] = {"hidden_sizes": [64], "latent_size": 32, "noisy_std": 0.3}
+    settings["replay"] = {"warm_up": 100, "minibatch_size": 16, "updates_per_step": 0.5}
+    settings["algo"] = {"unroll": 2, "reanalysed": 4, "learning_rate": 2e-3, "schedule": "constant"}
     policy = meta_mb.load_policy(run := meta_mb.train("muzero", **settings))
     assert score(run) == 2
     first = policy.policy.init(np.random.default_rng(0))
