@@ -153,11 +153,14 @@ BENCHMARKS = {
         for m, steps in {"ppo": 20_000, "sac": 3000, "dreamer": 5000}.items()
         for name, shape in _LAYOUTS.items()
     },
-    "sac-pixel-swingup": Benchmark(
-        f"sac {_CAMERAS}:PixelSwingup-v0 --total-steps 25000 --final-episodes 2",
-        {"score": "--episodes 20"},
-        seeds=range(1),
-    ),
+    **{
+        f"{m}-pixel-swingup": Benchmark(
+            f"{m} {_CAMERAS}:PixelSwingup-v0 --total-steps 25000 --final-episodes 2",
+            {"score": "--episodes 20"},
+            seeds=range(1),
+        )
+        for m in ("sac", "dreamer")
+    },
     "ppo-pong": Benchmark("ppo --env ALE/Pong-v5 --total-steps 800000", seeds=range(1), curve=True),
     "mbmpo-halfcheetah": Benchmark(f"mbmpo {_CHEETAH}", _BOTH_LENGTHS, seeds=range(6)),
     "mbmpo-small-buffer": Benchmark(

@@ -59,6 +59,10 @@ class _Filmed(gym.Wrapper[np.ndarray, np.ndarray, Any, np.ndarray]):
         steps = [self.env.step(action) for _ in range(self._repeat)]
         return self._picture(), sum(float(x[1]) for x in steps), *steps[-1][2:4], {}
 
+    def close(self) -> None:
+        control_suite.inner_env(self.env).physics.free()  # at exit, its thread is gone already
+        super().close()
+
     def _picture(self) -> np.ndarray:
         physics = control_suite.inner_env(self.env).physics
         plain = {"shadow": False, "reflection": False}  # without a GPU, they take most of the time
