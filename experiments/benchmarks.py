@@ -138,7 +138,9 @@ BENCHMARKS = {
     },
     **{
         f"{m}-minatar-{game.lower()}": Benchmark(
-            f"{m} --env MinAtar/{game}-v1 --total-steps {steps}", seeds=range(2), curve=True
+            f"{m} --env MinAtar/{game}-v1 --total-steps {steps}",
+            seeds=range(2, 4) if m == "ppo" else range(2),
+            curve=True,
         )
         for m, steps in {"ppo": 3_000_000, "efficientzero": 100_000, "muzero": 100_000}.items()
         for game in ("Breakout", "SpaceInvaders")

@@ -78,5 +78,5 @@ def swingup() -> gym.Env[np.ndarray, np.ndarray]:
     return gym.wrappers.FrameStackObservation(filmed, 3)
 
 
-gym.register("Stripe-v0", Stripe, max_episode_steps=20)
-gym.register("PixelSwingup-v0", swingup, max_episode_steps=250)
+gym.register("Stripe-v0", f"{__name__}:Stripe", max_episode_steps=20)
+gym.register("PixelSwingup-v0", f"{__name__}:swingup", max_episode_steps=250)

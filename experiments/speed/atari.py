@@ -33,6 +33,6 @@ def measure() -> dict[str, Any]:
 
 def _replay_megabytes(out: Path) -> float:
     """How much the whole process grows as `sac` fills its buffer, checkpoints included."""
-    steps = {"total_steps": _STORED_STEPS, "replay": {"warm_up": _STORED_STEPS}}
+    steps: dict[str, Any] = {"total_steps": _STORED_STEPS, "replay": {"warm_up": _STORED_STEPS}}
     rows = read_progress(meta_mb.train("sac", _GAME, out=out, **QUIET, **steps))
     return float(max(row["MemoryMB"] for row in rows[:-1]) - rows[0]["MemoryMB"])

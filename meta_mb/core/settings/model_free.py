@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from meta_mb.core.errors import UserError
 from meta_mb.core.settings.networks import PolicySettings
-from meta_mb.core.settings.presets import Changes
+from meta_mb.core.settings.presets import Changes, has_small_images
 from meta_mb.core.settings.runs import (
     EvaluationSettings,
     PolicyRunSettings,
@@ -44,9 +44,11 @@ class PolicyGradientSettings(SegmentRunSettings, PolicyRunSettings):
         yield from super().for_episodes(spec)
         if spec.images and self.policy.encoder != "none" and not self.levels():
             yield {"policy": {"hidden_sizes": ()}, "value": {"kind": "head"}}
-            yield {"algo": {"entropy_weight": 0.01 * spec.discrete}}
+            entropy_weight = 0.03 if has_small_images(spec) else 0.01
+            yield {"algo": {"entropy_weight": entropy_weight * spec.discrete}}
             if isinstance(self.algo, PPOSettings):
                 yield {"algo": {"epochs": min(3, self.algo.epochs)}}
+                yield {"algo": {"schedule_steps": max(self.total_steps, self.algo.schedule_steps)}}
 
 
 @dataclass(frozen=True)

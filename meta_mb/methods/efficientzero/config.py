@@ -21,6 +21,7 @@ from meta_mb.core.settings.presets import (
     DM_CONTROL,
     Changes,
     amended,
+    has_small_images,
     random_shift,
 )
 
@@ -132,7 +133,7 @@ class EfficientZeroSettings(LatentRunSettings):
         yield from super().for_episodes(spec)
         if spec.images and self.policy.encoder != "none":
             yield random_shift(spec)
-            if spec.observation_size > 2000:
+            if not has_small_images(spec):
                 yield {
                     "replay": {"minibatch_size": 32, "updates_per_step": 0.2},
                     "algo": {"reanalysed": 32},
