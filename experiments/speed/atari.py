@@ -32,7 +32,8 @@ def measure() -> dict[str, Any]:
 
 
 def _replay_megabytes(out: Path) -> float:
-    """How much the whole process grows as `sac` fills its buffer, checkpoints included."""
-    steps: dict[str, Any] = {"total_steps": _STORED_STEPS, "replay": {"warm_up": _STORED_STEPS}}
+    """How much the whole process grows as `sac` stores that many steps after its first row."""
+    total = _STORED_STEPS + 1000
+    steps: dict[str, Any] = {"total_steps": total, "replay": {"warm_up": total + 1}}
     rows = read_progress(meta_mb.train("sac", _GAME, out=out, **QUIET, **steps))
-    return float(max(row["MemoryMB"] for row in rows[:-1]) - rows[0]["MemoryMB"])
+    return float(max(row["MemoryMB"] for row in rows) - rows[0]["MemoryMB"])

@@ -9,6 +9,7 @@ from meta_mb import UserError
 from meta_mb.api import training
 from meta_mb.core import METHODS
 from meta_mb.stages.channels import POLICY
+from meta_mb.trainers.resolution import resolved
 from meta_mb.workers.inline import InlineExecutor
 from support import trial
 
@@ -120,3 +121,15 @@ def logged_lamps(shape):
 def test_minatar_is_registered_and_seen_as_planes():
     with meta_mb.Environment("MinAtar/Breakout-v1") as env:
         assert [(x.sides, x.planes) for x in env.spec.images] == [((10, 10), 4)]
+
+
+@pytest.mark.parametrize(("shape", "is_grid"), [((10, 10, 4), True), ((32, 32), False)])
+def test_only_a_grid_gets_the_defaults_for_grids(shape, is_grid):
+    with meta_mb.Environment("Lamps-v0", {"shape": shape}) as env:
+        zero, muzero, ppo = (
+            resolved(METHODS[name].settings().merged({"total_steps": 3_000_000}), env, {}).algo
+            for name in ("efficientzero", "muzero", "ppo")
+        )
+    assert (zero.weight_decay > 0, muzero.weight_decay > 0) == (is_grid, is_grid)
+    assert (muzero.consistency_weight, ppo.schedule_steps) == (0, 3_000_000)
+    assert ppo.entropy_weight == (0.03 if is_grid else 0.01)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from meta_mb.core.errors import UserError
 from meta_mb.core.settings.networks import PolicySettings
-from meta_mb.core.settings.presets import Changes, has_small_images
+from meta_mb.core.settings.presets import Changes, is_grid
 from meta_mb.core.settings.runs import (
     EvaluationSettings,
     PolicyRunSettings,
@@ -44,7 +44,7 @@ class PolicyGradientSettings(SegmentRunSettings, PolicyRunSettings):
         yield from super().for_episodes(spec)
         if spec.images and self.policy.encoder != "none" and not self.levels():
             yield {"policy": {"hidden_sizes": ()}, "value": {"kind": "head"}}
-            entropy_weight = 0.03 if has_small_images(spec) else 0.01
+            entropy_weight = 0.03 if is_grid(spec) else 0.01
             yield {"algo": {"entropy_weight": entropy_weight * spec.discrete}}
             if isinstance(self.algo, PPOSettings):
                 yield {"algo": {"epochs": min(3, self.algo.epochs)}}

@@ -92,15 +92,15 @@ SAC_POLICY = GLOROT_POLICY | {"hidden_sizes": (256, 256), "min_log_std": -20}
 SAC_UPDATE = {"hidden_sizes": (256, 256), "learning_rate": 3e-4, "temperature": 1}
 
 
-def has_small_images(spec: EnvSpec) -> bool:
-    """As a grid world has, where a policy soon settles into a routine."""
-    return bool(spec.images) and spec.observation_size <= 2000
+def is_grid(spec: EnvSpec) -> bool:
+    """Whether its images are too small for a camera's."""
+    return bool(spec.images) and all(min(image.sides) < 32 for image in spec.images)
 
 
 def random_shift(spec: EnvSpec) -> Changes:
     """A grid of a few pixels would lose its meaning."""
     side = max((min(image.sides) for image in spec.images), default=0)
-    return {"replay": {"random_shift": round(side / 21) * (side >= 32)}}
+    return {"replay": {"random_shift": round(side / 21) * (not is_grid(spec))}}
 
 
 ATARI: Changes = {"preprocessing": "atari", "total_steps": 10_000_000}

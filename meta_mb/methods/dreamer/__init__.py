@@ -12,6 +12,6 @@ DREAMER_METHOD = Method(
     choose_preset=config.choose_preset,
     actions=("bounded", "discrete"),
     policies={"dreamer": f"{__name__}.policy:DreamerPolicy"},
-    recommendation=Recommendation(5, "it has networks for images", config.has_images),
+    recommendation=Recommendation(5, "it learns a model of the images", config.has_images),
 )
 METHODS = [DREAMER_METHOD]

@@ -21,7 +21,7 @@ from meta_mb.core.settings.presets import (
     DM_CONTROL,
     Changes,
     amended,
-    has_small_images,
+    is_grid,
     random_shift,
 )
 
@@ -113,6 +113,7 @@ _GRID: Changes = {
 @dataclass(frozen=True)
 class EfficientZeroSettings(LatentRunSettings):
     steps_held = "replay.minibatch_size algo.unroll, replay.minibatch_size algo.n_steps"
+    on_grids = amended(_GRID, search={"final_temperature": 1}, algo={"consistency_weight": 0.5})
 
     policy: EfficientZeroNetworkSettings = section(
         EfficientZeroNetworkSettings, hidden_sizes=(128, 128)
@@ -133,19 +134,19 @@ class EfficientZeroSettings(LatentRunSettings):
         yield from super().for_episodes(spec)
         if spec.images and self.policy.encoder != "none":
             yield random_shift(spec)
-            if not has_small_images(spec):
+            if spec.observation_size > 2000:
                 yield {
                     "replay": {"minibatch_size": 32, "updates_per_step": 0.2},
                     "algo": {"reanalysed": 32},
                 }
-            else:
-                yield amended(_GRID, algo={"schedule_steps": self.total_steps})
-                if isinstance(self.search, MCTSSettings):
-                    yield {"search": {"final_temperature": 1}, "algo": {"consistency_weight": 0.5}}
+            elif is_grid(spec):
+                yield amended(self.on_grids, algo={"schedule_steps": self.total_steps})
 
 
 @dataclass(frozen=True)
 class MuZeroSettings(EfficientZeroSettings):
+    on_grids = _GRID
+
     search: PUCTSettings = section(PUCTSettings)
     algo: EfficientZeroAlgoSettings = section(
         EfficientZeroAlgoSettings, max_gradient_norm=5, consistency_weight=0
