@@ -17,6 +17,7 @@ CONTEXT = "context"
 """The extra that holds the code on which a step was taken."""
 
 _LIMIT = 10.0  # of standardised inputs
+_MOST_MEAN = 2.0
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class ContextEncoder:
 
     Attributes:
         members: Networks that each infer `size` numbers, stacked on their weights' leading axis.
-        memory: Evidence fades by 1/this with each later step. None never forgets.
+        memory: Evidence fades by 1/this with each later step, and a factor's mean and precision
+            are bounded. None never forgets.
     """
 
     spec: EnvSpec
@@ -95,7 +97,10 @@ class ContextEncoder:
         inputs = (transitions - per_row(params["context_mean"])) / per_row(params["context_scale"])
         outputs = self.network.apply(params, xp.clip(inputs, -_LIMIT, _LIMIT), xp)
         mean, raw = xp.split(outputs, 2, -1)
-        precision = xp.logaddexp(raw, 0.0)
+        if self.memory:  # or one confident step would outlast any number that contradict it
+            mean, precision = _MOST_MEAN * xp.tanh(mean / _MOST_MEAN), xp.exp(xp.tanh(raw))
+        else:
+            precision = xp.logaddexp(raw, 0.0)
         return xp.concat([precision * mean, precision], axis=-1)
 
     def posterior(self, evidence: Array, xp: Any = np) -> tuple[Array, Array]:

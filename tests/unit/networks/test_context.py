@@ -38,6 +38,18 @@ def test_acting_gathers_the_evidence_that_a_whole_episode_gives(memory, rng):
     np.testing.assert_allclose(state[0, :12], known.ravel(), 1e-4)
 
 
+def test_no_evidence_outlasts_four_times_the_memory():
+    """The old steps are as sure and extreme as a network can make them, and the new are not."""
+    encoder = ContextEncoder(make_spec(), 1, (), memory=10)
+    params = encoder.init(np.random.default_rng(0)) | {"context_scale": np.ones(9, np.float32)}
+    weight, bias = encoder.network.names
+    params |= {weight: 100 * np.eye(9, 2, dtype=np.float32), bias: np.zeros(2, np.float32)}
+    old, new = encoder.evidence(params, np.pad([[10, 10], [-0.01, -10]], [(0, 0), (0, 7)]))
+    fading = encoder.retention ** np.arange(1000)
+    assert encoder.code(fading.sum() * old) > 0.9
+    assert encoder.code(fading[40:].sum() * old + fading[:40].sum() * new) < -0.3
+
+
 def test_only_brief_impulses_are_found(rng):
     rows = np.arange(2001)
     contact = rng.random(2001) * (rng.random(2001) < 0.3)
