@@ -15,6 +15,7 @@ from meta_mb.optimizers.adam import adam_init, decayed, gradient_step, repeat_st
 _HOLDOUT_ROWS = 2048  # a fixed count, so that a growing buffer never causes a recompilation
 _LEAST_EPOCH_STEPS = 50
 _BEFORE_TERMINAL = 3  # these steps look most like a termination, and so show where the border is
+_RARE_SHARE = 0.1
 _CALL_NUMBERS = 2**25  # most numbers in the minibatches of one compiled call
 
 
@@ -165,12 +166,29 @@ class EnsembleLearner:
         if len(recent):
             width = round(settings.recent_share * settings.batch_size)
             batches[:, :width] = rng.choice(recent, (self.epoch_steps, width))
+        if settings.loss == "log":
+            self._add_rare_rewards(batches, rows, rng)
         if not settings.terminal_rows:
             return batches
         ends = np.flatnonzero(self.buffer["terminated"])
         near = (ends[:, None] - np.arange(1 + _BEFORE_TERMINAL)).ravel() % len(self.buffer)
         shape = self.epoch_steps, settings.terminal_rows
         return np.concatenate([batches, rng.choice(near if len(near) else rows, shape)], axis=1)
+
+    def _add_rare_rewards(
+        self, batches: np.ndarray, rows: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        """Where nearly all rewards are equal, give the others a fixed share of each minibatch.
+
+        The log loss weighs a minibatch by how well it is fitted. Those without a sparse reward
+        would outweigh the rest, and the model would learn that there is none.
+        """
+        rewards = self.buffer["rewards"][rows]
+        rare = rows[rewards != np.median(rewards)]
+        steps, size = batches.shape
+        width = round((_RARE_SHARE - len(rare) / len(rows)) * size)
+        if len(rare) and width > 0:
+            batches[:, -width:] = rng.choice(rare, (steps, width))
 
     def _holdout(self, member: int) -> tuple[np.ndarray, int]:
         """Indices of the member's newest held-out rows, padded, and how many are not padding."""

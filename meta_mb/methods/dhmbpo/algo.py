@@ -205,6 +205,8 @@ class DHMBPO(ReplayAlgo):
             state["temperature"],
             settings.temperature_rate,
         )
+        floor = tf.math.log(float(min(settings.min_temperature, settings.temperature)))
+        tuned = {name: tf.maximum(x, floor) for name, x in tuned.items()}
 
         state = {
             "targets": polyak_update(state["targets"], critics, settings.target_rate),

@@ -86,6 +86,9 @@ class DHMBPOSettings(RateSettings, DiscountSettings):
     temperature: float = setting(
         0.1, "the entropy's first weight, in scaled rewards", above=0, aka="alpha ent_coef"
     )
+    min_temperature: float = setting(
+        0.003, "its floor, so that exploration goes on while no reward is in sight", least=0
+    )
     temperature_rate: float = setting(3e-3, "learning rate of its log; 0 keeps it", least=0)
     target_entropy: float = setting(-0.5, "for each action, in nats")
 
@@ -194,5 +197,6 @@ PAPER: Changes = {
     "algo": _PAPER_LAYERS
     | dict.fromkeys(("learning_rate", "critic_rate", "temperature_rate", "bound_rate"), 3e-4)
     | {"critics": 5, "action_values": True, "actor_uses_targets": False, "halving_updates": None}
-    | {"target_rate": 0.005, "target_entropy": -1, "averaged_updates": 1, "dropout": 0.001},
+    | {"target_rate": 0.005, "target_entropy": -1, "averaged_updates": 1, "dropout": 0.001}
+    | {"min_temperature": 0},
 }

@@ -231,3 +231,15 @@ def test_a_sharp_termination_keeps_its_value_and_gets_a_wider_gradient(steepness
 def test_the_learning_rates_halve_and_then_fall_to_a_fifth(rng):
     decay = built(Strides(), rng)[0].rate_decay(np.float32([0, 15_000, 45_000, 1e6]))
     np.testing.assert_allclose(decay, [1, 0.5, 0.25, 0.2])
+
+
+@pytest.mark.parametrize(("first", "floor", "last"), [(0.1, 0.02, 0.02), (0.01, 0.02, 0.01)])
+def test_the_temperature_stops_at_its_floor(first, floor, last, rng):
+    changes = {"temperature": first, "min_temperature": floor, "temperature_rate": 1, "horizon": 1}
+    spec = make_spec(2, 1)
+    model, policy = DynamicsEnsemble(spec, SMALL_MODEL), GaussianMLPPolicy(spec, SQUASHED)
+    algo = DHMBPO(policy, model, SMALL.merged(changes | {"target_entropy": -100}))
+    params, starts = algo.first_params(rng), np.zeros((5, 4, 2), np.float32)
+    batch = {"observations": starts, "model": model.init(rng), "terminates": False}
+    update = algo.update(params, algo.init(params), batch | {"reward_scale": 1.0}, rng)
+    assert update.metrics["Temperature"] == pytest.approx(last)
