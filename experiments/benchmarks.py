@@ -121,6 +121,13 @@ BENCHMARKS = {
         "dhmbpo --env InvertedDoublePendulum-v5 --total-steps 10000"
     ),
     **{
+        f"cart-{m}": Benchmark(
+            f"{m} --env experiments.tutorial:Cart-v0 --total-steps 3000",
+            {"score": "", "without_fall": "--env experiments.tutorial:JudgedCart-v0"},
+        )
+        for m in ("dhmbpo", "metrpo")
+    },
+    **{
         f"sac-xqc-{env.lower()}-50k": Benchmark(
             f"sac --env {env} --total-steps 50000 --evaluation.every 2500 --algo.critic xqc",
             label="sac, XQC",
