@@ -127,15 +127,7 @@ class DynamicsEnsemble(DynamicsModel):
             # The gradient of log(MSE), the NLL under each output's best constant variance. So
             # outputs that are mostly noise do not drown the others.
             losses /= tf.stop_gradient(_mean_over_rows(losses, data)) + _LEAST_ERROR
-            # An output that never changes is so easily fitted that it would weigh most of all.
-            changes = tf.cast(params["delta_scale"] > 0, losses.dtype)
-            losses *= changes / tf.maximum(tf.reduce_mean(changes), 1e-6)
-        share = self.settings.reward_share
-        if self.network.learns_reward(params) and share * losses.shape[-1] > 1:
-            losses = share * losses[..., -1] + (1 - share) * tf.reduce_mean(losses[..., :-1], -1)
-        else:
-            losses = tf.reduce_mean(losses, axis=-1)
-        loss = _mean_over_rows(losses, data)
+        loss = _mean_over_rows(tf.reduce_sum(losses * self._output_weights(params), -1), data)
         if learns_termination(params):
             losses = self._termination.losses(params, for_classifier)
             loss += _mean_over_rows(losses, for_classifier)
@@ -225,6 +217,18 @@ class DynamicsEnsemble(DynamicsModel):
             statistics[name][np.flatnonzero(ignored)] = IGNORED_SCALE
         for name in ("delta_mean", "delta_scale"):
             statistics[name][np.flatnonzero(found)] = 0
+
+    def _output_weights(self, params: Params) -> Array:
+        """Each output's share of the loss."""
+        counted = tf.ones_like(params["delta_scale"])
+        if self.settings.loss == "log":  # a constant is so easily fitted that it would weigh most
+            counted = tf.sign(params["delta_scale"])
+        weights = tf.math.divide_no_nan(counted, tf.reduce_sum(counted))
+        if not self.network.learns_reward(params):
+            return weights
+        reward = tf.maximum(weights[-1:], self.settings.reward_share * counted[-1:])
+        others = weights[:-1] * tf.math.divide_no_nan(1 - reward, 1 - weights[-1:])
+        return tf.concat([others, reward], 0)
 
     def _first_weights(self, params: Params, rng: np.random.Generator) -> Params:
         weights = self.network.module(params).init(rng)

@@ -22,6 +22,12 @@ from meta_mb.core.settings.presets import PLAIN_FIT, RAW_REWARDS, Changes
 from meta_mb.core.settings.step_limits import has_time_limit
 
 _WIDE = 60  # observations
+_MANY_ACTIONS = 6
+# Such bodies topple under much noise, and their contacts call for a smoother model.
+_MANY_JOINTS: Changes = {
+    "model": {"weight_decay": 0.3, "learning_rate": 5e-3},
+    "algo": {"target_entropy": -1},
+}
 _MODEL: Changes = {
     "members": 4,
     "norm": "rms",
@@ -100,8 +106,9 @@ class DHMBPORunSettings(ModelReplaySettings):
     total_steps: int = step_budget(50_000)
     scale_to_horizon: bool = setting(
         True,
-        "shorter episodes get a lower discount, a shorter warm-up and more frequent fits; and over "
-        f"{_WIDE} observations get model.ignore_impulses",
+        "shorter episodes get a lower discount, a shorter warm-up and more frequent fits; over "
+        f"{_WIDE} observations get model.ignore_impulses; over {_MANY_ACTIONS} actions get less "
+        "entropy and a smoother model",
     )
     evaluation: EvaluationSettings = section(EvaluationSettings, every=2500)
     policy: PolicySettings = section(
@@ -139,6 +146,8 @@ class DHMBPORunSettings(ModelReplaySettings):
         steps = spec.horizon if has_time_limit(spec) else 200  # its own episodes may be short
         if spec.plain.observation_size > _WIDE and self.scale_to_horizon:
             yield {"model": {"ignore_impulses": True}}
+        if spec.action_size > _MANY_ACTIONS and self.scale_to_horizon:
+            yield _MANY_JOINTS
         if self.scale_to_horizon and steps < 1000:
             discount = round(max(0.95, 1 - 5 / steps), 4) if has_time_limit(spec) else 0.99
             yield {

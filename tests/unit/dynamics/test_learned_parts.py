@@ -81,6 +81,15 @@ def test_how_much_each_outputs_error_counts(changes, wanted, rng):
     np.testing.assert_allclose(tape.gradient(loss, errors), wanted, rtol=1e-3)
 
 
+def test_constant_outputs_do_not_raise_the_rewards_share(rng):
+    settings = SMALL.merged({"probabilistic": False, "loss": "log", "reward_share": 0.4})
+    model = build_model(make_spec(5, 1), settings)
+    weights = model._output_weights(
+        take(model.init(rng), 0) | {"delta_scale": np.float32([3, 0, 1, 0, 2, 5])}
+    )
+    np.testing.assert_allclose(weights, [0.2, 0, 0.2, 0, 0.2, 0.4], rtol=1e-6)
+
+
 def test_weight_decay_shrinks_what_has_no_gradient(rng):
     rates = {"learning_rate": 0.1, "final_learning_rate": 0.1, "weight_decay": 5}
     settings = SMALL.merged(rates | {"members": 1, "epoch_steps": 2, "hidden_sizes": []})
