@@ -16,7 +16,13 @@ from meta_mb.core.settings import Section, setting
 from meta_mb.core.settings.schema import dotted
 from meta_mb.runs import page, read_snapshot
 from meta_mb.runs.comparison import curve_panels, listed
-from meta_mb.runs.evaluations import ADAPT_STEPS, RETURN, evaluation_names, with_evaluations
+from meta_mb.runs.evaluations import (
+    ADAPT_STEPS,
+    OF_LEVELS,
+    RETURN,
+    evaluation_names,
+    with_evaluations,
+)
 from meta_mb.runs.files import PathLike, check_output, replacing
 from meta_mb.runs.groups import differing, grouped, shown
 from meta_mb.runs.normalization import normalized
@@ -95,11 +101,12 @@ def _comparison(runs: Sequence[Run], by: Sequence[str] | None, scratch: Path) ->
     for name in (None, *sorted(stored)):
         yield page.element("h2", f"The evaluation {name}" if name else "Scores")
         try:
-            scores, measure = run_scores(runs, Measure(evaluation=name), by)
+            evaluated = with_evaluations(runs, name) if name else []
+            also = [x for x in OF_LEVELS if any(x in run.progress for run in evaluated)]
+            scores, measure = run_scores(runs, Measure(evaluation=name, also=also), by)
             scaled = normalized(scores, "min-max")
             layout = layout_of(summarized(scores, measure, TableOptions(), scaled))
             yield from (page.table(layout.header, layout.rows), page.element("p", layout.caption))
-            evaluated = with_evaluations(runs, name) if name else []
             if name and (words := draw_variation(runs, name, drawn := scratch / "varied.png", by)):
                 yield from (page.image(drawn, words), page.element("p", f"{words}."))
             elif any(len(run.progress) > 1 for run in evaluated):

@@ -20,6 +20,7 @@ from meta_mb_envs.model_fields import spellings
 
 DEFAULT_NAME, ADAPT_STEPS, RETURN, TASK = "default", "adapt_steps", "mean_return", "task"
 STEP, REWARD, UNCHANGED = "step", "reward", "reward_without_change"
+OF_LEVELS = "train_return", "generalization_gap"
 _FOLDER, _TASK_OPTIONS = "evaluations", ("env", "env_kwargs", "horizon")
 
 
@@ -130,7 +131,7 @@ def _by_step(stored: Mapping[str, Any]) -> pd.DataFrame:
     columns = {ADAPT_STEPS: range(len(returns)), RETURN: returns}
     if "success_rate" in stored:
         columns["success_rate"] = stored.get("success_by_step", [stored["success_rate"]])
-    columns |= {x: stored[x] for x in ("train_return", "generalization_gap") if x in stored}
+    columns |= {x: stored[x] for x in OF_LEVELS if x in stored}
     return pd.DataFrame(columns, dtype=float)
 
 

@@ -92,6 +92,7 @@ def test_scores_without_randomising_and_the_gap_have_their_own_places(randomized
         assert main(["eval", "run", "--jobs", "1", "--episodes", "2", *more]) == 0
     assert sorted(x.stem for x in Path("run/evaluations").iterdir()) == ["default", "nominal"]
     assert main(["table", "run", "--evaluation", "default", "--also", "generalization_gap"]) == 0
+    assert "generalization_gap" in meta_mb.report("run", videos=0).read_text()
 
 
 def test_a_method_that_takes_no_code_refuses_a_context():
