@@ -219,9 +219,9 @@ class DynamicsEnsemble(DynamicsModel):
             statistics[name][np.flatnonzero(found)] = 0
 
     def _output_weights(self, params: Params) -> Array:
-        """Each output's share of the loss."""
+        """Each output's share of the loss. Under the log, a constant would weigh most of all."""
         counted = tf.ones_like(params["delta_scale"])
-        if self.settings.loss == "log":  # a constant is so easily fitted that it would weigh most
+        if self.settings.loss == "log" or self.settings.ignore_impulses:
             counted = tf.sign(params["delta_scale"])
         weights = tf.math.divide_no_nan(counted, tf.reduce_sum(counted))
         if not self.network.learns_reward(params):

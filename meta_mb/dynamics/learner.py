@@ -166,7 +166,7 @@ class EnsembleLearner:
         if len(recent):
             width = round(settings.recent_share * settings.batch_size)
             batches[:, :width] = rng.choice(recent, (self.epoch_steps, width))
-        if settings.loss == "log":
+        if settings.reward_share:
             self._add_rare_rewards(batches, rows, rng)
         if not settings.terminal_rows:
             return batches
@@ -180,8 +180,7 @@ class EnsembleLearner:
     ) -> None:
         """Where nearly all rewards are equal, give the others a fixed share of each minibatch.
 
-        The log loss weighs a minibatch by how well it is fitted. Those without a sparse reward
-        would outweigh the rest, and the model would learn that there is none.
+        A likelihood discounts what it fits badly, so the model would learn that there are none.
         """
         rewards = self.buffer["rewards"][rows]
         rare = rows[rewards != np.median(rewards)]

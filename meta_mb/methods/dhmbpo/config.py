@@ -23,9 +23,9 @@ from meta_mb.core.settings.step_limits import has_time_limit
 
 _WIDE = 60  # observations
 _MANY_ACTIONS = 6
-# Such bodies topple under much noise, and their contacts call for a smoother model.
+# Such bodies topple under much noise. One variance for all states would hide which steps risk that.
 _MANY_JOINTS: Changes = {
-    "model": {"weight_decay": 0.3, "learning_rate": 5e-3},
+    "model": {"probabilistic": True, "loss": "mean", "weight_decay": 0.1, "learning_rate": 5e-3},
     "algo": {"target_entropy": -1},
 }
 _MODEL: Changes = {
@@ -108,7 +108,7 @@ class DHMBPORunSettings(ModelReplaySettings):
         True,
         "shorter episodes get a lower discount, a shorter warm-up and more frequent fits; over "
         f"{_WIDE} observations get model.ignore_impulses; over {_MANY_ACTIONS} actions get less "
-        "entropy and a smoother model",
+        "entropy and a probabilistic model",
     )
     evaluation: EvaluationSettings = section(EvaluationSettings, every=2500)
     policy: PolicySettings = section(

@@ -50,7 +50,7 @@ def test_minibatches_end_with_terminations_and_the_three_steps_before(rng):
 
 @pytest.mark.parametrize(("every", "share"), [(500, 0.1), (20, 0.1), (4, 0.25), (1, 1)])
 def test_sparse_rewards_make_up_a_tenth_of_the_minibatches(every, share, rng):
-    settings = SMALL.merged({"loss": "log", "probabilistic": False, "recent_share": 0})
+    settings = SMALL.merged({"reward_share": 0.3, "recent_share": 0})
     learner = EnsembleLearner(build_model(make_spec(1, 1), settings), settings, rng)
     data = dict.fromkeys(["observations", "actions", "next_observations"], np.zeros((5000, 1)))
     earned = np.arange(5000) % every == 0

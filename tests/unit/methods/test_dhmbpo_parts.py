@@ -182,11 +182,13 @@ def test_defaults_follow_the_episodes_length(horizon, preset, changes, wanted):
     assert (settings.algo.discount, settings.replay.warm_up, settings.sampling.segment) == wanted
 
 
-@pytest.mark.parametrize(("env", "wanted"), [("Walker2d-v5", (-0.5, 0.01)), ("Ant-v5", (-1, 0.3))])
-def test_many_actions_get_less_entropy_and_more_weight_decay(env, wanted):
+@pytest.mark.parametrize(
+    ("env", "wanted"), [("Walker2d-v5", (-0.5, False)), ("Ant-v5", (-1, True))]
+)
+def test_many_actions_get_less_entropy_and_a_probabilistic_model(env, wanted):
     with meta_mb.Environment(env) as built:
         settings = meta_mb.DHMBPOTrainer(built).settings
-    assert (settings.algo.target_entropy, settings.model.weight_decay) == wanted
+    assert (settings.algo.target_entropy, settings.model.probabilistic) == wanted
 
 
 class Counting(DHMBPO):
