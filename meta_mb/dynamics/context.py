@@ -86,6 +86,7 @@ class ContextLearner(EnsembleLearner):
         firsts = np.repeat(batches[:, :size:_TARGETS], _TARGETS, axis=1)[:, :size]
         later = later_rows(self.buffer, firsts, _AHEAD, rng)
         is_kept = self.buffer["held_out"][later, member] | (np.arange(size) % _TARGETS == 0)
+        is_kept |= self._rare_rewards()[firsts]
         batches[:, :size] = np.where(is_kept, firsts, later)
         return batches
 

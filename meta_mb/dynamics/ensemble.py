@@ -144,11 +144,11 @@ class DynamicsEnsemble(DynamicsModel):
         return {"ExtraModelLoss": self.extra_loss(*self._loss_inputs(params, data, valid))}
 
     def validate(self, params: Params, data: Transitions, valid: Array) -> tuple[Array, Params]:
-        errors = self._errors(params, data)[0]
-        if self.settings.loss == "log":
-            errors = xp.where(params["delta_scale"] > 0, errors, 0.0)
+        counted = self._counted_outputs(params)
+        errors = xp.where(counted > 0, self._errors(params, data)[0], 0.0)
         squared = masked_mean(tf.square(errors[:, -1] if self.window > 1 else errors), valid)
-        return tf.reduce_mean(squared), {**params, "residual": tf.sqrt(squared)}
+        error = tf.reduce_sum(squared) / tf.maximum(tf.reduce_sum(counted), 1.0)
+        return error, {**params, "residual": tf.sqrt(squared)}
 
     def step(
         self, params: Params, state: Array, action: Array, noise: Array
@@ -218,11 +218,15 @@ class DynamicsEnsemble(DynamicsModel):
         for name in ("delta_mean", "delta_scale"):
             statistics[name][np.flatnonzero(found)] = 0
 
-    def _output_weights(self, params: Params) -> Array:
-        """Each output's share of the loss. Under the log, a constant would weigh most of all."""
-        counted = tf.ones_like(params["delta_scale"])
+    def _counted_outputs(self, params: Params) -> Array:
+        """1 for those that are fitted. Under the log, a constant would weigh most of all."""
         if self.settings.loss == "log" or self.settings.ignore_impulses:
-            counted = tf.sign(params["delta_scale"])
+            return tf.sign(params["delta_scale"])
+        return tf.ones_like(params["delta_scale"])
+
+    def _output_weights(self, params: Params) -> Array:
+        """Each output's share of the loss."""
+        counted = self._counted_outputs(params)
         weights = tf.math.divide_no_nan(counted, tf.reduce_sum(counted))
         if not self.network.learns_reward(params):
             return weights

@@ -163,11 +163,13 @@ class EnsembleLearner:
             rows = self.buffer.newest(len(self.buffer))
         batches = rng.choice(rows, (self.epoch_steps, settings.batch_size))
         recent = self._among_newest(self._new_rows, member, held_out=False)
+        width = round(settings.recent_share * settings.batch_size)
         if len(recent):
-            width = round(settings.recent_share * settings.batch_size)
             batches[:, :width] = rng.choice(recent, (self.epoch_steps, width))
-        if settings.reward_share:
-            self._add_rare_rewards(batches, rows, rng)
+        if len(rare := rows[self._rare_rewards()[rows]]):
+            lacking = round(max(0, _RARE_SHARE - len(rare) / len(rows)) * settings.batch_size)
+            places = batches[:, width : width + lacking]  # the termination classifier has the last
+            places[:] = rng.choice(rare, places.shape)
         if not settings.terminal_rows:
             return batches
         ends = np.flatnonzero(self.buffer["terminated"])
@@ -175,19 +177,14 @@ class EnsembleLearner:
         shape = self.epoch_steps, settings.terminal_rows
         return np.concatenate([batches, rng.choice(near if len(near) else rows, shape)], axis=1)
 
-    def _add_rare_rewards(
-        self, batches: np.ndarray, rows: np.ndarray, rng: np.random.Generator
-    ) -> None:
-        """Where nearly all rewards are equal, give the others a fixed share of each minibatch.
+    def _rare_rewards(self) -> np.ndarray:
+        """Which stored rows are oversampled: where nearly all rewards are equal, the others.
 
         A likelihood discounts what it fits badly, so the model would learn that there are none.
         """
-        rewards = self.buffer["rewards"][rows]
-        rare = rows[rewards != np.median(rewards)]
-        steps, size = batches.shape
-        width = round((_RARE_SHARE - len(rare) / len(rows)) * size)
-        if len(rare) and width > 0:
-            batches[:, -width:] = rng.choice(rare, (steps, width))
+        rewards = self.buffer["rewards"]
+        differs = rewards != np.median(rewards)
+        return differs & (self.settings.reward_share > 0) & (differs.mean() < _RARE_SHARE)
 
     def _holdout(self, member: int) -> tuple[np.ndarray, int]:
         """Indices of the member's newest held-out rows, padded, and how many are not padding."""

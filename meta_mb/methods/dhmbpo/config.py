@@ -25,7 +25,7 @@ _WIDE = 60  # observations
 _MANY_ACTIONS = 6
 # Such bodies topple under much noise. One variance for all states would hide which steps risk that.
 _MANY_JOINTS: Changes = {
-    "model": {"probabilistic": True, "loss": "mean", "weight_decay": 0.1, "learning_rate": 5e-3},
+    "model": {"weight_decay": 0.1, "learning_rate": 5e-3},
     "algo": {"target_entropy": -1},
 }
 _MODEL: Changes = {
@@ -148,6 +148,8 @@ class DHMBPORunSettings(ModelReplaySettings):
             yield {"model": {"ignore_impulses": True}}
         if spec.action_size > _MANY_ACTIONS and self.scale_to_horizon:
             yield _MANY_JOINTS
+            if not self.explicit() & {"model.probabilistic", "model.loss"}:
+                yield {"model": {"probabilistic": True, "loss": "mean"}}
         if self.scale_to_horizon and steps < 1000:
             discount = round(max(0.95, 1 - 5 / steps), 4) if has_time_limit(spec) else 0.99
             yield {

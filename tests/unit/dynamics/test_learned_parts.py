@@ -8,6 +8,7 @@ from meta_mb import UserError
 from meta_mb.core.arrays import take
 from meta_mb.core.rules import disagreement
 from meta_mb.core.settings import ModelSettings
+from meta_mb.dynamics.context import ContextLearner
 from meta_mb.dynamics.learner import EnsembleLearner
 from meta_mb.dynamics.open_loop import open_loop
 from meta_mb.dynamics.stock import build_model
@@ -48,14 +49,34 @@ def test_minibatches_end_with_terminations_and_the_three_steps_before(rng):
     assert np.unique(rows[:, 5:]).tolist() == [6, 7, 8, 9, 56, 57, 58, 59]
 
 
-@pytest.mark.parametrize(("every", "share"), [(500, 0.1), (20, 0.1), (4, 0.25), (1, 1)])
-def test_sparse_rewards_make_up_a_tenth_of_the_minibatches(every, share, rng):
-    settings = SMALL.merged({"reward_share": 0.3, "recent_share": 0})
-    learner = EnsembleLearner(build_model(make_spec(1, 1), settings), settings, rng)
+@pytest.mark.parametrize(
+    ("kind", "every", "share"),
+    [
+        (EnsembleLearner, 500, 0.1),
+        (EnsembleLearner, 20, 0.1),
+        (EnsembleLearner, 4, 0.25),
+        (ContextLearner, 100, 0.1),
+    ],
+)
+def test_sparse_rewards_make_up_a_tenth_of_the_minibatches(kind, every, share, rng):
+    changes = {"reward_share": 0.3, "recent_share": 0, "context_size": int(kind is ContextLearner)}
+    settings = SMALL.merged(changes)
+    learner = kind(build_model(make_spec(1, 1), settings), settings, rng)
     data = dict.fromkeys(["observations", "actions", "next_observations"], np.zeros((5000, 1)))
+    data |= dict.fromkeys(["terminated", "truncated"], np.zeros(5000))
     earned = np.arange(5000) % every == 0
-    learner.add(data | {"rewards": earned - 1.0, "terminated": np.zeros(5000)}, rng)
-    assert earned[learner._minibatches(0, rng)].mean() == pytest.approx(share, abs=0.01)
+    learner.add(data | {"rewards": earned - 1.0}, rng)
+    drawn = earned[learner._minibatches(0, rng)]
+    assert drawn.mean() == pytest.approx(share, abs=0.01)
+    assert drawn[:, 64:].mean() == pytest.approx(1 / every, abs=0.01)
+
+
+def test_constant_outputs_do_not_flatter_the_held_out_error(rng):
+    obs, noise = np.zeros((3000, 1)), rng.standard_normal(3000)
+    data = dict.fromkeys(["observations", "actions", "next_observations"], obs)
+    data |= {"rewards": noise, "terminated": obs[:, 0]}
+    _, error = fitted(data, rng, loss="log", probabilistic=False, max_epochs=1)
+    assert error == pytest.approx(1, abs=0.2)
 
 
 @pytest.mark.parametrize(

@@ -183,12 +183,21 @@ def test_defaults_follow_the_episodes_length(horizon, preset, changes, wanted):
 
 
 @pytest.mark.parametrize(
-    ("env", "wanted"), [("Walker2d-v5", (-0.5, False)), ("Ant-v5", (-1, True))]
+    ("env", "model", "wanted"),
+    [
+        ("Walker2d-v5", {}, (-0.5, False, "log")),
+        ("Ant-v5", {}, (-1, True, "mean")),
+        ("Ant-v5", {"loss": "log"}, (-1, False, "log")),
+        ("Ant-v5", {"probabilistic": False}, (-1, False, "log")),
+    ],
 )
-def test_many_actions_get_less_entropy_and_a_probabilistic_model(env, wanted):
+def test_many_actions_get_less_entropy_and_a_probabilistic_model(env, model, wanted):
     with meta_mb.Environment(env) as built:
-        settings = meta_mb.DHMBPOTrainer(built).settings
-    assert (settings.algo.target_entropy, settings.model.probabilistic) == wanted
+        settings = meta_mb.DHMBPOTrainer(
+            built, DHMBPORunSettings().merged({"model": model})
+        ).settings
+    model = settings.model
+    assert (settings.algo.target_entropy, model.probabilistic, model.loss) == wanted
 
 
 class Counting(DHMBPO):
