@@ -18,4 +18,4 @@ class NoFall(gym.Wrapper[Any, Any, Any, Any]):
         return obs, reward, terminated, truncated, info | {"is_success": not terminated}
 
 
-gym.register("JudgedCart-v0", lambda: NoFall(gym.make("Cart-v0")), max_episode_steps=100)
+gym.register("JudgedCart-v0", lambda **x: NoFall(gym.make("Cart-v0", **x)), max_episode_steps=100)
