@@ -182,9 +182,11 @@ class EnsembleLearner:
 
         A likelihood discounts what it fits badly, so the model would learn that there are none.
         """
+        if not self.settings.reward_share:
+            return np.zeros(len(self.buffer), bool)
         rewards = self.buffer["rewards"]
         differs = rewards != np.median(rewards)
-        return differs & (self.settings.reward_share > 0) & (differs.mean() < _RARE_SHARE)
+        return differs & (differs.mean() < _RARE_SHARE)
 
     def _holdout(self, member: int) -> tuple[np.ndarray, int]:
         """Indices of the member's newest held-out rows, padded, and how many are not padding."""
