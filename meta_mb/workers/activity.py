@@ -13,11 +13,12 @@ class Activity:
     """Counts since the last row of the stage's table, and what decides whether it steps again.
 
     Attributes:
+        demand: That of its last step, if it has taken one.
         versions: The sum of the versions of its slots, when it last read them.
         in_hand: The queued messages that its current step was given.
     """
 
-    demand: Demand = "ready"
+    demand: Demand | None = None
     versions: int = 0
     in_hand: int = 0
     is_busy: bool = False

@@ -184,9 +184,9 @@ class AsyncExecutor(LockstepExecutor):
             return self._budget > 0 and fullest < self._settings.queue_size and not is_ahead
         if self.router.unread(name) or activity.demand in ("pending", "behind"):
             return True
-        if activity.demand == "idle":  # even at the end: its first model may show it is behind
-            return self._versions(name) > activity.versions
-        return self._budget > 0
+        if activity.demand != "ready" and self._versions(name) > activity.versions:
+            return True  # even at the end: its first model may show it is behind
+        return activity.demand != "idle" and self._budget > 0
 
     def _versions(self, name: str) -> int:
         return sum(self.router.version(channel) for channel in self.stages[name].inputs)

@@ -69,7 +69,15 @@ def test_a_killed_source_is_replaced_a_bounded_number_of_times(start):
     assert executor.state()["stages"]["a"]["count"] == 3 * 7
 
 
-def test_a_learner_that_waits_for_another_still_gets_its_turn_when_the_data_has_ended(start):
+@pytest.mark.parametrize("late", [0, 0.3])
+def test_a_learner_that_waits_for_another_still_gets_its_turn_when_the_data_has_ended(
+    late, start, monkeypatch
+):
+    def drive(executor, worker, drive=AsyncExecutor._drive):
+        time.sleep(late * ("reader" in worker.stages))  # as on a busy machine
+        drive(executor, worker)
+
+    monkeypatch.setattr(AsyncExecutor, "_drive", drive)
     executor = start({"a": partial(Source, "a")}, partial(Sink, delay=0.5), {"reader": Reader})
     run_to(executor, 3)
     assert executor.ask("reader", "state")["count"] == 3
