@@ -23,8 +23,7 @@ from meta_mb.core.settings.step_limits import has_time_limit
 
 _WIDE = 60  # observations
 _MANY_ACTIONS = 6
-# Such bodies topple under much noise. One variance for all states would hide which steps risk that.
-_MANY_JOINTS: Changes = {
+_MANY_JOINTS: Changes = {  # such bodies topple under much noise
     "model": {"weight_decay": 0.1, "learning_rate": 5e-3},
     "algo": {"target_entropy": -1},
 }
@@ -148,6 +147,7 @@ class DHMBPORunSettings(ModelReplaySettings):
             yield {"model": {"ignore_impulses": True}}
         if spec.action_size > _MANY_ACTIONS and self.scale_to_horizon:
             yield _MANY_JOINTS
+            # One variance for all states would hide which steps risk a fall.
             if not self.explicit() & {"model.probabilistic", "model.loss"}:
                 yield {"model": {"probabilistic": True, "loss": "mean"}}
         if self.scale_to_horizon and steps < 1000:
