@@ -53,7 +53,7 @@ _CONTROL_SUITE = (
     *("cartpole-swingup", "cheetah-run", "walker-walk", "walker-run", "finger-spin"),
     *("finger-turn_hard", "reacher-hard", "ball_in_cup-catch", "hopper-hop", "quadruped-run"),
 )
-_MBBL_STEPS = dict.fromkeys(("Hopper", "Walker2d", "Swimmer", "SlimHumanoid"), 100_000)
+_MBBL_STEPS = dict.fromkeys(("Hopper", "Walker2d", "Swimmer", "SlimHumanoid"), 50_000)
 _MBBL_STEPS["Reacher"] = 20_000
 
 _CADM_FACTORS = [0.75, 0.85, 1, 1.15, 1.25]
@@ -117,6 +117,7 @@ BENCHMARKS = {
         for task, steps in _MBBL_STEPS.items()
     },
     "dhmbpo-pendulum": Benchmark("dhmbpo --env Pendulum-v1 --total-steps 3000"),
+    "dhmbpo-mountaincar": Benchmark("dhmbpo --env MountainCarContinuous-v0 --total-steps 10000"),
     "dhmbpo-inverteddoublependulum-v5": Benchmark(
         "dhmbpo --env InvertedDoublePendulum-v5 --total-steps 10000"
     ),

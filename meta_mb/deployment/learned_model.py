@@ -211,7 +211,7 @@ class LearnedModel:
         states, actions = (data[x].astype(float) for x in ("observations", "actions"))
         means, stds, _ = self.outcomes(states[None], actions, 0 * self.first_hidden(len(rows)))
         real, held_out = (
-            self.network.after(self.members, data, np),
+            self.network.after(take(self.members, 0), data, np),
             data["held_out"].T[self._elites],
         )
         return std_factors(means, stds, real, held_out), Support.of(self._inputs(states, actions))

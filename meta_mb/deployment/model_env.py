@@ -11,6 +11,7 @@ from meta_mb.core.arrays import take
 from meta_mb.core.settings.step_limits import has_time_limit
 from meta_mb.evaluation.stored_model import given_rules, knows_no_reward, stored_rule
 from meta_mb.networks.ensemble import TerminationNetwork
+from meta_mb.networks.terminal_reward import with_terminal_reward
 
 if TYPE_CHECKING:
     from meta_mb.deployment.learned_model import LearnedModel
@@ -83,7 +84,9 @@ class ModelEnv(gym.Env[np.ndarray, Any]):
         }
         if "terminated" not in given:
             given["terminated"] = self._termination.ends(member, self._state[None])[0]
-        reward = given["reward"] if "reward" in given else outcome[-1]
+        ends = np.array([given["terminated"]])
+        [learned] = with_terminal_reward(member, outcome[-1:], next_obs[None], ends)
+        reward = given.get("reward", learned)
         return next_obs.copy(), float(reward), bool(given["terminated"]), False, {}
 
     def _drawn_start(self) -> np.ndarray:

@@ -18,6 +18,7 @@ from meta_mb.networks.ensemble import EnsembleNetwork, learns_termination
 from meta_mb.networks.mlp import per_row
 from meta_mb.networks.network import STOCK, Networks
 from meta_mb.networks.running_mean_std import RunningMeanStd
+from meta_mb.networks.terminal_reward import fit_terminal_reward, with_terminal_reward
 from meta_mb.ops import masked_mean, xp
 from meta_mb.ops.extra_loss import ExtraLoss, LossBatch, ModelOutputs, as_rows
 
@@ -79,7 +80,12 @@ class DynamicsEnsemble(DynamicsModel):
 
     def with_statistics(self, params: Params, data: Transitions) -> Params:
         obs, actions = data["observations"], self.network.encoded(data["actions"], np)
-        before, after = self.network.before(params, obs, np), self.network.after(params, data, np)
+        bonus = {}
+        if self.settings.terminal_reward and self.network.learns_reward(params):
+            next_obs = data["next_observations"][:, : self.plain_size]
+            bonus = fit_terminal_reward(next_obs, data["rewards"], data["terminated"])
+        before = self.network.before(params, obs, np)
+        after = self.network.after(take(params, 0) | bonus, data, np)
         inputs = RunningMeanStd.of(np.concatenate([obs, actions], 1))
         deltas = RunningMeanStd.of(after - before)
         seen = np.concatenate(
@@ -94,6 +100,7 @@ class DynamicsEnsemble(DynamicsModel):
             "delta_scale": deltas.scale(constant=0.0),  # what never changed is predicted not to
             "low": low - margin,
             "high": high + margin,
+            **bonus,
             **(self._termination.statistics(data) if learns_termination(params) else {}),
         }
         if self.settings.ignore_impulses:
@@ -170,6 +177,9 @@ class DynamicsEnsemble(DynamicsModel):
         terminated = given.get("terminated")
         if terminated is None:
             terminated = self._termination.ends(params, next_obs, xp)
+        reward = with_terminal_reward(
+            params, reward, outcome[..., : self.plain_size], terminated, xp
+        )
         is_near = tf.abs(drawn - outcome) <= self.settings.divergence_margin * (high - low)
         reward = xp.where(tf.reduce_all(is_near, axis=-1), reward, np.nan)
         return tf.concat([next_obs, hidden], -1), reward, terminated
@@ -178,10 +188,13 @@ class DynamicsEnsemble(DynamicsModel):
         self, params: Params, state: Array, action: Array, noise: Array
     ) -> tuple[Array, Array, Array]:
         next_state, reward, ends = super().soft_step(params, state, action, noise)
-        if learns_termination(params):
-            next_obs = next_state[..., : self.spec.observation_size]
-            ends = self._termination.probability(params, next_obs)
-        return next_state, reward, ends
+        if not learns_termination(params):
+            return next_state, reward, ends
+        next_obs = next_state[..., : self.spec.observation_size]
+        probability = self._termination.probability(params, next_obs)
+        plain = next_obs[..., : self.plain_size]
+        reward = with_terminal_reward(params, reward, plain, probability - ends, xp)
+        return next_state, reward, probability
 
     def step_error(self, params: Params) -> Array:
         return (params["residual"] * params["delta_scale"])[: self.plain_size]

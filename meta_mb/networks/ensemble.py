@@ -10,6 +10,7 @@ from meta_mb.core.settings import ModelSettings
 from meta_mb.networks.cells import Cell
 from meta_mb.networks.mlp import MLP, per_row
 from meta_mb.networks.network import STOCK, Module, Networks
+from meta_mb.networks.terminal_reward import with_terminal_reward
 
 _MIN_LOG_STD, _MAX_LOG_STD = -6.0, 0.5
 
@@ -75,11 +76,15 @@ class EnsembleNetwork:
         return xp.concat([obs, xp.zeros_like(obs[..., :1])], axis=-1)
 
     def after(self, params: Params, data: dict[str, Array], xp: Any) -> Array:
-        """The outcomes of real transitions."""
+        """The outcomes of real transitions, less any terminal reward, for one member."""
         obs = data["next_observations"][..., : self.plain_size]
         if not self.learns_reward(params):
             return obs
-        return xp.concat([obs, data["rewards"][..., None]], axis=-1)
+        rewards = data["rewards"]
+        if "terminated" in data:
+            unpaid = -xp.astype(data["terminated"], rewards.dtype)
+            rewards = with_terminal_reward(params, rewards, obs, unpaid, xp)
+        return xp.concat([obs, rewards[..., None]], axis=-1)
 
     def predict(self, params: Params, features: Array, xp: Any) -> tuple[Array, Array | None]:
         """The mean of the standardised change and, if probabilistic, its log std."""

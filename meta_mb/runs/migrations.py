@@ -24,6 +24,7 @@ _ADDED_TO_MODEL = {
     "norm": "none",
     "termination_sizes": [32],
     "terminal_rows": 0,
+    "terminal_reward": False,
     "loss": "mean",
     "reward_share": 0.0,
     "weight_decay": 0.0,

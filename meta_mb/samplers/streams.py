@@ -13,7 +13,8 @@ from meta_mb.core.stopping import is_overdue
 from meta_mb.core.trajectories import EARLIER_RETURN, EARLIER_STEPS
 from meta_mb.environments.environment import Environment
 from meta_mb.policies import Policy
-from meta_mb.samplers.actors import one_blas_thread, policy_actor, random_actor
+from meta_mb.samplers.actors import Actor, one_blas_thread, policy_actor, random_actor
+from meta_mb.samplers.colored_noise import colored_actor
 from meta_mb.samplers.continuing import ContinuingSampler, in_pieces
 from meta_mb.samplers.rollout_buffer import RolloutBuffer
 from meta_mb.samplers.running_episodes import RunningEpisodes
@@ -44,9 +45,11 @@ class Stream(ABC):
 
     Attributes:
         lanes: Row i of a batch goes on from the last row whose number is the same modulo this.
+        noise_exponent: Above 0, a segment's random actions are colored noise.
     """
 
     lanes: int
+    noise_exponent = 0.0
 
     @abstractmethod
     def sample(self, params: Params | None, rng: np.random.Generator) -> Experience:
@@ -111,11 +114,7 @@ class SegmentStream(Stream):
 
     def sample(self, params: Params | None, rng: np.random.Generator) -> Experience:
         episodes, record = self._episodes, RolloutBuffer(1, self._turns * self.lanes, self._steps)
-        act = (
-            random_actor(self._env.spec, rng)
-            if params is None
-            else policy_actor(self._policy, params, rng)
-        )
+        act = self._actor(params, rng)
         returns, lengths, first_states, is_stopping = [], [], [], False
         self._begin(params, rng)
         with one_blas_thread(), self._env.sampling():
@@ -154,6 +153,14 @@ class SegmentStream(Stream):
         self._episodes.restore(state["buffer"])
         has_memory = "memory" in state or (self._needs_memory(state) and "warming_up" not in state)
         self._hidden = state["memory"] if has_memory else None
+
+    def _actor(self, params: Params | None, rng: np.random.Generator) -> Actor:
+        if params is not None:
+            return policy_actor(self._policy, params, rng)
+        if not self.noise_exponent:
+            return random_actor(self._env.spec, rng)
+        steps = self._turns * self._steps
+        return colored_actor(self._env.spec, steps, self.lanes, self.noise_exponent, rng)
 
     def _needs_memory(self, state: Tree) -> bool:
         return self._policy.recurrent and bool(state["buffer"]["running"].any())

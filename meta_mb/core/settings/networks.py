@@ -125,6 +125,11 @@ class ModelSettings(Section):
         "0: terminations weigh more instead",
         least=0,
     )
+    terminal_reward: bool = setting(
+        False,
+        "a learned reward's bonus or penalty for terminating is imagined only with a termination",
+        architecture=True,
+    )
     probabilistic: bool = setting(
         True, "predict a variance too, instead of one fixed residual", architecture=True
     )

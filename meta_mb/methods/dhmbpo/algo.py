@@ -229,9 +229,8 @@ class DHMBPO(ReplayAlgo):
         """A moving average of the bounds that each batch gives. It begins at the first's."""
         old, valid = params["value_bounds"], rollout.alive & rollout.sound
         rewards = rollout.rewards - temperature * rollout.log_likelihoods[:-1]
-        new = value_bounds(
-            tf.stop_gradient(rewards), valid, self.settings.discount, params["terminates"]
-        )
+        rewards, continues = tf.stop_gradient(rewards), tf.stop_gradient(rollout.continues)
+        new = value_bounds(rewards, continues, valid, self.settings.discount, params["terminates"])
         return tf.where(
             old[0] == old[1], new, old + hyperparameter(self.settings.bound_rate) * (new - old)
         )

@@ -4,13 +4,9 @@ The newest weights are often far worse than their average. They must still act, 
 never learn where they exploit its errors.
 """
 
-import numpy as np
-
 from meta_mb.algos.off_policy import polyak_update
 from meta_mb.core import Params
-from meta_mb.stages.channels import POLICY
-from meta_mb.stages.collect import Collected, SegmentCollectStage
-from meta_mb.workers import Channel, Inbox
+from meta_mb.workers import Channel
 
 ACTOR = Channel("actor", "slot")
 """The newest parameters. `POLICY` has the averaged ones."""
@@ -19,10 +15,3 @@ ACTOR = Channel("actor", "slot")
 def moving_average(average: Params, newest: Params, new: int, total: int, span: int) -> Params:
     """After `new` more updates. It reaches back over a tenth of their `total`, up to `span`."""
     return polyak_update(average or newest, newest, min(1, new / min(span, total / 10)))
-
-
-class ActorCollectStage(SegmentCollectStage):
-    inputs = (ACTOR,)
-
-    def collect(self, inbox: Inbox, turn: int, rng: np.random.Generator) -> Collected:
-        return super().collect({POLICY: inbox[ACTOR]}, turn, rng)

@@ -35,6 +35,7 @@ _MODEL: Changes = {
     "terminated": "learned",
     "termination_sizes": (64, 64),
     "terminal_rows": 64,
+    "terminal_reward": True,
     "loss": "log",
     "reward_share": 0.1,
     "weight_decay": 0.01,
@@ -42,6 +43,18 @@ _MODEL: Changes = {
     "max_epochs": 3,
     "epoch_steps": 500,
 }
+
+
+@dataclass(frozen=True)
+class WarmUpReplaySettings(ReplaySettings):
+    """Replay of single transitions, and the random actions that give the first."""
+
+    noise_exponent: float = setting(
+        1.0,
+        "β of the colored noise in a long warm-up's segments: 0 is white, 1 pink, 2 red",
+        least=0,
+        most=2,
+    )
 
 
 @dataclass(frozen=True)
@@ -121,7 +134,7 @@ class DHMBPORunSettings(ModelReplaySettings):
         observation_scaling="running",
     )
     sampling: SamplingSettings = section(SamplingSettings, copies=1, segment=500)
-    replay: ReplaySettings = section(ReplaySettings, warm_up=3000, minibatch_size=128)
+    replay: WarmUpReplaySettings = section(WarmUpReplaySettings, warm_up=3000, minibatch_size=128)
     model: ModelSettings = section(ModelSettings, **_MODEL)
     distribution: DistributionSettings = section(DistributionSettings)
     algo: DHMBPOSettings = section(DHMBPOSettings)
@@ -198,10 +211,11 @@ PAPER: Changes = {
     | {"std_transform": "softplus", "init_log_std": 0, "min_log_std": -20}
     | {"observation_scaling": "running"},
     "sampling": RAW_REWARDS | {"segment": 1000},
-    "replay": {"warm_up": 5000, "minibatch_size": 256},
+    "replay": {"warm_up": 5000, "minibatch_size": 256, "noise_exponent": 0},
     "model": PLAIN_FIT
     | _PAPER_LAYERS
     | {"members": 8, "norm": "layer", "terminated": "auto", "reward_share": 0}
+    | {"terminal_reward": False}
     | {"weight_decay": 5e-4, "holdout_share": 0.2, "batch_size": 2048}
     | {"epoch_steps": 60, "max_epochs": 70, "patience": 14},
     "distribution": {"capacity": 51_200, "rollouts": 256},

@@ -69,15 +69,22 @@ class CriticEnsemble:
         return (high + low) / 2 + (high - low) / 2 * outputs[..., 0]
 
 
-def value_bounds(rewards: Array, valid: Array, discount: float, terminates: Array) -> Array:
-    """The values of earning a batch's extreme reward once, and then its 1% quantile for ever.
+def value_bounds(
+    rewards: Array, continues: Array, valid: Array, discount: float, terminates: Array
+) -> Array:
+    """The values of earning a batch's extreme reward once, and then its 1% quantile to the end.
 
-    That gives the lower bound, and the other tail the upper one. If the task `terminates`, nothing
-    more may be earned at all, so the bounds take in 0.
+    That gives the lower bound, and the other tail the upper one. A reward recurs only as often as
+    its step `continues`. If the task `terminates`, nothing more may be earned at all, so the bounds
+    take in 0.
     """
-    ordered = tf.sort(tf.reshape(tf.where(valid, rewards, masked_mean(rewards, valid)), [-1]))
+
+    def among_valid(x: Array) -> Array:
+        return tf.reshape(tf.where(valid, x, masked_mean(x, valid)), [-1])
+
+    once, ordered = among_valid(rewards), tf.sort(among_valid(rewards / (1 - discount * continues)))
     tail = int(_TAIL * ordered.shape[0])
-    low = ordered[0] + discount / (1 - discount) * ordered[tail]
-    high = ordered[-1] + discount / (1 - discount) * ordered[-1 - tail]
+    low = tf.reduce_min(once) + discount * ordered[tail]
+    high = tf.reduce_max(once) + discount * ordered[-1 - tail]
     with_zero = xp.stack([xp.minimum(low, 0.0), xp.maximum(high, 0.0)])
     return tf.where(terminates, with_zero, tf.stack([low, high]))

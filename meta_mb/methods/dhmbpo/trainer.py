@@ -14,10 +14,10 @@ from meta_mb.core.seeds import stream
 from meta_mb.dynamics.impulses import IGNORED_SCALE
 from meta_mb.methods.dhmbpo import DHMBPO_METHOD
 from meta_mb.methods.dhmbpo.algo import DHMBPO
-from meta_mb.methods.dhmbpo.averaging import ACTOR, ActorCollectStage, moving_average
+from meta_mb.methods.dhmbpo.averaging import ACTOR, moving_average
+from meta_mb.methods.dhmbpo.collect import ActorCollectStage
 from meta_mb.methods.dhmbpo.config import DHMBPORunSettings
-from meta_mb.methods.dhmbpo.model_check import POLICY_SAMPLE, CheckedFitStage
-from meta_mb.networks.context import CONTEXT
+from meta_mb.methods.dhmbpo.model_check import CheckedFitStage
 from meta_mb.samplers.model_sampler import ModelSampler
 from meta_mb.stages.channels import POLICY
 from meta_mb.stages.off_policy import ModelReplayStage
@@ -109,8 +109,7 @@ class DHMBPOTrainer(ModelReplayTrainer):
         return DHMBPO(self.policy, self.model, self.settings.algo, self.networks)
 
     def collecting(self) -> Callable[..., Stage]:
-        sends = POLICY_SAMPLE, CONTEXT
-        return partial(ActorCollectStage, self.env, self.policy, self.settings, sends=sends)
+        return partial(ActorCollectStage, self.env, self.policy, self.settings)
 
     def learning(self) -> StageFactory:
         return partial(DoubleHorizonStage, self._sampler, self.algo, self.settings)

@@ -12,6 +12,7 @@ from meta_mb.dynamics.context import ContextLearner
 from meta_mb.dynamics.learner import EnsembleLearner
 from meta_mb.dynamics.open_loop import open_loop
 from meta_mb.dynamics.stock import build_model
+from meta_mb.networks.terminal_reward import fit_terminal_reward, with_terminal_reward
 from support import make_spec
 
 SMALL = ModelSettings(members=2, hidden_sizes=(32,), learning_rate=0.01)
@@ -172,3 +173,35 @@ def test_a_setting_names_a_function_or_asks_for_learning():
     assert build_model(spec, ModelSettings(reward="learned")).spec.reward is None
     with pytest.raises(UserError, match="auto, learned or module:name"):
         ModelSettings(terminated="learnt")
+
+
+def test_a_terminal_reward_is_paid_with_the_termination_alone(rng):
+    obs, actions = rng.uniform(-1, 1, (2, 3000, 1))
+    side = np.trunc((obs + actions)[:, 0] / 1.7)
+    data = {"observations": obs, "actions": actions, "next_observations": obs + actions}
+    data |= {"rewards": 100 * side - actions[:, 0] ** 2, "terminated": side != 0}
+    learner, _ = fitted(data, rng, terminal_reward=True, terminal_rows=32)
+    states = np.float32([[[-0.95], [-0.7], [0], [0.7], [0.95]]] * 2)
+    inputs = learner.params, states, states, 0 * states
+    wanted = [[-100.9, -0.49, 0, -0.49, 99.1]] * 2
+    np.testing.assert_allclose(learner.model.step(*inputs)[1], wanted, rtol=0.1, atol=1)
+    border = np.float32(np.tile(np.linspace(0.7, 0.9, 200)[:, None], (2, 1, 1)))
+    _, rewards, ends = learner.model.soft_step(learner.params, border, border, 0 * border)
+    assert np.any((ends > 0.3) & (ends < 0.7))
+    np.testing.assert_allclose(rewards, 100 * ends, atol=15)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "terminated", "wanted"),
+    [
+        ([1, 2, 3, 4.5], [0, 0, 0, 1], 0),  # near enough to the others
+        ([1, 2, 3, 50], [0, 0, 0, 1], 48),
+        ([1, 1, 1, 0], [0, 0, 0, 1], -1),
+        ([1, 2, 3, 50], [0, 0, 0, 0], 0),
+        ([1, 2, 3, 50], [1, 1, 1, 1], 0),
+    ],
+)
+def test_only_an_outlying_last_reward_is_a_terminal_reward(rewards, terminated, wanted, rng):
+    params = fit_terminal_reward(rng.random((4, 2)), np.array(rewards), np.array(terminated))
+    paid = with_terminal_reward(params, np.zeros(2), rng.random((2, 2)), np.array([True, False]))
+    assert paid == pytest.approx([wanted, 0])

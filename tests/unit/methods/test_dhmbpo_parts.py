@@ -85,8 +85,14 @@ def test_the_target_is_any_two_different_critics(rng):
 
 def test_the_bounds_allow_for_a_rare_reward_and_for_termination():
     rewards = np.float32([5] * 100 + [7] * 98 + [107, -999])
-    bounds = [value_bounds(rewards, rewards > 0, 0.9, ends) for ends in (False, True)]
+    bounds = [value_bounds(rewards, 1, rewards > 0, 0.9, ends) for ends in (False, True)]
     np.testing.assert_allclose(bounds, [[5 + 9 * 5, 107 + 9 * 7], [0, 107 + 9 * 7]], rtol=1e-6)
+
+
+def test_the_bounds_count_a_terminal_reward_as_one_that_does_not_recur():
+    rewards, continues = np.float32([[-1] * 90 + [100] * 10, [1] * 90 + [0] * 10])
+    bounds = value_bounds(rewards, continues, continues >= 0, 0.9, True)
+    np.testing.assert_allclose(bounds, [-1 - 9, 100 + 0.9 * 100], rtol=1e-6)
 
 
 def test_each_row_meets_the_members_in_turn_and_a_rule_ends_it_for_certain(rng):

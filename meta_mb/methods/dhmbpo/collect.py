@@ -1,0 +1,31 @@
+"""The real steps of DHMBPO."""
+
+import numpy as np
+
+from meta_mb.environments.environment import Environment
+from meta_mb.environments.history_length import LEAST_STEPS
+from meta_mb.methods.dhmbpo.averaging import ACTOR
+from meta_mb.methods.dhmbpo.config import DHMBPORunSettings
+from meta_mb.methods.dhmbpo.model_check import POLICY_SAMPLE
+from meta_mb.networks.context import CONTEXT
+from meta_mb.policies import Policy
+from meta_mb.stages.channels import POLICY
+from meta_mb.stages.collect import Collected, SegmentCollectStage
+from meta_mb.workers import Inbox
+
+
+class ActorCollectStage(SegmentCollectStage):
+    """Acts with the newest weights. The warm-up is white noise while a history is looked for."""
+
+    inputs = (ACTOR,)
+
+    def __init__(
+        self, env: Environment, policy: Policy, settings: DHMBPORunSettings, number: int = 0
+    ) -> None:
+        super().__init__(env, policy, settings, number, sends=(POLICY_SAMPLE, CONTEXT))
+        self._noise_exponent = settings.replay.noise_exponent
+
+    def collect(self, inbox: Inbox, turn: int, rng: np.random.Generator) -> Collected:
+        is_colored = self._steps * self._workers >= LEAST_STEPS
+        self._stream.noise_exponent = self._noise_exponent * is_colored
+        return super().collect({POLICY: inbox[ACTOR]}, turn, rng)
