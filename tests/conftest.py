@@ -1,6 +1,7 @@
 import functools
 import os
 import shutil
+import signal
 import tempfile
 
 import filelock
@@ -18,6 +19,7 @@ os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")  # or it would load two versio
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each new process would compile our source
 _compiled = tempfile.TemporaryDirectory()  # new processes load what an equal one has compiled
 os.environ.setdefault("TF_XLA_FLAGS", f"--tf_xla_persistent_cache_directory={_compiled.name}")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 _state = tempfile.TemporaryDirectory()
 os.environ["META_MB_TRUST_FILE"] = f"{_state.name}/trusted.jsonl"
 
