@@ -12,6 +12,7 @@ import meta_mb
 from meta_mb.api import sweeps, training
 from meta_mb.api.requests import Request
 from meta_mb.cli import main
+from meta_mb.core.settings import EnsembleRunSettings
 from meta_mb.runs import read_progress
 from meta_mb.runs.outcome import Outcome
 from support import FOLLOWED_PAGES, ROOT, commands, run_blocks, write_run
@@ -45,11 +46,13 @@ def _forget_examples(monkeypatch):
 
 @pytest.fixture
 def _briefly(monkeypatch):
-    """Runs end after one iteration, and a sweep trains its last run alone."""
+    """Runs end after one iteration and a short fit, and a sweep trains its last run alone."""
     resolved, runs = Request.resolved, sweeps.study
 
     def shortened(*arguments):
         preset, settings = resolved(*arguments)
+        if isinstance(settings, EnsembleRunSettings):
+            settings = settings.merged({"model": {"max_epochs": 1, "epoch_steps": 100}})
         return preset, settings.merged({"total_steps": 1})
 
     monkeypatch.setattr(Request, "resolved", shortened)
