@@ -48,7 +48,7 @@ _LATENT_TASKS = {
 _PIXELS = "dreamer --env MetaMB/PixelPoint-v0"
 _CAMERAS = "--env experiments.cameras"
 _LAYOUTS = {"4x84x84": [4, 84, 84], "84x84x3": [84, 84, 3], "64x64": [64, 64]}
-_LOCOMOTION = ("Hopper-v5", "Walker2d-v5", "HalfCheetah-v5", "Ant-v5")
+LOCOMOTION = ("Hopper-v5", "Walker2d-v5", "HalfCheetah-v5", "Ant-v5")
 _CONTROL_SUITE = (
     *("cartpole-swingup", "cheetah-run", "walker-walk", "walker-run", "finger-spin"),
     *("finger-turn_hard", "reacher-hard", "ball_in_cup-catch", "hopper-hop", "quadruped-run"),
@@ -102,7 +102,7 @@ BENCHMARKS = {
             f"{m} --env {env} --total-steps 50000 --evaluation.every 2500", curve=True
         )
         for m in ("dhmbpo", "sac", "mbpo")
-        for env in _LOCOMOTION
+        for env in LOCOMOTION
     },
     **{
         f"dhmbpo-{task.replace('_', '-')}": Benchmark(
@@ -134,7 +134,7 @@ BENCHMARKS = {
             label="sac, XQC",
             curve=True,
         )
-        for env in _LOCOMOTION
+        for env in LOCOMOTION
     },
     **{
         f"sac-{precision}": Benchmark(
