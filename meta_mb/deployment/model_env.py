@@ -10,7 +10,7 @@ from meta_mb.core import UserError
 from meta_mb.core.arrays import take
 from meta_mb.core.settings.step_limits import has_time_limit
 from meta_mb.evaluation.stored_model import given_rules, knows_no_reward, stored_rule
-from meta_mb.networks.ensemble import TerminationNetwork
+from meta_mb.networks.ensemble import TerminationNetwork, learns_termination
 from meta_mb.networks.terminal_reward import with_terminal_reward
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class ModelEnv(gym.Env[np.ndarray, Any]):
         if "reward" not in self._rules and knows_no_reward(model.snapshot, model.params):
             cure = "pass reward= to load_model"
             warnings.warn(f"this model's data had no rewards, so all are 0; {cure}", stacklevel=4)
-        self._termination = TerminationNetwork(spec.observation_size, model.settings)
+        self._termination = TerminationNetwork(model.network.ending_size, model.settings)
         self.observation_names = model.observation_names
 
     @classmethod
@@ -82,11 +82,12 @@ class ModelEnv(gym.Env[np.ndarray, Any]):
             k: rule(obs[None], action[None], next_obs[None], np)[0]
             for k, rule in self._rules.items()
         }
-        if "terminated" not in given:
-            given["terminated"] = self._termination.ends(member, self._state[None])[0]
-        ends = np.array([given["terminated"]])
-        [learned] = with_terminal_reward(member, outcome[-1:], next_obs[None], ends)
-        reward = given.get("reward", learned)
+        if learns_termination(member):  # a rule that was passed in its place earns no bonus
+            ending = model.network.ending(self._state[None], chosen, np)
+            ends = self._termination.ends(member, ending)
+            [reward] = with_terminal_reward(member, outcome[-1:], next_obs[None], ends)
+            given = {"reward": reward, "terminated": ends[0]} | given
+        reward = given.get("reward", outcome[-1])
         return next_obs.copy(), float(reward), bool(given["terminated"]), False, {}
 
     def _drawn_start(self) -> np.ndarray:

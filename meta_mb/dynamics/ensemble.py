@@ -1,6 +1,7 @@
 """An ensemble of MLPs that predict the change in the observation."""
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -55,8 +56,8 @@ class DynamicsEnsemble(DynamicsModel):
             )
         self.spec, self._rules = chosen_rules(spec, self.settings)
         self.members, self.plain_size = self.settings.members, spec.plain.observation_size
-        self._termination = TerminationClassifier(spec.observation_size, self.settings)
         self.networks, self.network = networks, EnsembleNetwork(spec, self.settings, networks)
+        self._termination = TerminationClassifier(self.network.ending_size, self.settings)
 
     def init(self, rng: np.random.Generator) -> Params:
         is_estimate = getattr(self.spec.reward, "is_estimate", False)
@@ -80,12 +81,9 @@ class DynamicsEnsemble(DynamicsModel):
 
     def with_statistics(self, params: Params, data: Transitions) -> Params:
         obs, actions = data["observations"], self.network.encoded(data["actions"], np)
-        bonus = {}
-        if self.settings.terminal_reward and self.network.learns_reward(params):
-            next_obs = data["next_observations"][:, : self.plain_size]
-            bonus = fit_terminal_reward(next_obs, data["rewards"], data["terminated"])
+        ending = self._termination_statistics(params, data) if learns_termination(params) else {}
         before = self.network.before(params, obs, np)
-        after = self.network.after(take(params, 0) | bonus, data, np)
+        after = self.network.after(take(params, 0) | ending, data, np)
         inputs = RunningMeanStd.of(np.concatenate([obs, actions], 1))
         deltas = RunningMeanStd.of(after - before)
         seen = np.concatenate(
@@ -100,8 +98,7 @@ class DynamicsEnsemble(DynamicsModel):
             "delta_scale": deltas.scale(constant=0.0),  # what never changed is predicted not to
             "low": low - margin,
             "high": high + margin,
-            **bonus,
-            **(self._termination.statistics(data) if learns_termination(params) else {}),
+            **ending,
         }
         if self.settings.ignore_impulses:
             self._ignore_impulses(statistics, params, data)
@@ -136,7 +133,9 @@ class DynamicsEnsemble(DynamicsModel):
             losses /= tf.stop_gradient(_mean_over_rows(losses, data)) + _LEAST_ERROR
         loss = _mean_over_rows(tf.reduce_sum(losses * self._output_weights(params), -1), data)
         if learns_termination(params):
-            losses = self._termination.losses(params, for_classifier)
+            losses = self._termination.losses(
+                params, self._endings(for_classifier, xp), for_classifier["terminated"]
+            )
             loss += _mean_over_rows(losses, for_classifier)
         if extra_loss := self.extra_loss:
             valid = data.get("scored", tf.ones_like(data["rewards"], tf.bool))
@@ -176,7 +175,8 @@ class DynamicsEnsemble(DynamicsModel):
         reward = given["reward"] if "reward" in given else outcome[..., self.plain_size]
         terminated = given.get("terminated")
         if terminated is None:
-            terminated = self._termination.ends(params, next_obs, xp)
+            ending = self.network.ending(next_obs, action, xp)
+            terminated = self._termination.ends(params, ending, xp)
         reward = with_terminal_reward(
             params, reward, outcome[..., : self.plain_size], terminated, xp
         )
@@ -191,7 +191,8 @@ class DynamicsEnsemble(DynamicsModel):
         if not learns_termination(params):
             return next_state, reward, ends
         next_obs = next_state[..., : self.spec.observation_size]
-        probability = self._termination.probability(params, next_obs)
+        ending = self.network.ending(next_obs, tf.cast(action, state.dtype), xp)
+        probability = self._termination.probability(params, ending)
         plain = next_obs[..., : self.plain_size]
         reward = with_terminal_reward(params, reward, plain, probability - ends, xp)
         return next_state, reward, probability
@@ -217,6 +218,19 @@ class DynamicsEnsemble(DynamicsModel):
         placeholder |= {"actions": np.zeros((1, self.spec.action_size))}
         placeholder |= dict.fromkeys(("rewards", "terminated"), np.zeros(1))
         return self.with_statistics(params, placeholder)
+
+    def _endings(self, data: Transitions, xp: Any) -> Array:
+        return self.network.ending(data["next_observations"], data["actions"], xp)
+
+    def _termination_statistics(self, params: Params, data: Transitions) -> Params:
+        """Without a terminal reward, the action would only add errors for a policy to exploit."""
+        statistics = self._termination.statistics(self._endings(data, np), data["terminated"])
+        if self.settings.terminal_reward and self.network.learns_reward(params):
+            next_obs = data["next_observations"][:, : self.plain_size]
+            statistics |= fit_terminal_reward(next_obs, data["rewards"], data["terminated"])
+        if not np.any(statistics.get("bonus_levels", 0)):
+            statistics["end_scale"][self.spec.observation_size :] = IGNORED_SCALE
+        return statistics
 
     def _ignore_impulses(self, statistics: Params, params: Params, data: Transitions) -> None:
         """They are no input, and are imagined not to change. An entry that was found stays so."""

@@ -6,7 +6,6 @@ import tensorflow as tf
 from meta_mb.core import Params
 from meta_mb.core.arrays import Array
 from meta_mb.core.settings import ModelSettings
-from meta_mb.dynamics.model import Transitions
 from meta_mb.networks.ensemble import TerminationNetwork
 from meta_mb.networks.running_mean_std import RunningMeanStd
 from meta_mb.ops import xp
@@ -15,19 +14,19 @@ _TYPICAL_LOGIT = 20.0  # the widened sigmoid is no steeper than makes this the m
 
 
 class TerminationClassifier(TerminationNetwork):
-    """Fits that network to next observations.
+    """Fits that network.
 
     Terminations are rare, so each weighs as much as √(other steps / terminations) others, unless
     minibatches have `terminal_rows`. Until the data holds one, that weight is 0 and nothing is
     predicted to end.
     """
 
-    def __init__(self, observation_size: int, settings: ModelSettings) -> None:
-        super().__init__(observation_size, settings)
+    def __init__(self, ending_size: int, settings: ModelSettings) -> None:
+        super().__init__(ending_size, settings)
         self._is_oversampled = settings.terminal_rows > 0
 
-    def statistics(self, data: Transitions) -> Params:
-        moments, count = RunningMeanStd.of(data["next_observations"]), np.sum(data["terminated"])
+    def statistics(self, endings: np.ndarray, terminated: np.ndarray) -> Params:
+        moments, count = RunningMeanStd.of(endings), np.sum(terminated)
         weight = np.sqrt(max(1, moments.rows / count - 1)) if count else 0
         return {
             "end_mean": moments.mean,
@@ -35,19 +34,17 @@ class TerminationClassifier(TerminationNetwork):
             "end_weight": np.array([min(weight, 1) if self._is_oversampled else weight]),
         }
 
-    def losses(self, params: Params, data: Transitions) -> Array:
-        logits = self.logits(params, data["next_observations"], xp)
-        return tf.nn.weighted_cross_entropy_with_logits(
-            data["terminated"], logits, params["end_weight"]
-        )
+    def losses(self, params: Params, endings: Array, terminated: Array) -> Array:
+        logits = self.logits(params, endings, xp)
+        return tf.nn.weighted_cross_entropy_with_logits(terminated, logits, params["end_weight"])
 
-    def probability(self, params: Params, next_obs: Array) -> Array:
+    def probability(self, params: Params, ending: Array) -> Array:
         """Its gradient is that of a wider sigmoid (a surrogate gradient).
 
         The border grows ever sharper with training, until a few rows carry all of the gradient.
         A wider sigmoid has the same integral, and spreads it over the states near the border.
         """
-        logits = self.logits(params, next_obs, xp)
+        logits = self.logits(params, ending, xp)
         width = tf.maximum(tf.reduce_mean(tf.abs(logits), -1, keepdims=True) / _TYPICAL_LOGIT, 1.0)
         wide = tf.sigmoid(logits / tf.stop_gradient(width))
         probability = wide + tf.stop_gradient(tf.sigmoid(logits) - wide)

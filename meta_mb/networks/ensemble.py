@@ -23,11 +23,13 @@ class EnsembleNetwork:
     Attributes:
         cell: The recurrent layer of a model with memory.
         hidden_size: Of what follows the observation in a state: the cell's state, or a task's code.
+        ending_size: Of what `ending` gives.
     """
 
     def __init__(self, spec: EnvSpec, settings: ModelSettings, networks: Networks = STOCK) -> None:
         self.spec, self.settings, self.plain_size = spec, settings, spec.plain.observation_size
         inputs = spec.observation_size + spec.action_width
+        self.ending_size = inputs if settings.terminal_reward else spec.observation_size
         self.cell = (
             None if settings.cell == "none" else Cell(settings.cell, inputs, settings.cell_size)
         )
@@ -56,6 +58,12 @@ class EnsembleNetwork:
     def inputs(self, params: Params, obs: Array, action: Array, xp: Any) -> Array:
         inputs = xp.concat([obs, self.encoded(action, xp)], axis=-1)
         return (inputs - per_row(params["input_mean"])) / per_row(params["input_scale"])
+
+    def ending(self, next_obs: Array, action: Array, xp: Any) -> Array:
+        """What termination is predicted from. It is the action that may earn a terminal reward."""
+        if not self.settings.terminal_reward:
+            return next_obs
+        return xp.concat([next_obs, self.encoded(action, xp)], axis=-1)
 
     def remember(
         self, params: Params, inputs: Array, hidden: Array, xp: Any
@@ -104,18 +112,18 @@ class EnsembleNetwork:
 
 
 class TerminationNetwork:
-    """The logit that an observation ends its episode, with parameters `end_*`."""
+    """The logit that a step's `ending` terminates its episode, with parameters `end_*`."""
 
-    def __init__(self, observation_size: int, settings: ModelSettings) -> None:
-        self._network = MLP((observation_size, *settings.termination_sizes, 1), "relu", "end_")
+    def __init__(self, ending_size: int, settings: ModelSettings) -> None:
+        self._network = MLP((ending_size, *settings.termination_sizes, 1), "relu", "end_")
         self.names, self.init = self._network.names, self._network.init
 
-    def logits(self, params: Params, obs: Array, xp: Any = np) -> Array:
-        inputs = (obs - per_row(params["end_mean"])) / per_row(params["end_scale"])
+    def logits(self, params: Params, ending: Array, xp: Any = np) -> Array:
+        inputs = (ending - per_row(params["end_mean"])) / per_row(params["end_scale"])
         return self._network.apply(params, inputs, xp)[..., 0]
 
-    def ends(self, params: Params, obs: Array, xp: Any = np) -> Array:
-        return (self.logits(params, obs, xp) > 0) & (params["end_weight"] > 0)
+    def ends(self, params: Params, ending: Array, xp: Any = np) -> Array:
+        return (self.logits(params, ending, xp) > 0) & (params["end_weight"] > 0)
 
 
 def learns_termination(params: Params) -> bool:

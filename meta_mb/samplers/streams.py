@@ -14,7 +14,7 @@ from meta_mb.core.trajectories import EARLIER_RETURN, EARLIER_STEPS
 from meta_mb.environments.environment import Environment
 from meta_mb.policies import Policy
 from meta_mb.samplers.actors import Actor, one_blas_thread, policy_actor, random_actor
-from meta_mb.samplers.colored_noise import colored_actor
+from meta_mb.samplers.colored_noise import Color, colored_actor
 from meta_mb.samplers.continuing import ContinuingSampler, in_pieces
 from meta_mb.samplers.rollout_buffer import RolloutBuffer
 from meta_mb.samplers.running_episodes import RunningEpisodes
@@ -45,11 +45,11 @@ class Stream(ABC):
 
     Attributes:
         lanes: Row i of a batch goes on from the last row whose number is the same modulo this.
-        noise_exponent: Above 0, a segment's random actions are colored noise.
+        color: If there is one, a segment's random actions are colored noise.
     """
 
     lanes: int
-    noise_exponent = 0.0
+    color: Color | None = None
 
     @abstractmethod
     def sample(self, params: Params | None, rng: np.random.Generator) -> Experience:
@@ -157,10 +157,10 @@ class SegmentStream(Stream):
     def _actor(self, params: Params | None, rng: np.random.Generator) -> Actor:
         if params is not None:
             return policy_actor(self._policy, params, rng)
-        if not self.noise_exponent:
+        if self.color is None:
             return random_actor(self._env.spec, rng)
         steps = self._turns * self._steps
-        return colored_actor(self._env.spec, steps, self.lanes, self.noise_exponent, rng)
+        return colored_actor(self._env.spec, steps, self.lanes, self.color, rng)
 
     def _needs_memory(self, state: Tree) -> bool:
         return self._policy.recurrent and bool(state["buffer"]["running"].any())

@@ -4,13 +4,14 @@ import re
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 import pytest
 
 import meta_mb
 from meta_mb import UserError
 from meta_mb.cli import main
 from meta_mb.runs import read_progress
-from support import TINY, TINY_PLANNER
+from support import TINY, TINY_DHMBPO, TINY_PLANNER
 
 
 def test_with_memory_and_discrete_spaces_a_stock_method_needs_nothing_added(capsys):
@@ -92,3 +93,28 @@ def test_diagnose_draws_and_measures_a_model(trained, capsys):
     assert 0 < result["error"][0] < result["error"][-1] < result["no_change"][-1] / 5
     assert main(["diagnose", str(trained("ars")), "--out", "none.png"]) == 2
     assert "holds no dynamics model" in capsys.readouterr().err
+
+
+class Sale(gym.Env):
+    """An action over 0.8 sells for 10 and ends the episode. No observation shows that."""
+
+    observation_space = action_space = gym.spaces.Box(-1, 1, (1,), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.step([0])[0], {}
+
+    def step(self, action):
+        sells, obs = bool(action[0] > 0.8), self.np_random.uniform(-1, 1, 1).astype(np.float32)
+        return obs, 10.0 * sells - 0.1 * float(action[0]) ** 2, sells, False, {}
+
+
+def test_dhmbpo_earns_a_terminal_reward_and_its_model_pays_it_for_no_other_ending():
+    settings = TINY_DHMBPO | {"env": Sale, "horizon": 10, "history": 0, "total_steps": 600}
+    settings["model"] = settings["model"] | {"learning_rate": 0.02, "epoch_steps": 200}
+    run = meta_mb.train("dhmbpo", quiet=True, **settings)
+    assert meta_mb.evaluate(run, 10, env=Sale)["mean_return"] > 9.5
+    model = meta_mb.load_model(run, terminated=lambda obs, action, *_: action[..., 0] < 0)
+    (env := model.as_env(noise=False)).reset(seed=0)
+    assert env.step([1.0])[1:3] == (pytest.approx(9.9, abs=0.3), False)
+    assert env.step([-1.0])[1:3] == (pytest.approx(-0.1, abs=0.3), True)

@@ -127,7 +127,7 @@ class ModelSettings(Section):
     )
     terminal_reward: bool = setting(
         False,
-        "a learned reward's bonus or penalty for terminating is imagined only with a termination",
+        "if both are learned, imagine a reward for terminating only with the termination",
         architecture=True,
     )
     probabilistic: bool = setting(

@@ -1,5 +1,7 @@
 """The real steps of DHMBPO."""
 
+import math
+
 import numpy as np
 
 from meta_mb.environments.environment import Environment
@@ -9,13 +11,14 @@ from meta_mb.methods.dhmbpo.config import DHMBPORunSettings
 from meta_mb.methods.dhmbpo.model_check import POLICY_SAMPLE
 from meta_mb.networks.context import CONTEXT
 from meta_mb.policies import Policy
+from meta_mb.samplers.colored_noise import Color
 from meta_mb.stages.channels import POLICY
 from meta_mb.stages.collect import Collected, SegmentCollectStage
 from meta_mb.workers import Inbox
 
 
 class ActorCollectStage(SegmentCollectStage):
-    """Acts with the newest weights. The warm-up is white noise while a history is looked for."""
+    """Acts with the newest weights. The warm-up begins as the white noise that finds a history."""
 
     inputs = (ACTOR,)
 
@@ -26,6 +29,6 @@ class ActorCollectStage(SegmentCollectStage):
         self._noise_exponent = settings.replay.noise_exponent
 
     def collect(self, inbox: Inbox, turn: int, rng: np.random.Generator) -> Collected:
-        is_colored = self._steps * self._workers >= LEAST_STEPS
-        self._stream.noise_exponent = self._noise_exponent * is_colored
+        white_steps = math.ceil((LEAST_STEPS / self._workers - self._steps) / self._stream.lanes)
+        self._stream.color = Color(self._noise_exponent, max(0, white_steps))
         return super().collect({POLICY: inbox[ACTOR]}, turn, rng)

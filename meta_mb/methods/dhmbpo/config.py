@@ -51,7 +51,7 @@ class WarmUpReplaySettings(ReplaySettings):
 
     noise_exponent: float = setting(
         1.0,
-        "β of the colored noise in a long warm-up's segments: 0 is white, 1 pink, 2 red",
+        "β of the warm-up's colored noise, after 500 steps of white: 0 is white, 1 pink, 2 red",
         least=0,
         most=2,
     )
@@ -188,7 +188,8 @@ class MetaDHMBPOSettings(DHMBPORunSettings):
 
     evaluation: EvaluationSettings = section(EvaluationSettings, every=5000, episodes=10)
     model: ModelSettings = section(
-        ModelSettings, **_MODEL | {"context_size": 4, "reward_share": 0.25}
+        ModelSettings,
+        **_MODEL | {"context_size": 4, "reward_share": 0.25, "terminal_reward": False},
     )
     distribution: CodedDistributionSettings = section(CodedDistributionSettings)
 

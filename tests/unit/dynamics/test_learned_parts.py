@@ -205,3 +205,18 @@ def test_only_an_outlying_last_reward_is_a_terminal_reward(rewards, terminated, 
     params = fit_terminal_reward(rng.random((4, 2)), np.array(rewards), np.array(terminated))
     paid = with_terminal_reward(params, np.zeros(2), rng.random((2, 2)), np.array([True, False]))
     assert paid == pytest.approx([wanted, 0])
+
+
+@pytest.mark.parametrize(("bonus", "sees_action"), [(10, True), (0, False)])
+def test_a_terminal_reward_may_be_earned_by_an_action_that_no_observation_shows(
+    bonus, sees_action, rng
+):
+    obs, actions, next_obs = rng.uniform(-1, 1, (3, 3000, 1))
+    sells = actions[:, 0] > 0.8
+    data = {"observations": obs, "actions": actions, "next_observations": next_obs}
+    data |= {"rewards": bonus * sells + 0.0, "terminated": sells}
+    learner, _ = fitted(data, rng, terminal_reward=True)
+    pushes = np.float32([[[-0.5], [0.5], [0.97]]] * 2)
+    _, rewards, ends = learner.model.soft_step(learner.params, 0 * pushes, pushes, 0 * pushes)
+    np.testing.assert_allclose(rewards, [[0, 0, bonus]] * 2, atol=0.5)
+    assert (np.ptp(ends, axis=1) > 0.5).tolist() == [sees_action] * 2

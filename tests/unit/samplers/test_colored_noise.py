@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from meta_mb.samplers.colored_noise import colored_actor, colored_noise
+from meta_mb.samplers.colored_noise import Color, colored_actor, colored_noise
 from support import make_spec
 
 
@@ -16,10 +16,11 @@ def test_the_noise_is_standard_and_its_power_falls_as_the_exponent_says(exponent
 
 def test_colored_actions_are_uniform_and_correlated_in_time(rng):
     spec = make_spec(1, 2)
-    act = colored_actor(spec, 100, 500, 1, rng)
+    act = colored_actor(spec, 100, 500, Color(1, white_steps=30), rng)
     actions = np.array([spec.encode(act(None, None, None)[0]) for _ in range(100)])
     assert actions.shape == (100, 500, 2)
     assert np.quantile(actions, [0, 0.1, 0.5, 0.9, 1]) == pytest.approx(
         [-1, -0.8, 0, 0.8, 1], abs=0.04
     )
-    assert np.mean(actions[1:] * actions[:-1]) > 0.5 * actions.var()
+    correlations = np.mean(actions[1:] * actions[:-1], axis=(1, 2)) / actions.var()
+    assert abs(correlations[:30]).max() < 0.15 < 0.5 < correlations[30:].min()
