@@ -120,8 +120,10 @@ TINY_CONTEXT = {"context_size": 2, "context_hidden_sizes": [16], "context_draws"
 TINY_CONTEXT |= {"hidden_sizes": [32], "learning_rate": 0.01, "context_memory": 4}
 TINY_META_DHMBPO = TINY_DHMBPO | TARGETS | {"total_steps": 1200, "policy": {"hidden_sizes": [16]}}
 TINY_META_DHMBPO["model"] = (
-    TINY_DHMBPO["model"] | TINY_CONTEXT | {"max_epochs": 3, "epoch_steps": 150}
+    TINY_DHMBPO["model"] | TINY_CONTEXT | {"max_epochs": 3, "epoch_steps": 250}
 )
+# A smaller encoder cannot always tell the targets apart from near the middle.
+TINY_META_DHMBPO["model"]["context_hidden_sizes"] = [32, 32]
 TINY_META_DHMBPO["replay"] = {"warm_up": 300, "minibatch_size": 32}
 TINY_PEARL = TARGETS | {
     "total_steps": 2400,
