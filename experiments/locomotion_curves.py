@@ -19,8 +19,8 @@ def panel(env: str, x: str) -> Panel:
     curves = defaultdict(list)
     for path in sorted(_HERE.glob(f"results/*-{env.lower()}-50k.csv")):
         for row in csv.DictReader(path.read_text().splitlines()):
-            points = (np.array(row[name].split(), float) for name in (x, "curve_returns"))
-            curves[row["method"]].append(Curve(next(points), next(points)))
+            places, returns = (np.array(row[name].split(), float) for name in (x, "curve_returns"))
+            curves[row["method"]].append(Curve(places, returns))
     lines = {method: combined(seeds, mean) for method, seeds in curves.items()}
     return Panel("EvalReturn", lines, env, x=_AXES[x])
 
