@@ -66,6 +66,21 @@ class Reader(Stage):
         self.count = state["count"]
 
 
+class Mirror(Stage):
+    """Reports what it was given."""
+
+    inputs = (NUMBERS, TOTAL)
+
+    def step(self, inbox):
+        return Report(samples={channel.name: x for channel, x in inbox.items()})
+
+    def state(self):
+        return {}
+
+    def restore(self, state):
+        return
+
+
 def run_to(executor, budget, after_each=lambda: None):
     steps = []
     while (done := sum(step.report.real_steps for step in steps)) < budget:

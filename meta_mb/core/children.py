@@ -20,7 +20,7 @@ from collections.abc import Callable, Iterator, Mapping
 from multiprocessing.connection import Connection
 from typing import Any
 
-from meta_mb.core.remote import PULSE, LostError, Remote, Server, packed
+from meta_mb.core.remote import PULSE, LostError, Parcel, Remote, Server, packed
 from meta_mb.core.secrets import redacted
 
 _START = "import sys; from meta_mb.core.children import serve; serve(*map(float, sys.argv[1:4]))"
@@ -84,9 +84,9 @@ class Child(Remote):
                 message = f"{self.name} had not closed after {self._patience:g} s, and was killed"
                 warnings.warn(message, stacklevel=1)
 
-    def send(self, call: bytes) -> None:
+    def send(self, call: bytes, *parcels: Parcel) -> None:
         """A large message goes on a thread, since a hung child would block its sender for ever."""
-        earlier = self._sender
+        earlier, call = self._sender, b"".join([call, *(x.pickled for x in parcels)])
 
         def send() -> None:
             if earlier:

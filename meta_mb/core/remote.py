@@ -1,5 +1,6 @@
 """An object in another process, whose methods are called by name."""
 
+import io
 import math
 import pickle
 import time
@@ -22,6 +23,18 @@ class LostError(RunError):
     """The other process died, or did not answer in time."""
 
 
+class Parcel:
+    """An argument that several processes are sent. It is pickled once, for all of them.
+
+    Attributes:
+        stored: Where a kind of `Remote` has put the bytes for its processes to fetch, if it has.
+    """
+
+    def __init__(self, value: Any) -> None:
+        self.pickled = packed("a worker", value)
+        self.stored: Any = None
+
+
 class Remote(ABC):
     """The caller's side. One call may be under way at a time.
 
@@ -38,8 +51,10 @@ class Remote(ABC):
         return self.result(timeout)
 
     def submit(self, method: str, *arguments: Any) -> None:
-        """Begin a call."""
-        self.send(packed(self.name, (method, arguments)))
+        """Begin a call. The method gets the values of any parcels, after the other arguments."""
+        parcels = [x for x in arguments if isinstance(x, Parcel)]
+        others = [x for x in arguments if not isinstance(x, Parcel)]
+        self.send(packed(self.name, (method, others)), *parcels)
 
     def result(
         self, timeout: float | None = None, meanwhile: Callable[[], None] = lambda: None
@@ -79,7 +94,8 @@ class Remote(ABC):
         """Stop it, wait out its patience, and then kill it."""
 
     @abstractmethod
-    def send(self, call: bytes) -> None: ...
+    def send(self, call: bytes, *parcels: Parcel) -> None:
+        """The `Server` is to get the call's bytes, followed by the parcels'."""
 
     @abstractmethod
     def receive(self, timeout: float) -> bytes | None:
@@ -124,7 +140,9 @@ class Server:
                 build, arguments = pickle.loads(self._recipe)
                 with self._uninterrupted():
                     self._object = build(*arguments)
-            method, arguments = pickle.loads(call)
+            method, arguments = pickle.load(parts := io.BytesIO(call))
+            while parts.tell() < len(call):
+                arguments.append(pickle.load(parts))
             return cloudpickle.dumps(("value", getattr(self._object, method)(*arguments)))
         except Exception as error:
             trace = redacted(traceback.format_exc())

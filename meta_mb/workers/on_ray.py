@@ -16,7 +16,7 @@ from typing import Any
 from meta_mb.core import UserError
 from meta_mb.core.children import Child
 from meta_mb.core.errors import describe
-from meta_mb.core.remote import PULSE, Launch, LostError, Remote, packed
+from meta_mb.core.remote import PULSE, Launch, LostError, Parcel, Remote, packed
 from meta_mb.core.settings import RunSettings
 from meta_mb.workers.local_ray import local_ray, users_variables
 
@@ -28,6 +28,13 @@ except ImportError as error:
 _PATIENCE = 5  # seconds to reach a cluster, or an actor
 _HTTP2_SETTINGS = b"\x04"  # the type of the frame that a gRPC server, such as Ray's, sends first
 _RESOURCE_FRACTION = 1e-3  # a custom resource only marks a node, so many workers may share it
+# Calls and answers have one reader, and reach it several times sooner inside Ray's request than
+# through its object store. Ray inlines 10 MB for each request, and 100 kB for each argument.
+_INLINE_BYTES, _ARGUMENT_BYTES = 8_000_000, 100_000
+_ACTOR_VARIABLES = {
+    "RAY_kill_child_processes_on_worker_exit": "false",
+    "RAY_max_direct_call_object_size": str(_INLINE_BYTES),
+}
 
 
 @contextlib.contextmanager
@@ -106,10 +113,10 @@ class _Keeper:
         variables = users_variables() | options.get("variables", {})
         self._child = Child(name, _built, recipe, **{**options, "variables": variables})
 
-    def exchange(self, call: bytes | None) -> list[bytes]:
-        """Pass on a call, and return all the messages that are waiting, or the next to come."""
-        if call is not None:
-            self._child.send(call)
+    def exchange(self, *call: bytes) -> list[bytes]:
+        """Pass on a call's parts, and return the messages that are waiting, or the next to come."""
+        if call:
+            self._child.send(b"".join(call))
         deadline, messages = time.monotonic() + PULSE, list[bytes]()
         try:
             while time.monotonic() < deadline and (
@@ -145,9 +152,8 @@ class Actor(Remote):
         needs: Mapping[str, Any],
         **options: Any,
     ) -> None:
-        spared = {"env_vars": {"RAY_kill_child_processes_on_worker_exit": "false"}}
         kind = ray.remote(_Keeper).options(
-            scheduling_strategy="SPREAD", runtime_env=spared, **needs
+            scheduling_strategy="SPREAD", runtime_env={"env_vars": _ACTOR_VARIABLES}, **needs
         )
         self.name, self._patience = name, options["patience"]
         self._actor = kind.remote(name, packed(name, (build, arguments)), options)
@@ -173,8 +179,13 @@ class Actor(Remote):
                 warnings.warn(message, stacklevel=1)
         ray.kill(self._actor)
 
-    def send(self, call: bytes) -> None:
-        self._answer = self._actor.exchange.remote(call)
+    def send(self, call: bytes, *parcels: Parcel) -> None:
+        """A parcel goes through Ray's object store, which copies it once to each node."""
+        for parcel in parcels:
+            parcel.stored = parcel.stored or ray.put(parcel.pickled)
+        size = _ARGUMENT_BYTES if len(call) <= _INLINE_BYTES else len(call)
+        parts = (call[x : x + size] for x in range(0, len(call), size))
+        self._answer = self._actor.exchange.remote(*parts, *(x.stored for x in parcels))
 
     def receive(self, timeout: float) -> bytes | None:
         if not self._messages:
@@ -182,7 +193,7 @@ class Actor(Remote):
         return self._messages.popleft() if self._messages else None
 
     def _fetch(self, timeout: float) -> None:
-        self._answer = self._answer or self._actor.exchange.remote(None)
+        self._answer = self._answer or self._actor.exchange.remote()
         try:
             self._messages += ray.get(self._answer, timeout=timeout)
             self._answer, self._has_started = None, True

@@ -13,7 +13,7 @@ from meta_mb.core.trajectories import RecordedSteps
 from meta_mb.environments.factory import EnvFactory
 from meta_mb.environments.hosted import HostedEnvironment
 from meta_mb.workers.stage import StageFactory
-from meta_mb.workers.worker import Host, Worker
+from meta_mb.workers.worker import Host, SlotParcels, Worker
 from meta_mb_envs import usable_cores
 
 _GRACE = 4  # seconds for the work in hand, once the run is to stop
@@ -34,6 +34,7 @@ class WorkerPool:
         variables = thread_variables(threads) if threads else {}
         self._owned, self._ending = contextlib.ExitStack(), threading.RLock()
         self._has_ended, self._idle = threading.Event(), list[Remote]()
+        self._parcels = SlotParcels()
         with self._owned:
             launchers: tuple[Launch, Launch] = Child, Child
             if settings.executor == "ray":
@@ -94,7 +95,9 @@ class WorkerPool:
     ) -> Worker:
         start = partial(self._launch, _worker_name(stages), launch)
         self._workers.append(
-            Worker(start, stages, self._settings, is_replaceable, remote, self._record)
+            Worker(
+                start, stages, self._settings, is_replaceable, remote, self._record, self._parcels
+            )
         )
         return self._workers[-1]
 

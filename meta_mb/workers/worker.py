@@ -9,7 +9,7 @@ from typing import Any
 
 from meta_mb.core import MetaMBError, RunError, Tree
 from meta_mb.core.children import tell
-from meta_mb.core.remote import PULSE, LostError, Remote
+from meta_mb.core.remote import PULSE, LostError, Parcel, Remote
 from meta_mb.core.settings import RunSettings
 from meta_mb.core.trajectories import RecordedSteps
 from meta_mb.environments.hosted import close_hosted, describe_hosted
@@ -33,10 +33,12 @@ class Host:
         self._slots = {name: {} for name in factories}
         return {name: (stage.inputs, stage.outputs) for name, stage in self._stages.items()}
 
-    def step(self, name: str, news: Inbox, with_state: bool) -> tuple[Report, Tree | None]:
+    def step(
+        self, name: str, queued: Inbox, with_state: bool, *new_slots: tuple[Channel, Tree | None]
+    ) -> tuple[Report, Tree | None]:
         stage, slots = self._stages[name], self._slots[name]
-        slots |= {channel: x for channel, x in news.items() if channel.kind == "slot"}
-        return stage.step({**slots, **news}), stage.state() if with_state else None
+        slots.update(new_slots)
+        return stage.step({**slots, **queued}), stage.state() if with_state else None
 
     def forward(self, name: str, method: str, *arguments: Any) -> Any:
         return getattr(self._stages[name], method)(*arguments)
@@ -55,6 +57,20 @@ def _pulse_while_busy(seconds: float) -> None:
             tell(None)
 
 
+class SlotParcels:
+    """Each slot's latest message as one parcel, however many workers read it."""
+
+    def __init__(self) -> None:
+        self._latest: dict[Channel, tuple[Tree | None, Parcel]] = {}
+        self._packing = threading.Lock()
+
+    def of(self, slot: Channel, message: Tree | None) -> Parcel:
+        with self._packing:
+            if slot not in self._latest or self._latest[slot][0] is not message:
+                self._latest[slot] = message, Parcel((slot, message))
+            return self._latest[slot][1]
+
+
 class Worker:
     """The run's side of a process that holds some stages.
 
@@ -64,6 +80,7 @@ class Worker:
             can go on from there if this one is lost.
         remote: Such a process, if it is running already.
         record: Gets the steps that it records.
+        parcels: Those that it shares with the run's other workers.
     Attributes:
         meanwhile: Called now and then while a call is awaited.
         tickets: Of those steps, since its last report. A lost process's are among them.
@@ -77,7 +94,9 @@ class Worker:
         is_replaceable: bool = False,
         remote: Remote | None = None,
         record: Callable[[RecordedSteps], None] = lambda steps: None,
+        parcels: SlotParcels | None = None,
     ) -> None:
+        self.parcels = parcels or SlotParcels()
         self._launch, self._factories, self._settings = launch, dict(factories), settings
         self.remote, self.is_replaceable = remote or launch(), is_replaceable
         self.stages = {name: RemoteStage(self, name) for name in factories}
@@ -152,14 +171,16 @@ class RemoteStage(Stage):
         self.synced: dict[Channel, Any] = {}
 
     def step(self, inbox: Inbox) -> Report:
+        slots = {channel: x for channel, x in inbox.items() if channel.kind == "slot"}
+        queued = {channel: x for channel, x in inbox.items() if channel.kind == "queue"}
+
         def arguments() -> tuple[Any, ...]:
-            news = {
-                c: x for c, x in inbox.items() if c not in self.synced or self.synced[c] is not x
-            }
-            return self._name, news, self._worker.is_replaceable
+            new = [c for c, x in slots.items() if c not in self.synced or self.synced[c] is not x]
+            parcels = (self._worker.parcels.of(channel, slots[channel]) for channel in new)
+            return self._name, queued, self._worker.is_replaceable, *parcels
 
         report, self.last_state = self._worker.call("step", arguments)
-        self.synced = {channel: x for channel, x in inbox.items() if channel.kind == "slot"}
+        self.synced = slots
         if not report.real:
             return report
         tickets, self._worker.tickets = list(self._worker.tickets), {}

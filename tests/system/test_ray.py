@@ -11,6 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import cloudpickle
+import numpy as np
 import psutil
 import pytest
 import ray
@@ -28,7 +29,7 @@ from meta_mb.workers.pool import WorkerPool
 from speed.loopback import PLACED, offline, two_nodes
 from support import ROOT, finish, python, trial
 from toy_children import device_in
-from toy_stages import Sink, Source, run_to
+from toy_stages import NUMBERS, TOTAL, Mirror, Sink, Source, run_to
 
 RAY = {"executor": "ray", "quiet": True}
 LOOPBACK = {
@@ -78,6 +79,22 @@ def test_the_run_goes_on_when_a_node_of_data_workers_is_lost(cluster):
             run_to(executor, 300, lose_the_node)
         assert executor.state()["stages"]["sink"]["seen"] == [f"a{n}" for n in range(300)]
         executor.close()
+
+
+def test_weights_are_stored_once_for_all_workers_and_data_of_any_size_arrives(cluster):
+    changes = {"executor": "ray", "ray_address": cluster.address, "workers": PLACED}
+    with WorkerPool("Slider-v0", RunSettings().merged(changes)) as pool:
+        workers = [pool.add_first({"a": Mirror}, True), pool.add({"b": Mirror}, False)]
+        mirrors = [worker.stages[name] for worker, name in zip(workers, "ab", strict=True)]
+        for worker in workers:
+            worker.begin_building()
+            worker.finish_building()
+        for size in (1, 100_000, 1_500_000):  # in one argument, in several, and too large for that
+            inbox = {NUMBERS: [np.arange(size)], TOTAL: {"weights": -np.arange(size)}}
+            with mock.patch.object(ray, "put", wraps=ray.put) as put:
+                answers = [mirror.step(inbox).samples for mirror in 2 * mirrors]
+            np.testing.assert_equal(answers, 4 * [{x.name: inbox[x] for x in inbox}])
+            assert put.call_count == 1
 
 
 def test_on_a_ray_of_its_own_a_killed_run_still_closes_the_robot():
