@@ -53,8 +53,13 @@ _CONTROL_SUITE = (
     *("cartpole-swingup", "cheetah-run", "walker-walk", "walker-run", "finger-spin"),
     *("finger-turn_hard", "reacher-hard", "ball_in_cup-catch", "hopper-hop", "quadruped-run"),
 )
-_MBBL_STEPS = dict.fromkeys(("Hopper", "Walker2d", "Swimmer", "SlimHumanoid"), 50_000)
-_MBBL_STEPS["Reacher"] = 20_000
+_MBBL_STEPS = {
+    "Hopper": 200_000,
+    "Walker2d": 100_000,
+    "Swimmer": 50_000,
+    "SlimHumanoid": 50_000,
+    "Reacher": 20_000,
+}
 
 _CADM_FACTORS = [0.75, 0.85, 1, 1.15, 1.25]
 _DEAD = {"gear": {"choices": [0], "one_of": ["bthigh", "bshin", "bfoot", "fthigh"]}}
