@@ -56,16 +56,16 @@ def compiled_updates(name: str) -> tuple[Callable[[], Any], int, int]:
             executor.step(stage)
     params, state, batches, key = calls[0]
     updates, rows = batches["observations"].shape[:2]
-    first = {column: x[0] for column, x in batches.items()}
-    flops = _flops(algo.update_once, params, state, first, algo.draw_noise(1, rows, key)[0])
+    flops = _flops(algo.update_once, params, state, (batches, algo.draw_noise(1, rows, key)))
     return partial(compiled, *calls[0]), updates, flops
 
 
-def _flops(function: Callable[..., Any], *arguments: Any) -> int:
-    """Those of the matrix products on which the results depend."""
+def _flops(update_once: Callable[..., Any], params: Any, state: Any, inputs: Any) -> int:
+    """Those of the matrix products on which the first update's results depend."""
     import tensorflow as tf
 
-    graph = tf.function(function, autograph=False).get_concrete_function(*arguments).graph
+    arguments = params, state, *tf.nest.map_structure(lambda x: x[0], inputs)
+    graph = tf.function(update_once, autograph=False).get_concrete_function(*arguments).graph
     needed, waiting = set(), [x.op for x in graph.outputs]
     while waiting:
         if (op := waiting.pop()) not in needed:

@@ -52,10 +52,10 @@ class ReplayAlgo(Algo):
         return Update(params, to_numpy(state), metrics, np.asarray(errors))
 
     @abstractmethod
-    def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Stepped:
+    def update_once(self, params: Params, state: Tree, batch: Tree, noise: Any) -> Stepped:
         """One compiled update. `noise` is its part of what `draw_noise` gave."""
 
-    def draw_noise(self, updates: int, rows: int, key: Array) -> Array:
+    def draw_noise(self, updates: int, rows: int, key: Array) -> Any:
         """For each update, two standard normal draws for each action."""
         return normal_noise([updates, 2, rows, self.policy.spec.action_size], key)
 
@@ -64,10 +64,8 @@ class ReplayAlgo(Algo):
         noise = self.draw_noise(count, size, key)
 
         def step(number: Array, weights: Params, state: Tree, *records: Any) -> Any:
-            batch = {name: x[number] for name, x in batches.items()}
-            weights, state, *results = self.update_once(
-                params | weights, state, batch, noise[number]
-            )
+            inputs = tf.nest.map_structure(lambda x: x[number], (batches, noise))
+            weights, state, *results = self.update_once(params | weights, state, *inputs)
             written = [x.write(number, result) for x, result in zip(records, results, strict=True)]
             return weights, state, *written
 

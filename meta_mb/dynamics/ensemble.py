@@ -187,6 +187,7 @@ class DynamicsEnsemble(DynamicsModel):
     def soft_step(
         self, params: Params, state: Array, action: Array, noise: Array
     ) -> tuple[Array, Array, Array]:
+        """Corrects what `step` gives, so that a subclass need change only that."""
         next_state, reward, ends = super().soft_step(params, state, action, noise)
         if not learns_termination(params):
             return next_state, reward, ends

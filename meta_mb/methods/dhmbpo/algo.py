@@ -1,5 +1,6 @@
 """The update of DHMBPO (Kubo et al. 2025): value expansion and value gradients on one rollout."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -152,20 +153,24 @@ class DHMBPO(ReplayAlgo):
         halving = self.settings.halving_updates
         return 1.0 if halving is None else tf.maximum(1 / (1 + updates / halving), 0.2)
 
-    def draw_noise(self, updates: int, rows: int, key: Array) -> Array:
-        """Three keys for each update. Their noise is drawn later, as it would fill the memory."""
-        return uniform_integers([updates, 3, 2], 2**30, key)
+    def draw_noise(self, updates: int, rows: int, key: Array) -> tuple[Array, Array, Array]:
+        """For each update, its rollout's noise, and keys for the pair of critics and for dropout.
 
-    def update_once(self, params: Params, state: Tree, batch: Tree, noise: Array) -> Stepped:
+        If an update drew that noise itself, XLA would compute it again for each of its uses.
+        """
+        spec, keys = self.policy.spec, uniform_integers([updates, 3, 2], 2**30, key)
+        shape = self.settings.horizon + 1, rows, spec.action_size + spec.observation_size
+        normal = tf.map_fn(partial(normal_noise, shape), keys[:, 0], fn_output_signature=tf.float32)
+        return normal, keys[:, 1], keys[:, 2]
+
+    def update_once(self, params: Params, state: Tree, batch: Tree, noise: Any) -> Stepped:
         settings, spec, starts = self.settings, self.policy.spec, batch["observations"]
-        rollout_key, pair_key, dropout_key = tf.unstack(noise)
-        shape = settings.horizon + 1, starts.shape[0], spec.action_size + spec.observation_size
+        normal, pair_key, dropout_key = noise
         unit = params["reward_scale"]
         temperature = unit * tf.exp(params["log_temperature"])
         decay = self.rate_decay(state["actor"]["steps"])
 
         def actor_loss() -> tuple[Array, Any]:
-            normal = normal_noise(shape, rollout_key)
             rollout = self.training_rollout(params, params["model"], starts, normal)
             bounds = {"value_bounds": self._moved_bounds(params, rollout, temperature)}
             judges = state["targets"] if settings.actor_uses_targets else {}
@@ -221,9 +226,9 @@ class DHMBPO(ReplayAlgo):
     def _model_step(self, model: Params, time: int, *inputs: Array) -> list[Array]:
         """Each member takes an equal block of the rows, and passes it on after each step."""
         members = leading_size(model)
-        turned = {name: tf.roll(x, time, axis=0) for name, x in model.items()}
         blocks = (tf.reshape(with_finite_gradient(x), [members, -1, x.shape[-1]]) for x in inputs)
-        return [tf.reshape(x, [-1, *x.shape[2:]]) for x in self.model.soft_step(turned, *blocks)]
+        outputs = self.model.soft_step(model, *(tf.roll(x, -time, axis=0) for x in blocks))
+        return [tf.reshape(tf.roll(x, time, axis=0), [-1, *x.shape[2:]]) for x in outputs]
 
     def _moved_bounds(self, params: Params, rollout: Rollout, temperature: Array) -> Array:
         """A moving average of the bounds that each batch gives. It begins at the first's."""
