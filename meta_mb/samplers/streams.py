@@ -45,15 +45,18 @@ class Stream(ABC):
 
     Attributes:
         lanes: Row i of a batch goes on from the last row whose number is the same modulo this.
-        color: If there is one, a segment's random actions are colored noise.
     """
 
     lanes: int
-    color: Color | None = None
 
     @abstractmethod
-    def sample(self, params: Params | None, rng: np.random.Generator) -> Experience:
-        """The next batch of one policy or, without parameters, of uniformly random actions."""
+    def sample(
+        self, params: Params | None, rng: np.random.Generator, color: Color | None = None
+    ) -> Experience:
+        """The next batch of one policy or, without parameters, of uniformly random actions.
+
+        In a segment, those may have a `color`.
+        """
 
     @abstractmethod
     def assign(self, task: Any) -> None:
@@ -86,7 +89,9 @@ class EpisodeStream(Stream):
     def restore(self, state: Tree) -> None:
         self._sampler.restore(state)
 
-    def sample(self, params: Params | None, rng: np.random.Generator) -> Experience:
+    def sample(
+        self, params: Params | None, rng: np.random.Generator, color: Color | None = None
+    ) -> Experience:
         batch = (
             self._sampler.sample_random(self.lanes, rng)
             if params is None
@@ -112,9 +117,11 @@ class SegmentStream(Stream):
     def assign(self, task: Any) -> None:
         self._episodes.assign(task)
 
-    def sample(self, params: Params | None, rng: np.random.Generator) -> Experience:
+    def sample(
+        self, params: Params | None, rng: np.random.Generator, color: Color | None = None
+    ) -> Experience:
         episodes, record = self._episodes, RolloutBuffer(1, self._turns * self.lanes, self._steps)
-        act = self._actor(params, rng)
+        act = self._actor(params, rng, color)
         returns, lengths, first_states, is_stopping = [], [], [], False
         self._begin(params, rng)
         with one_blas_thread(), self._env.sampling():
@@ -154,13 +161,13 @@ class SegmentStream(Stream):
         has_memory = "memory" in state or (self._needs_memory(state) and "warming_up" not in state)
         self._hidden = state["memory"] if has_memory else None
 
-    def _actor(self, params: Params | None, rng: np.random.Generator) -> Actor:
+    def _actor(self, params: Params | None, rng: np.random.Generator, color: Color | None) -> Actor:
         if params is not None:
             return policy_actor(self._policy, params, rng)
-        if self.color is None:
+        if color is None:
             return random_actor(self._env.spec, rng)
         steps = self._turns * self._steps
-        return colored_actor(self._env.spec, steps, self.lanes, self.color, rng)
+        return colored_actor(self._env.spec, steps, self.lanes, color, rng)
 
     def _needs_memory(self, state: Tree) -> bool:
         return self._policy.recurrent and bool(state["buffer"]["running"].any())

@@ -18,6 +18,7 @@ from meta_mb.core.settings import (
 from meta_mb.environments.environment import Environment
 from meta_mb.environments.shortened import FIRST_GUESS, Shortened
 from meta_mb.policies import Policy
+from meta_mb.samplers.colored_noise import Color
 from meta_mb.samplers.continuing import in_pieces
 from meta_mb.samplers.sampler import Sampler
 from meta_mb.samplers.streams import Experience, build_stream
@@ -152,11 +153,16 @@ class SegmentCollectStage(CollectStage):
 
     def collect(self, inbox: Inbox, turn: int, rng: np.random.Generator) -> Collected:
         is_warm = self._steps * self._workers >= self._warm_up
-        experience = self._stream.sample(inbox[POLICY] if is_warm else None, rng)
+        params = inbox[POLICY] if is_warm else None
+        experience = self._stream.sample(params, rng, self.warm_up_color())
         extras = {name: x for name, x in experience.batch.extras.items() if name in self._sends}
         if self._errors:
             extras["errors"] = self._errors(experience.batch, inbox[POLICY])
         return Collected(experience, extras, {})
+
+    def warm_up_color(self) -> Color | None:
+        """Of the next batch's random actions, unless they are independent."""
+        return None
 
     def state(self) -> Tree:
         return super().state() | {"stream": self._stream.state()}

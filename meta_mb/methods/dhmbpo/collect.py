@@ -29,6 +29,8 @@ class ActorCollectStage(SegmentCollectStage):
         self._noise_exponent = settings.replay.noise_exponent
 
     def collect(self, inbox: Inbox, turn: int, rng: np.random.Generator) -> Collected:
-        white_steps = math.ceil((LEAST_STEPS / self._workers - self._steps) / self._stream.lanes)
-        self._stream.color = Color(self._noise_exponent, max(0, white_steps))
         return super().collect({POLICY: inbox[ACTOR]}, turn, rng)
+
+    def warm_up_color(self) -> Color:
+        white_steps = math.ceil((LEAST_STEPS / self._workers - self._steps) / self._stream.lanes)
+        return Color(self._noise_exponent, max(0, white_steps))
