@@ -2,7 +2,7 @@
 
 `run` can be stopped and started again, and several can work at once, such as one on each core:
 `taskset -c 0 python experiments/mbbl.py run`. With `--default-preset` it trains the controls for
-the presets: the same seeds and budgets under the preset `default`.
+the presets: the same seeds and budgets, under the preset that is chosen when none is named.
 """
 
 import argparse
@@ -99,9 +99,7 @@ def arguments(method: str, task: str, control: bool = False) -> str:
     env, budget = f"MetaMB/{task}-v0", budget_of(method, task)
     words = [method, f"--env {env} --total-steps {budget.steps} --final-episodes 0", budget.flags]
     horizon = budget.horizon or gym.spec(env).max_episode_steps or 0
-    if control:
-        words.append("--preset default")
-    elif preset := method in _ON_ALL_TASKS and _PRESETS.get(task):
+    if preset := method in _ON_ALL_TASKS and not control and _PRESETS.get(task):
         words += [_PRESET_CHANGES.get(task, ""), f"--preset {preset}"]
     if method == "pets" and task in _SWINGING:
         words.append("--preset default --planner.horizon 30")
