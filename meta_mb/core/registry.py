@@ -102,6 +102,8 @@ def check_suits(name: str, spec: EnvSpec) -> None:
         raise UserError(
             f"this method needs {' or '.join(_ACTIONS[x] for x in taken)}, but the environment has "
             f"{_ACTIONS[kind]}; for those use {', '.join(others)}"
+            + ". Or give bounds with --action-low and --action-high"
+            * (kind == "unbounded")
         )
     if spec.images and not find_method(name).images:
         others = [k for k, x in METHODS.own.items() if x.images and kind in x.actions]

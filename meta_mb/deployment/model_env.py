@@ -11,7 +11,6 @@ from meta_mb.core.arrays import take
 from meta_mb.core.settings.step_limits import has_time_limit
 from meta_mb.evaluation.stored_model import given_rules, knows_no_reward, stored_rule
 from meta_mb.networks.ensemble import TerminationNetwork, learns_termination
-from meta_mb.networks.terminal_reward import with_terminal_reward
 
 if TYPE_CHECKING:
     from meta_mb.deployment.learned_model import LearnedModel
@@ -85,7 +84,7 @@ class ModelEnv(gym.Env[np.ndarray, Any]):
         if learns_termination(member):  # a rule that was passed in its place earns no bonus
             ending = model.network.ending(self._state[None], chosen, np)
             ends = self._termination.ends(member, ending)
-            [reward] = with_terminal_reward(member, outcome[-1:], next_obs[None], ends)
+            [reward] = self._termination.with_terminal_reward(member, outcome[-1:], ending, ends)
             given = {"reward": reward, "terminated": ends[0]} | given
         reward = given.get("reward", outcome[-1])
         return next_obs.copy(), float(reward), bool(given["terminated"]), False, {}

@@ -11,7 +11,7 @@ from meta_mb.core.arrays import Array, inherited, repeat, take
 from meta_mb.core.history import advanced
 from meta_mb.core.settings import ModelSettings
 from meta_mb.core.spec import TransitionFunction
-from meta_mb.dynamics.impulses import IGNORED_SCALE, are_impulses
+from meta_mb.dynamics.impulses import IGNORED_SCALE, are_ignorable
 from meta_mb.dynamics.model import DynamicsModel, Transitions
 from meta_mb.dynamics.rules import Rule, chosen_rules
 from meta_mb.dynamics.termination import TerminationClassifier
@@ -19,7 +19,7 @@ from meta_mb.networks.ensemble import EnsembleNetwork, learns_termination
 from meta_mb.networks.mlp import per_row
 from meta_mb.networks.network import STOCK, Networks
 from meta_mb.networks.running_mean_std import RunningMeanStd
-from meta_mb.networks.terminal_reward import fit_terminal_reward, with_terminal_reward
+from meta_mb.networks.terminal_reward import has_terminal_reward, terminal_reward_statistics
 from meta_mb.ops import masked_mean, xp
 from meta_mb.ops.extra_loss import ExtraLoss, LossBatch, ModelOutputs, as_rows
 
@@ -64,10 +64,8 @@ class DynamicsEnsemble(DynamicsModel):
         return self._init(self._rules.keys() - {"reward"} if is_estimate else self._rules, rng)
 
     def trainable(self, params: Params) -> Params:
-        names = self.network.module(params).names + self._termination.names * learns_termination(
-            params
-        )
-        return {name: params[name] for name in names}
+        classifier = self._termination.names(params) if learns_termination(params) else []
+        return {name: params[name] for name in self.network.module(params).names + classifier}
 
     def rules(self, params: Params) -> dict[str, TransitionFunction]:
         learned = {
@@ -133,9 +131,8 @@ class DynamicsEnsemble(DynamicsModel):
             losses /= tf.stop_gradient(_mean_over_rows(losses, data)) + _LEAST_ERROR
         loss = _mean_over_rows(tf.reduce_sum(losses * self._output_weights(params), -1), data)
         if learns_termination(params):
-            losses = self._termination.losses(
-                params, self._endings(for_classifier, xp), for_classifier["terminated"]
-            )
+            outcomes = for_classifier["terminated"], for_classifier["rewards"]
+            losses = self._termination.losses(params, self._endings(for_classifier, xp), *outcomes)
             loss += _mean_over_rows(losses, for_classifier)
         if extra_loss := self.extra_loss:
             valid = data.get("scored", tf.ones_like(data["rewards"], tf.bool))
@@ -177,9 +174,7 @@ class DynamicsEnsemble(DynamicsModel):
         if terminated is None:
             ending = self.network.ending(next_obs, action, xp)
             terminated = self._termination.ends(params, ending, xp)
-        reward = with_terminal_reward(
-            params, reward, outcome[..., : self.plain_size], terminated, xp
-        )
+            reward = self._termination.with_terminal_reward(params, reward, ending, terminated, xp)
         is_near = tf.abs(drawn - outcome) <= self.settings.divergence_margin * (high - low)
         reward = xp.where(tf.reduce_all(is_near, axis=-1), reward, np.nan)
         return tf.concat([next_obs, hidden], -1), reward, terminated
@@ -194,8 +189,8 @@ class DynamicsEnsemble(DynamicsModel):
         next_obs = next_state[..., : self.spec.observation_size]
         ending = self.network.ending(next_obs, tf.cast(action, state.dtype), xp)
         probability = self._termination.probability(params, ending)
-        plain = next_obs[..., : self.plain_size]
-        reward = with_terminal_reward(params, reward, plain, probability - ends, xp)
+        unpaid = probability - ends
+        reward = self._termination.with_terminal_reward(params, reward, ending, unpaid, xp)
         return next_state, reward, probability
 
     def step_error(self, params: Params) -> Array:
@@ -226,9 +221,8 @@ class DynamicsEnsemble(DynamicsModel):
     def _termination_statistics(self, params: Params, data: Transitions) -> Params:
         """Without a terminal reward, the action would only add errors for a policy to exploit."""
         statistics = self._termination.statistics(self._endings(data, np), data["terminated"])
-        if self.settings.terminal_reward and self.network.learns_reward(params):
-            next_obs = data["next_observations"][:, : self.plain_size]
-            statistics |= fit_terminal_reward(next_obs, data["rewards"], data["terminated"])
+        if has_terminal_reward(params):
+            statistics |= terminal_reward_statistics(data["rewards"], data["terminated"])
         if not np.any(statistics.get("bonus_levels", 0)):
             statistics["end_scale"][self.spec.observation_size :] = IGNORED_SCALE
         return statistics
@@ -236,7 +230,7 @@ class DynamicsEnsemble(DynamicsModel):
     def _ignore_impulses(self, statistics: Params, params: Params, data: Transitions) -> None:
         """They are no input, and are imagined not to change. An entry that was found stays so."""
         spec, size = self.spec, self.plain_size
-        found = are_impulses(data["observations"][:, :size], data["next_observations"][:, :size])
+        found = are_ignorable(data["observations"][:, :size], data["next_observations"][:, :size])
         found |= params["ignored"][0, :size] > 0 if "ignored" in params else False
         ignored = np.zeros(spec.observation_size, bool)
         ignored[: size * (1 + spec.history)] = np.tile(found, 1 + spec.history)
@@ -264,7 +258,10 @@ class DynamicsEnsemble(DynamicsModel):
 
     def _first_weights(self, params: Params, rng: np.random.Generator) -> Params:
         weights = self.network.module(params).init(rng)
-        return weights | (self._termination.init(rng) if learns_termination(params) else {})
+        if not learns_termination(params):
+            return weights
+        with_bonus = self.settings.terminal_reward and self.network.learns_reward(params)
+        return weights | self._termination.first_weights(rng, with_bonus)
 
     def _rule(self, name: str) -> Rule:
         if name not in self._rules:

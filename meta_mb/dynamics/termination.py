@@ -8,6 +8,7 @@ from meta_mb.core.arrays import Array
 from meta_mb.core.settings import ModelSettings
 from meta_mb.networks.ensemble import TerminationNetwork
 from meta_mb.networks.running_mean_std import RunningMeanStd
+from meta_mb.networks.terminal_reward import bonus_range, has_terminal_reward
 from meta_mb.ops import xp
 
 _TYPICAL_LOGIT = 20.0  # the widened sigmoid is no steeper than makes this the mean magnitude
@@ -34,9 +35,21 @@ class TerminationClassifier(TerminationNetwork):
             "end_weight": np.array([min(weight, 1) if self._is_oversampled else weight]),
         }
 
-    def losses(self, params: Params, endings: Array, terminated: Array) -> Array:
+    def first_weights(self, rng: np.random.Generator, with_bonus: bool) -> Params:
+        bonus = {"bonus_weights": np.zeros((self._network.sizes[-2], 1), np.float32)}
+        return self._network.init(rng) | (bonus if with_bonus else {})
+
+    def names(self, params: Params) -> list[str]:
+        return self._network.names + ["bonus_weights"] * has_terminal_reward(params)
+
+    def losses(self, params: Params, endings: Array, terminated: Array, rewards: Array) -> Array:
         logits = self.logits(params, endings, xp)
-        return tf.nn.weighted_cross_entropy_with_logits(terminated, logits, params["end_weight"])
+        losses = tf.nn.weighted_cross_entropy_with_logits(terminated, logits, params["end_weight"])
+        if not has_terminal_reward(params):
+            return losses
+        least, greatest = bonus_range(params)
+        errors = self._bonus(params, endings, xp) - (rewards - params["bonus_base"])
+        return losses + terminated * tf.square(tf.math.divide_no_nan(2 * errors, greatest - least))
 
     def probability(self, params: Params, ending: Array) -> Array:
         """Its gradient is that of a wider sigmoid (a surrogate gradient).

@@ -10,7 +10,12 @@ from meta_mb.core.settings import ModelSettings
 from meta_mb.networks.cells import Cell
 from meta_mb.networks.mlp import MLP, per_row
 from meta_mb.networks.network import STOCK, Module, Networks
-from meta_mb.networks.terminal_reward import with_terminal_reward
+from meta_mb.networks.terminal_reward import (
+    bonus_range,
+    has_terminal_reward,
+    ordinary_rewards,
+    predicted_bonus,
+)
 
 _MIN_LOG_STD, _MAX_LOG_STD = -6.0, 0.5
 
@@ -90,8 +95,7 @@ class EnsembleNetwork:
             return obs
         rewards = data["rewards"]
         if "terminated" in data:
-            unpaid = -xp.astype(data["terminated"], rewards.dtype)
-            rewards = with_terminal_reward(params, rewards, obs, unpaid, xp)
+            rewards = ordinary_rewards(params, rewards, data["terminated"], xp)
         return xp.concat([obs, rewards[..., None]], axis=-1)
 
     def predict(self, params: Params, features: Array, xp: Any) -> tuple[Array, Array | None]:
@@ -116,14 +120,28 @@ class TerminationNetwork:
 
     def __init__(self, ending_size: int, settings: ModelSettings) -> None:
         self._network = MLP((ending_size, *settings.termination_sizes, 1), "relu", "end_")
-        self.names, self.init = self._network.names, self._network.init
 
     def logits(self, params: Params, ending: Array, xp: Any = np) -> Array:
-        inputs = (ending - per_row(params["end_mean"])) / per_row(params["end_scale"])
-        return self._network.apply(params, inputs, xp)[..., 0]
+        return self._network.apply(params, self._inputs(params, ending), xp)[..., 0]
 
     def ends(self, params: Params, ending: Array, xp: Any = np) -> Array:
         return (self.logits(params, ending, xp) > 0) & (params["end_weight"] > 0)
+
+    def with_terminal_reward(
+        self, params: Params, rewards: Array, ending: Array, ends: Array, xp: Any = np
+    ) -> Array:
+        """The rewards plus `ends` times it, for parameters that have one."""
+        if not has_terminal_reward(params):
+            return rewards
+        bonus = xp.clip(self._bonus(params, ending, xp), *bonus_range(params))
+        return rewards + xp.astype(ends, rewards.dtype) * bonus
+
+    def _bonus(self, params: Params, ending: Array, xp: Any) -> Array:
+        features = self._network.hidden(params, self._inputs(params, ending), xp)
+        return predicted_bonus(params, features, xp)
+
+    def _inputs(self, params: Params, ending: Array) -> Array:
+        return (ending - per_row(params["end_mean"])) / per_row(params["end_scale"])
 
 
 def learns_termination(params: Params) -> bool:

@@ -1,8 +1,9 @@
 """A bonus or a penalty that is paid as an episode terminates, with parameters `bonus_*`.
 
-A network would take so rare a spike for noise, or blur it onto steps that do not terminate, where
-a policy could earn it again and again. So it is a linear function of the last observation, and is
-paid with the termination itself. The network learns the rest of the reward.
+A member's network would take so rare a spike for noise, or blur it onto steps that do not
+terminate, where a policy could earn it again and again. So that network learns an ordinary reward
+for every step. The rest is a second output of the termination classifier, which is fitted to
+terminations alone, and is paid with the termination itself.
 """
 
 from typing import Any
@@ -12,33 +13,39 @@ import numpy as np
 from meta_mb.core import Params
 from meta_mb.core.arrays import Array
 from meta_mb.networks.mlp import per_row
-from meta_mb.networks.running_mean_std import RunningMeanStd
 
 
-def fit_terminal_reward(
-    next_obs: np.ndarray, rewards: np.ndarray, terminated: np.ndarray
-) -> Params:
-    """By ridge regression. It is 0 unless some last reward lies far outside the others' range."""
-    ends, size = terminated > 0, next_obs.shape[1]
+def has_terminal_reward(params: Params) -> bool:
+    return "bonus_weights" in params
+
+
+def terminal_reward_statistics(rewards: np.ndarray, terminated: np.ndarray) -> Params:
+    """The ordinary reward, and the least, mean and greatest bonus on top of it.
+
+    The bonuses are 0 unless some last reward lies far outside the others' range.
+    """
+    ends, base, levels = terminated > 0, np.zeros(1), np.zeros(3)
     others, last = np.float64(rewards[~ends]), np.float64(rewards[ends])
-    center, slope, levels = np.zeros(size), np.zeros(size), np.zeros(3)
     if others.size and np.any(abs(last - last.clip(others.min(), others.max())) > np.ptp(others)):
-        bonuses, scale = last - np.median(others), RunningMeanStd.of(next_obs).scale()
-        center = next_obs[ends].mean(axis=0, dtype=float)
-        x = (next_obs[ends] - center) / scale
-        slope = np.linalg.solve(x.T @ x + np.eye(size), x.T @ (bonuses - bonuses.mean())) / scale
-        levels = np.array([bonuses.min(), bonuses.mean(), bonuses.max()])
-    return {"bonus_center": center, "bonus_slope": slope, "bonus_levels": levels}
+        base = np.median(others, keepdims=True)
+        levels = np.array([last.min(), last.mean(), last.max()]) - base
+    return {"bonus_base": base, "bonus_levels": levels}
 
 
-def with_terminal_reward(
-    params: Params, rewards: Array, next_obs: Array, ends: Array, xp: Any = np
-) -> Array:
-    """The rewards plus `ends` times it, for parameters that have one."""
-    if "bonus_levels" not in params:
+def ordinary_rewards(params: Params, rewards: Array, terminated: Array, xp: Any) -> Array:
+    """Real rewards less their bonuses, for one member."""
+    if not has_terminal_reward(params):
         return rewards
-    center, slope, levels = (per_row(params[f"bonus_{x}"]) for x in ("center", "slope", "levels"))
-    linear = levels[..., 1] + xp.sum((next_obs - center) * slope, axis=-1)
-    return rewards + xp.astype(ends, rewards.dtype) * xp.clip(
-        linear, levels[..., 0], levels[..., 2]
-    )
+    has_bonus = xp.astype(terminated, bool) & xp.any(params["bonus_levels"] != 0)
+    return xp.where(has_bonus, params["bonus_base"], rewards)
+
+
+def bonus_range(params: Params) -> tuple[Array, Array]:
+    levels = per_row(params["bonus_levels"])
+    return levels[..., 0], levels[..., 2]
+
+
+def predicted_bonus(params: Params, features: Array, xp: Any) -> Array:
+    """From the classifier's last hidden layer. It may lie outside the `bonus_range`."""
+    (least, greatest), mean = bonus_range(params), per_row(params["bonus_levels"])[..., 1]
+    return mean + (greatest - least) / 2 * xp.matmul(features, params["bonus_weights"])[..., 0]

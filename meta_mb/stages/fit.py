@@ -11,6 +11,7 @@ from meta_mb.core.seeds import stream
 from meta_mb.core.settings import EnsembleRunSettings
 from meta_mb.dynamics import DynamicsModel
 from meta_mb.dynamics.context import ContextEnsemble, ContextLearner
+from meta_mb.dynamics.impulses import ignored_note
 from meta_mb.dynamics.learner import EnsembleLearner
 from meta_mb.dynamics.model import Transitions, transitions_of
 from meta_mb.environments.portable import FoundRule
@@ -50,6 +51,7 @@ class FitStage(Stage):
     def step(self, inbox: Inbox) -> Report:
         rng, learner = stream(self._settings.seed, "fit", self._epochs), self._learner
         self._waiting += inbox[EPISODES]
+        before = learner.params
         if self._waiting and self._takes_data():
             self._take_data(rng)
         if not learner.active.any():
@@ -62,7 +64,8 @@ class FitStage(Stage):
             metrics["ModelHoldoutError"], learner.buffer.added, inputs, not learner.active.any()
         )
         messages = dict.fromkeys(self.outputs if may_act else (), learner.params)
-        return Report(messages, metrics, demand=self._demand(), news=self._warm_up.take_news())
+        news = self._warm_up.take_news(), ignored_note(before, learner.params)
+        return Report(messages, metrics, demand=self._demand(), news=". ".join(filter(None, news)))
 
     def state(self) -> Tree:
         counts = {"epochs": self._epochs, "wanted_steps": self._warm_up.wanted}

@@ -24,9 +24,9 @@ from meta_mb.runs.snapshots import Snapshot
 from meta_mb.stages.channels import POLICY
 from meta_mb.trainers.callbacks import Callback, Progress
 from meta_mb.trainers.checkpointer import Checkpointer, Throttled
-from meta_mb.trainers.episode_notes import episode_notes
 from meta_mb.trainers.final_score import estimate_once, score_once
 from meta_mb.trainers.metrics import MetricsAggregator, resident_memory
+from meta_mb.trainers.notes import episode_notes, warm_up_notes
 from meta_mb.trainers.run_state import RunState
 from meta_mb.trainers.videos import Videos
 
@@ -57,9 +57,8 @@ class Loop:
             with logger, videos, logger.watching(lambda: state.executor.working()):
                 logger.say(_opening(folder, state.counters.n_timesteps, settings))
                 spec = state.plan.env.spec
-                for note in (
-                    image_notes(spec.images) + state.plan.notes() + episode_notes(settings, spec)
-                ):
+                notes = image_notes(spec.images) + state.plan.notes()
+                for note in notes + episode_notes(settings, spec) + warm_up_notes(settings):
                     logger.say(note)
                 try:
                     self._train(checkpointer, videos)

@@ -72,7 +72,11 @@ class EnsembleTrainer(Trainer):
         given = self.model.rules(self.model.init(np.random.default_rng(0)))
         words = {"reward": "the reward", "terminated": "termination"}
         learned = [word for name, word in words.items() if name not in given]
-        return [f"The model learns {' and '.join(learned)} from the data"] if learned else []
+        unused = [
+            f"--model.{x} auto" for x in words if x not in given and getattr(self.env.spec, x)
+        ]
+        hint = f"; {' '.join(unused)} would use the environment's" * bool(unused)
+        return [f"The model learns {' and '.join(learned)} from the data{hint}"] if learned else []
 
 
 class EpisodicTrainer(EnsembleTrainer):

@@ -116,7 +116,7 @@ class DHMBPORunSettings(ModelReplaySettings):
     """The defaults are those for episodes of 1000 steps or more."""
 
     total_steps: int = step_budget(50_000)
-    scale_to_horizon: bool = setting(
+    scale_to_task: bool = setting(
         True,
         "shorter episodes get a lower discount, a shorter warm-up and more frequent fits; over "
         f"{_WIDE} observations get model.ignore_impulses; over {_MANY_ACTIONS} actions get less "
@@ -156,14 +156,14 @@ class DHMBPORunSettings(ModelReplaySettings):
         """The discount looks over a fifth of an episode, as in TD-MPC2 (Hansen et al. 2024)."""
         yield from super().for_episodes(spec)
         steps = spec.horizon if has_time_limit(spec) else 200  # its own episodes may be short
-        if spec.plain.observation_size > _WIDE and self.scale_to_horizon:
+        if spec.plain.observation_size > _WIDE and self.scale_to_task:
             yield {"model": {"ignore_impulses": True}}
-        if spec.action_size > _MANY_ACTIONS and self.scale_to_horizon:
+        if spec.action_size > _MANY_ACTIONS and self.scale_to_task:
             yield _MANY_JOINTS
             # One variance for all states would hide which steps risk a fall.
             if not self.explicit() & {"model.probabilistic", "model.loss"}:
                 yield {"model": {"probabilistic": True, "loss": "mean"}}
-        if self.scale_to_horizon and steps < 1000:
+        if self.scale_to_task and steps < 1000:
             discount = round(max(0.95, 1 - 5 / steps), 4) if has_time_limit(spec) else 0.99
             yield {
                 "algo": {"discount": discount},
@@ -196,7 +196,7 @@ class MetaDHMBPOSettings(DHMBPORunSettings):
     def for_episodes(self, spec: EnvSpec) -> Iterator[Changes]:
         """The warm-up meets ten tasks, and each fit two more."""
         steps = spec.horizon if has_time_limit(spec) else 200
-        if self.scale_to_horizon and steps < 1000:
+        if self.scale_to_task and steps < 1000:
             yield {
                 "replay": {"warm_up": min(3000, max(600, 10 * steps))},
                 "sampling": {"segment": min(500, max(100, 2 * steps))},
@@ -207,7 +207,7 @@ class MetaDHMBPOSettings(DHMBPORunSettings):
 _PAPER_LAYERS = {"hidden_sizes": (256, 256, 256)}
 PAPER: Changes = {
     "total_steps": 500_000,
-    "scale_to_horizon": False,
+    "scale_to_task": False,
     "policy": _PAPER_LAYERS
     | {"std_transform": "softplus", "init_log_std": 0, "min_log_std": -20}
     | {"observation_scaling": "running"},

@@ -77,19 +77,29 @@ class CheckedFitStage(FitStage):
         rollouts = self._sampler.sample(repeat(policy, 1), self._learner.params, starts, rng)
         rewards = np.asarray(rollouts.rewards)[0] * (np.arange(horizon) < lengths[rows, None])
         imagined, real = float(rewards.sum(axis=1).mean()), float(returns[rows].mean())
-        spread = self._reward_spread(batch) * lengths[rows].mean()
+        spread = self._return_spread(batch, lengths[rows].mean())
         self._checks += 1
         self._misses = self._misses + 1 if abs(imagined - real) > _TOLERANCE * spread > 0 else 0
         if self._misses == _PATIENCE:
             warnings.warn(_warning(imagined, real, horizon), stacklevel=1)
         return imagined, real
 
-    def _reward_spread(self, batch: Trajectories) -> float:
-        """Their standard deviation. Where episodes terminate, their distance from 0 counts too."""
-        stored = self._learner.buffer
-        rewards = np.concatenate([stored["rewards"], batch.rewards[batch.valid]], dtype=float)
-        center = 0 if stored["terminated"].any() else rewards.mean()
-        return float(np.sqrt(np.mean(np.square(rewards - center))))
+    def _return_spread(self, batch: Trajectories, steps: float) -> float:
+        """The rewards' standard deviation, for each step.
+
+        Where episodes terminate, their distance from 0 counts too, and a last reward counts once.
+        """
+        rewards, ends = (
+            np.concatenate([self._learner.buffer[x], getattr(batch, x)[batch.valid]], dtype=float)
+            for x in ("rewards", "terminated")
+        )
+        if not ends.any():
+            return steps * float(rewards.std())
+        return steps * _root_mean_square(rewards[ends == 0]) + _root_mean_square(rewards[ends > 0])
+
+
+def _root_mean_square(values: np.ndarray) -> float:
+    return float(np.linalg.norm(values) / np.sqrt(max(1, len(values))))
 
 
 def _warning(imagined: float, real: float, horizon: int) -> str:

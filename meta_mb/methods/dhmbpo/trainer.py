@@ -48,6 +48,7 @@ class DoubleHorizonStage(ModelReplayStage):
 
     def step(self, inbox: Inbox) -> Report:
         report = super().step(inbox)
+        self._ignore_impulses()
         return dataclasses.replace(report, messages=self.opening()) if report.messages else report
 
     def state(self) -> Tree:
@@ -68,12 +69,16 @@ class DoubleHorizonStage(ModelReplayStage):
         names = ("observations", "rewards", "terminated")
         return {name: np.float32(getattr(batch, name)[batch.valid]) for name in names}
 
-    def _update(self) -> Metrics:
-        rng = stream(self._seed, "replay", self._updates)
-        if "ignored" in self._model:  # what is not imagined must not be acted on
+    def _ignore_impulses(self) -> None:
+        """What is not imagined must not be acted on. New data or a new model may undo this."""
+        if self._model and "ignored" in self._model:
             params = self.train_state.params
             scale = np.where(self._model["ignored"][0] > 0, IGNORED_SCALE, params["obs_scale"])
             self.train_state.params = params | {"obs_scale": np.float32(scale)}
+
+    def _update(self) -> Metrics:
+        rng = stream(self._seed, "replay", self._updates)
+        self._ignore_impulses()
         self._imagined.add({"observations": self._distribution_rollouts(rng)})
         shape = self._updates_per_call, self._settings.minibatch_size
         batch = {

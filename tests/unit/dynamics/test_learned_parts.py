@@ -12,7 +12,7 @@ from meta_mb.dynamics.context import ContextLearner
 from meta_mb.dynamics.learner import EnsembleLearner
 from meta_mb.dynamics.open_loop import open_loop
 from meta_mb.dynamics.stock import build_model
-from meta_mb.networks.terminal_reward import fit_terminal_reward, with_terminal_reward
+from meta_mb.networks.terminal_reward import ordinary_rewards, terminal_reward_statistics
 from support import make_spec
 
 SMALL = ModelSettings(members=2, hidden_sizes=(32,), learning_rate=0.01)
@@ -201,10 +201,25 @@ def test_a_terminal_reward_is_paid_with_the_termination_alone(rng):
         ([1, 2, 3, 50], [1, 1, 1, 1], 0),
     ],
 )
-def test_only_an_outlying_last_reward_is_a_terminal_reward(rewards, terminated, wanted, rng):
-    params = fit_terminal_reward(rng.random((4, 2)), np.array(rewards), np.array(terminated))
-    paid = with_terminal_reward(params, np.zeros(2), rng.random((2, 2)), np.array([True, False]))
-    assert paid == pytest.approx([wanted, 0])
+def test_only_an_outlying_last_reward_is_a_terminal_reward(rewards, terminated, wanted):
+    real = np.array(rewards), np.array(terminated)
+    params = terminal_reward_statistics(*real) | {"bonus_weights": None}
+    assert params["bonus_levels"].tolist() == [wanted] * 3
+    assert (rewards - ordinary_rewards(params, *real, np)).tolist() == [0, 0, 0, wanted]
+
+
+def test_a_goal_between_two_crashes_is_told_from_them(rng):
+    """No linear function of the last observation gives these rewards."""
+    obs, actions = rng.uniform(-1, 1, (2, 3000, 1))
+    last = (obs + actions)[:, 0]
+    data = {"observations": obs, "actions": actions, "next_observations": obs + actions}
+    bonus = np.where(abs(last - 1.1) < 0.2, 100, -100)
+    data |= {"rewards": np.where(last > 0.5, bonus, -0.1), "terminated": last > 0.5}
+    learner, _ = fitted(data, rng, terminal_reward=True, terminal_rows=32)
+    halves = np.float32([[[0], [0.2], [0.33], [0.55], [0.8]]] * 2)
+    rewards = learner.model.step(learner.params, halves, halves, 0 * halves)[1].numpy()
+    np.testing.assert_allclose(rewards[:, :2], -0.1, atol=0.01)
+    np.testing.assert_allclose(rewards[:, 2:], [[-100, 100, -100]] * 2, atol=20)
 
 
 @pytest.mark.parametrize(("bonus", "sees_action"), [(10, True), (0, False)])

@@ -18,6 +18,7 @@ from meta_mb.methods.dhmbpo.model_check import CheckedFitStage, short_returns
 from meta_mb.methods.dhmbpo.trainer import DoubleHorizonStage
 from meta_mb.stages.channels import EPISODES, POLICY
 from meta_mb.stages.fit import FitStage
+from meta_mb.trainers.notes import warm_up_notes
 from meta_mb.workers import Report
 from support import dot, make_spec, slope
 from toy_models import Strides
@@ -170,6 +171,23 @@ def test_three_wrong_promises_in_a_row_give_one_warning(monkeypatch, recwarn):
     assert report.samples == {"ImaginedShortReturn": 2, "RealShortReturn": 1}
     assert counts == [0, 0, 0, 0, 0, 1, 1]
     assert "earns 2 in the model and 1 in reality" in str(recwarn[0].message)
+
+
+def test_a_terminal_bonus_widens_the_tolerance_once_and_not_at_every_step():
+    stage = CheckedFitStage(Promising(), DHMBPORunSettings())
+    stored = {"rewards": np.float32([-1, 100, 1, -100]), "terminated": np.float32([0, 1, 0, 1])}
+    stage._learner.buffer.add(stored)
+    assert stage._return_spread(segment([1]), steps=20) == pytest.approx(20 * 1 + 100)
+
+
+@pytest.mark.parametrize(
+    ("changes", "lines"),
+    [({}, 1), ({"total_steps": 2500}, 2), ({"total_steps": 2500, "data": "log.npz"}, 0)],
+)
+def test_a_run_tells_of_its_warm_up_and_of_a_budget_below_it(changes, lines):
+    notes = warm_up_notes(DHMBPORunSettings().merged(changes))
+    starts = ["The first 3000 real steps explore", "The run ends before that"][:lines]
+    assert all(x.startswith(start) for x, start in zip(notes, starts, strict=True))
 
 
 @pytest.mark.parametrize(

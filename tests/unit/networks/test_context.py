@@ -4,7 +4,6 @@ import pytest
 from meta_mb.core import Trajectories
 from meta_mb.core.arrays import repeat, take
 from meta_mb.core.settings import PolicySettings
-from meta_mb.dynamics.impulses import are_impulses
 from meta_mb.networks.context import ContextEncoder
 from meta_mb.policies.context import ContextPolicy
 from support import make_spec
@@ -48,12 +47,3 @@ def test_no_evidence_outlasts_four_times_the_memory():
     fading = encoder.retention ** np.arange(1000)
     assert encoder.code(fading.sum() * old) > 0.9
     assert encoder.code(fading[40:].sum() * old + fading[:40].sum() * new) < -0.3
-
-
-def test_only_brief_impulses_are_found(rng):
-    rows = np.arange(2001)
-    contact = rng.random(2001) * (rng.random(2001) < 0.3)
-    lasting = np.maximum(np.sin(rows / 50), 0)
-    obs = np.stack([contact, rng.random(2001), contact > 0, lasting, 0 * rows], axis=1)
-    assert are_impulses(obs[:-1], obs[1:]).tolist() == [True, False, False, False, False]
-    assert not are_impulses(obs[:500], obs[1:501]).any()

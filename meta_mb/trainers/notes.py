@@ -1,7 +1,12 @@
-"""Telling the user what a run does with episodes that are very long, or may be."""
+"""What a run tells the user as it begins, of its episodes and of its warm-up."""
 
 from meta_mb.core import EnvSpec
-from meta_mb.core.settings import RunSettings, SegmentRunSettings
+from meta_mb.core.settings import (
+    LatentRunSettings,
+    ReplayRunSettings,
+    RunSettings,
+    SegmentRunSettings,
+)
 from meta_mb.core.settings.step_limits import has_time_limit, is_ordinary
 
 
@@ -23,4 +28,15 @@ def episode_notes(settings: RunSettings, spec: EnvSpec) -> list[str]:
             f"Training learns from up to {segment or steps} steps of an episode at a time, and "
             "goes on with it; AverageReturn appears when one ends"
         )
+    return notes
+
+
+def warm_up_notes(settings: RunSettings) -> list[str]:
+    if not isinstance(settings, ReplayRunSettings | LatentRunSettings) or settings.starts_informed:
+        return []
+    if not (steps := settings.replay.warm_up):
+        return []
+    notes = [f"The first {steps} real steps explore at random, with no update (--replay.warm-up)"]
+    if settings.total_steps < steps:
+        notes.append("The run ends before that, so its policy stays untrained; raise --total-steps")
     return notes
