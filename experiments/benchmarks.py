@@ -61,6 +61,17 @@ _MBBL_STEPS = {
     "Reacher": 20_000,
 }
 
+_DHMBPO_MODEL = (
+    "--model.norm rms --model.loss log --model.probabilistic false --model.reward-share 0.1 "
+    "--model.weight-decay 0.01 --model.terminal-rows 64 --model.termination-sizes 64 64"
+)
+_MODEL_TRIALS = {
+    "mbmpo": "--env HalfCheetah-v5 --horizon 200 --total-steps 20000",
+    "metrpo": "--env Hopper-v5 --horizon 200 --total-steps 20000",
+    "mbpo": "--env InvertedDoublePendulum-v5 --total-steps 3000",
+    "pets": "--env Reacher-v5 --total-steps 1000",
+}
+
 _CADM_FACTORS = [0.75, 0.85, 1, 1.15, 1.25]
 _DEAD = {"gear": {"choices": [0], "one_of": ["bthigh", "bshin", "bfoot", "fthigh"]}}
 
@@ -121,8 +132,17 @@ BENCHMARKS = {
         )
         for task, steps in _MBBL_STEPS.items()
     },
+    **{
+        f"model-of-{name}-in-{m}": Benchmark(
+            f"{m} {task} {flags}".strip(), seeds=range(100, 103), label=m + label
+        )
+        for m, task in _MODEL_TRIALS.items()
+        for name, flags, label in [(m, "", ""), ("dhmbpo", _DHMBPO_MODEL, ", dhmbpo's model")]
+    },
     "dhmbpo-pendulum": Benchmark("dhmbpo --env Pendulum-v1 --total-steps 3000"),
-    "dhmbpo-mountaincar": Benchmark("dhmbpo --env MountainCarContinuous-v0 --total-steps 10000"),
+    "dhmbpo-mountaincar": Benchmark(
+        "dhmbpo --env MountainCarContinuous-v0 --total-steps 10000", seeds=range(2, 5)
+    ),
     "dhmbpo-inverteddoublependulum-v5": Benchmark(
         "dhmbpo --env InvertedDoublePendulum-v5 --total-steps 10000"
     ),
@@ -177,7 +197,7 @@ BENCHMARKS = {
         for m in ("sac", "dreamer")
     },
     "ppo-pong": Benchmark("ppo --env ALE/Pong-v5 --total-steps 800000", seeds=range(1), curve=True),
-    "mbmpo-halfcheetah": Benchmark(f"mbmpo {_CHEETAH}", _BOTH_LENGTHS, seeds=range(6)),
+    "mbmpo-halfcheetah": Benchmark(f"mbmpo {_CHEETAH}", _BOTH_LENGTHS, seeds=range(6, 9)),
     "mbmpo-small-buffer": Benchmark(
         f"mbmpo {_CHEETAH} --model.buffer-size 20000", seeds=range(1), label="mbmpo, small buffer"
     ),
