@@ -55,15 +55,16 @@ _CONTROL_SUITE = (
 )
 _MBBL_STEPS = {
     "Hopper": 200_000,
-    "Walker2d": 100_000,
+    "Walker2d": 50_000,
     "Swimmer": 50_000,
     "SlimHumanoid": 50_000,
     "Reacher": 20_000,
 }
 
-_DHMBPO_MODEL = (
-    "--model.norm rms --model.loss log --model.probabilistic false --model.reward-share 0.1 "
-    "--model.weight-decay 0.01 --model.terminal-rows 64 --model.termination-sizes 64 64"
+_DHMBPO_NETWORKS = "--model.norm rms --model.terminal-rows 64 --model.termination-sizes 64 64"
+_DHMBPO_LOSS = (
+    "--model.loss log --model.probabilistic false --model.reward-share 0.1 "
+    "--model.weight-decay 0.01"
 )
 _MODEL_TRIALS = {
     "mbmpo": "--env HalfCheetah-v5 --horizon 200 --total-steps 20000",
@@ -134,10 +135,14 @@ BENCHMARKS = {
     },
     **{
         f"model-of-{name}-in-{m}": Benchmark(
-            f"{m} {task} {flags}".strip(), seeds=range(100, 103), label=m + label
+            f"{m} {task} {flags}".strip(), seeds=range(100, 102), label=m + label
         )
         for m, task in _MODEL_TRIALS.items()
-        for name, flags, label in [(m, "", ""), ("dhmbpo", _DHMBPO_MODEL, ", dhmbpo's model")]
+        for name, flags, label in [
+            (m, "", ""),
+            ("dhmbpo", f"{_DHMBPO_NETWORKS} {_DHMBPO_LOSS}", ", dhmbpo's model"),
+            ("dhmbpo-networks", _DHMBPO_NETWORKS, ", dhmbpo's networks"),
+        ]
     },
     "dhmbpo-pendulum": Benchmark("dhmbpo --env Pendulum-v1 --total-steps 3000"),
     "dhmbpo-mountaincar": Benchmark(
