@@ -61,7 +61,8 @@ _MBBL_STEPS = {
     "Reacher": 20_000,
 }
 
-_DHMBPO_NETWORKS = "--model.norm rms --model.terminal-rows 64 --model.termination-sizes 64 64"
+_DHMBPO_CLASSIFIER = "--model.terminal-rows 64 --model.termination-sizes 64 64"
+_DHMBPO_NETWORKS = f"--model.norm rms {_DHMBPO_CLASSIFIER}"
 _DHMBPO_LOSS = (
     "--model.loss log --model.probabilistic false --model.reward-share 0.1 "
     "--model.weight-decay 0.01"
@@ -135,13 +136,14 @@ BENCHMARKS = {
     },
     **{
         f"model-of-{name}-in-{m}": Benchmark(
-            f"{m} {task} {flags}".strip(), seeds=range(100, 102), label=m + label
+            f"{m} {task} {flags}".strip(), seeds=range(100, 103), label=m + label
         )
         for m, task in _MODEL_TRIALS.items()
         for name, flags, label in [
             (m, "", ""),
             ("dhmbpo", f"{_DHMBPO_NETWORKS} {_DHMBPO_LOSS}", ", dhmbpo's model"),
             ("dhmbpo-networks", _DHMBPO_NETWORKS, ", dhmbpo's networks"),
+            ("dhmbpo-classifier", _DHMBPO_CLASSIFIER, ", dhmbpo's classifier"),
         ]
     },
     "dhmbpo-pendulum": Benchmark("dhmbpo --env Pendulum-v1 --total-steps 3000"),
