@@ -143,6 +143,7 @@ BENCHMARKS = {
             (m, "", ""),
             ("dhmbpo", f"{_DHMBPO_NETWORKS} {_DHMBPO_LOSS}", ", dhmbpo's model"),
             ("dhmbpo-networks", _DHMBPO_NETWORKS, ", dhmbpo's networks"),
+            ("dhmbpo-norm", "--model.norm rms", ", RMS norm"),
             ("dhmbpo-classifier", _DHMBPO_CLASSIFIER, ", dhmbpo's classifier"),
         ]
     },
