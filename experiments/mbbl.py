@@ -58,11 +58,9 @@ _THEIR_BUDGETS = {
 _FOR_THE_OTHERS = ("Pendulum", "CartPole", "Reacher")
 _SWINGING = ("Pendulum", "Acrobot")  # a swing takes more steps than the default plan has
 _PRESETS = {
-    "Pendulum": "settling",
     **dict.fromkeys(("InvertedPendulum", "Reacher", "Ant", "SlimHumanoid"), "precise"),
     **dict.fromkeys(("Hopper", "Walker2d"), "recovering"),
     "Swimmer": "farsighted",
-    "Acrobot": "swinging",
 }
 _PRESET_CHANGES = {"Hopper": "--improve.recent_start_share 0.5"}
 # Else 3. Lower seeds had a part in choosing the budgets and presets, so they are not reported.

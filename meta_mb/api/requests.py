@@ -65,7 +65,7 @@ class Request:
         changes = layered(lower, given)
         used = changes | {"method": method} | ({} if env is None else {"env": env})
         admit(config, stored, given | {"method": named, "env": env}, used, trust)
-        return cls(method, preset or stored.get("preset"), changes)
+        return cls(method, preset or _preset_of(stored), changes)
 
     def for_game(self, env: object) -> Self:
         """An Atari game gets its preset before it is built, since that names its wrappers."""
@@ -199,3 +199,10 @@ def layered(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any
     if "env_kwargs" in changes:
         changes["env_kwargs"] = merged_arguments(lower.get("env_kwargs"), upper.get("env_kwargs"))
     return changes
+
+
+def _preset_of(stored: Mapping[str, Any]) -> str | None:
+    """A run's record holds every setting, so it does not need its preset to exist any more."""
+    name = stored.get("preset")
+    is_gone = "format_version" in stored and name not in find_method(stored["method"]).presets
+    return None if is_gone else name

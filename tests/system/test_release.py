@@ -28,6 +28,7 @@ make = SimpleNamespace(**runpy.run_path(str(RELEASE / "make.py")))
 EXPECTED = json.loads((RELEASE / "expected.json").read_text())
 INTERFACE = json.loads((RELEASE / "interface.json").read_text())
 NAMES = re.findall(r"(?m)^[^#\n].*", (RELEASE / "names.txt").read_text())
+DELETED_PRESETS = {"settling", "swinging"}  # the changelog has the step to upgrade
 COUNTER = re.compile(r"Itr|n_timesteps|(Model|Replay|Preloaded)Steps|.*Updates|Level.*")
 
 
@@ -61,6 +62,20 @@ def test_a_run_resumes_to_the_same_rows(name):
     meta_mb.resume(name, total_steps=old["total"], quiet=True)
     assert make.rows(name)[: len(earlier)] == earlier
     assert_same_rows(make.rows(name)[len(earlier) :], old["later"])
+
+
+@pytest.mark.usefixtures("_files")
+def test_a_run_whose_preset_was_deleted_resumes_and_can_be_repeated():
+    path, old = Path("mbmpo/params.json"), EXPECTED["runs"]["mbmpo"]
+    record = json.loads(path.read_text()) | {"preset": "swinging"}
+    path.write_text(json.dumps(record))
+    earlier = make.rows("mbmpo")
+    meta_mb.resume("mbmpo", total_steps=old["total"], quiet=True)
+    assert_same_rows(make.rows("mbmpo")[len(earlier) :], old["later"])
+    meta_mb.train(config=path, out="again", total_steps=1, quiet=True)
+    again = json.loads(Path("again/params.json").read_text())
+    for section in ("policy", "model", "improve", "advantages", "algo"):
+        assert record[section].items() <= again[section].items()
 
 
 @pytest.mark.usefixtures("_files")
@@ -187,7 +202,7 @@ def test_a_method_keeps_its_settings_and_presets(method):
     settings = INTERFACE["settings"][method]
     with meta_mb.Environment("Pendulum-v1") as env:
         METHODS[method].defaults(env.spec).merged(settings)
-        for preset in INTERFACE["presets"][method]:
+        for preset in set(INTERFACE["presets"][method]) - DELETED_PRESETS:
             METHODS[method].defaults(env.spec, preset)
     assert set(as_flags(settings)[::2]) <= set(make.flags("train", method))
 

@@ -18,27 +18,8 @@ SMALL_MODEL_BASED = {
     "improve": {"steps": 20, "rivals": 0, "recent_start_share": 0.5},
     "advantages": {"gae_lambda": 1.0},
 }
-_SMALL_TRPO = SMALL_MODEL_BASED | {"algo": {"max_kl": 0.01}}
 MODEL_BASED_TRPO: Presets = {
-    "small": _SMALL_TRPO,
-    "settling": _SMALL_TRPO
-    | {
-        "policy": {"init_log_std": -0.5, "min_log_std": -3},
-        "improve": {
-            "steps": 40,
-            "rivals": 0,
-            "horizon": 80,
-            "rollouts": 50,
-            "recent_start_share": 0.2,
-        },
-        "advantages": {"gae_lambda": 0.8},
-    },
-    "swinging": {
-        "policy": {"init_log_std": 0, "min_log_std": -0.3},
-        "model": {"hidden_sizes": (64, 64, 64)},
-        "improve": {"rivals": 0, "horizon": 80, "rollouts": 50, "recent_start_share": 0.5},
-        "advantages": {"discount": 0.97, "gae_lambda": 0.8},
-    },
+    "small": SMALL_MODEL_BASED | {"algo": {"max_kl": 0.01}},
     "precise": {"policy": {"init_log_std": -1.6, "min_log_std": -3}},
     "farsighted": {
         "policy": {"init_log_std": 0, "min_log_std": -0.7},
