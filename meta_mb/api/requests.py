@@ -9,6 +9,7 @@ from meta_mb.core import METHODS, UserError
 from meta_mb.core.errors import suggest
 from meta_mb.core.registry import find_method
 from meta_mb.core.settings import EnsembleRunSettings, ReplayRunSettings, RunSettings
+from meta_mb.core.settings.presets import DELETED_PRESETS
 from meta_mb.core.settings.schema import nested
 from meta_mb.core.trust import check_trusted, remember_named
 from meta_mb.environments import games
@@ -65,7 +66,7 @@ class Request:
         changes = layered(lower, given)
         used = changes | {"method": method} | ({} if env is None else {"env": env})
         admit(config, stored, given | {"method": named, "env": env}, used, trust)
-        return cls(method, preset or _preset_of(stored), changes)
+        return cls(method, preset or stored.get("preset"), changes)
 
     def for_game(self, env: object) -> Self:
         """An Atari game gets its preset before it is built, since that names its wrappers."""
@@ -167,6 +168,8 @@ def read_config(config: PathLike | None, passed: Iterable[str] = ()) -> dict[str
             f"{config} is from a run with its own {missing[0]}, which is not stored. Pass it "
             "again from Python, or take it out of the file's components"
         )
+    if "format_version" in stored and stored.get("preset") in DELETED_PRESETS:
+        del stored["preset"]  # a record holds every setting
     return stored
 
 
@@ -199,10 +202,3 @@ def layered(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any
     if "env_kwargs" in changes:
         changes["env_kwargs"] = merged_arguments(lower.get("env_kwargs"), upper.get("env_kwargs"))
     return changes
-
-
-def _preset_of(stored: Mapping[str, Any]) -> str | None:
-    """A run's record holds every setting, so it does not need its preset to exist any more."""
-    name = stored.get("preset")
-    is_gone = "format_version" in stored and name not in find_method(stored["method"]).presets
-    return None if is_gone else name

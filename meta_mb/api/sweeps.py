@@ -18,6 +18,7 @@ from meta_mb.core.registry import find_method
 from meta_mb.core.remote import Launch
 from meta_mb.core.secrets import differing_arguments, expanded
 from meta_mb.core.settings import Section, setting
+from meta_mb.core.settings.presets import DELETED_PRESETS
 from meta_mb.core.settings.schema import dotted
 from meta_mb.core.trust import check_trusted
 from meta_mb.environments.arguments import merged_arguments
@@ -130,6 +131,8 @@ def _finished(request: Request, folder: Path, dropped: set[str]) -> Outcome | No
     asked = stored.merged(request.changes)
     old = dotted(stored.to_json()) | {"preset": record.preset}
     new = dotted(asked.to_json()) | {"preset": request.preset or record.preset}
+    if record.preset in DELETED_PRESETS:
+        dropped = dropped - {"preset"}
     new |= dict.fromkeys(dropped, "not given")
     names = [x for x in old | new if x.partition(".")[0] not in ("total_steps", "env_kwargs")]
     differences = [

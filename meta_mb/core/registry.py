@@ -92,7 +92,10 @@ def chosen_method(spec: EnvSpec, executor: str) -> tuple[str, str]:
     if (best := recommended(spec, able)) is None:
         raise UserError(f"name a method: {', '.join(able)}")
     name, reason = best
-    return name, f"Chose {name} for {_ACTIONS[spec.action_kind]}: {reason}"
+    return (
+        name,
+        f"Chose {name} for {_ACTIONS[spec.action_kind]}: {reason}. Name it to change its settings",
+    )
 
 
 def check_suits(name: str, spec: EnvSpec) -> None:

@@ -14,6 +14,7 @@ IGNORED_SCALE = 1e30
 
 _LEAST_ROWS, _LEAST_REST, _LEAST_VALUES, _MOST_CORRELATION = 1000, 0.2, 3, 0.9
 _LEAST_ENTRIES, _LEAST_EXPLAINED, _FREQUENT, _MOST_ROWS = 12, 0.1, 0.1, 5000
+_LEAST_COMPONENTS, _LEAST_OVERLAP = 2, 0.8
 
 
 def are_impulses(obs: np.ndarray, next_obs: np.ndarray) -> np.ndarray:
@@ -29,11 +30,12 @@ def are_impulses(obs: np.ndarray, next_obs: np.ndarray) -> np.ndarray:
 
 
 def are_ignorable(obs: np.ndarray, next_obs: np.ndarray) -> np.ndarray:
-    """The impulses, if they are many and the other entries say something of when they occur.
+    """The impulses that form vectors, if they are many and the other entries explain their timing.
 
     Even then, a frequent one stays if they say nothing of it. A rare one gives too little evidence.
     """
     found = are_impulses(obs, next_obs)
+    found[found] = _form_vectors(obs[:, found] != 0)
     if found.sum() < _LEAST_ENTRIES:
         return np.zeros_like(found)
     rows = obs[:: 1 + len(obs) // _MOST_ROWS].astype(float)
@@ -55,6 +57,14 @@ def ignored_note(before: Params, after: Params) -> str:
         f"Observations {named} are ignored from now on, as they are impulses like contact forces; "
         "--model.ignore-impulses false keeps them"
     )
+
+
+def _form_vectors(occurs: np.ndarray) -> np.ndarray:
+    """Which columns occur at nearly the same steps as others do, like the components of a force."""
+    counts = occurs.astype(np.float32)
+    both = counts.T @ counts
+    either = np.add.outer(np.diag(both), np.diag(both)) - both
+    return np.sum(both >= _LEAST_OVERLAP * either, axis=0) >= _LEAST_COMPONENTS
 
 
 def _explained_variance(inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -73,7 +73,11 @@ class EnsembleTrainer(Trainer):
         words = {"reward": "the reward", "terminated": "termination"}
         learned = [word for name, word in words.items() if name not in given]
         unused = [
-            f"--model.{x} auto" for x in words if x not in given and getattr(self.env.spec, x)
+            f"--model.{name} auto"
+            for name in words
+            if getattr(self.settings.model, name) == "learned"
+            and (rule := getattr(self.env.spec, name))
+            and not getattr(rule, "is_estimate", False)
         ]
         hint = f"; {' '.join(unused)} would use the environment's" * bool(unused)
         return [f"The model learns {' and '.join(learned)} from the data{hint}"] if learned else []

@@ -10,6 +10,7 @@ import pytest
 import meta_mb
 from meta_mb import UserError
 from meta_mb.cli import main
+from meta_mb.core import METHODS
 from meta_mb.runs import read_progress
 from support import TINY, TINY_DHMBPO, TINY_PLANNER
 
@@ -24,6 +25,22 @@ def test_with_memory_and_discrete_spaces_a_stock_method_needs_nothing_added(caps
     run = meta_mb.train("metrpo", "Recall-v0", total_steps=1200, **settings | {"model": model})
     assert "The model learns the reward and termination" in capsys.readouterr().out
     assert meta_mb.evaluate(run)["mean_return"] == 1  # without memory, 0.5
+
+
+@pytest.mark.parametrize(
+    ("env", "reward", "is_hinted"),
+    [
+        ("Pendulum-v1", "learned", True),
+        ("HalfCheetah-v5", "auto", False),  # its reward can only be estimated
+        ("HalfCheetah-v5", "learned", False),
+    ],
+)
+def test_a_run_points_only_to_a_reward_function_that_it_could_use(env, reward, is_hinted):
+    method = METHODS["metrpo"]
+    with meta_mb.Environment(env) as opened:
+        settings = method.defaults(opened.spec).merged({"model": {"reward": reward}})
+        [note] = method.trainer_class()(opened, settings).notes()
+    assert ("--model.reward auto would use" in note) == is_hinted
 
 
 def rightwards(obs, action, next_obs, xp):

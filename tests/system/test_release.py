@@ -20,6 +20,7 @@ import pytest
 
 import meta_mb
 import toy_lessons  # noqa: F401  (a run names it)
+from meta_mb.api.grids import study
 from meta_mb.core import METHODS
 from support import FOLLOWED_PAGES, ROOT, commands, run_blocks
 
@@ -28,7 +29,6 @@ make = SimpleNamespace(**runpy.run_path(str(RELEASE / "make.py")))
 EXPECTED = json.loads((RELEASE / "expected.json").read_text())
 INTERFACE = json.loads((RELEASE / "interface.json").read_text())
 NAMES = re.findall(r"(?m)^[^#\n].*", (RELEASE / "names.txt").read_text())
-DELETED_PRESETS = {"settling", "swinging"}  # the changelog has the step to upgrade
 COUNTER = re.compile(r"Itr|n_timesteps|(Model|Replay|Preloaded)Steps|.*Updates|Level.*")
 
 
@@ -73,14 +73,22 @@ def test_a_run_whose_preset_was_deleted_resumes_and_can_be_repeated():
     meta_mb.resume("mbmpo", total_steps=old["total"], quiet=True)
     assert_same_rows(make.rows("mbmpo")[len(earlier) :], old["later"])
     meta_mb.train(config=path, out="again", total_steps=1, quiet=True)
+    [point] = study({"seed": [1]}, path, {})
+    assert point.request.asked().improve.steps == record["improve"]["steps"]
     again = json.loads(Path("again/params.json").read_text())
     for section in ("policy", "model", "improve", "advantages", "algo"):
         assert record[section].items() <= again[section].items()
 
 
 @pytest.mark.usefixtures("_files")
-def test_a_sweep_goes_on():
-    old = EXPECTED["sweep"]
+@pytest.mark.parametrize("deleted_preset", [None, "settling"])
+def test_a_sweep_goes_on(deleted_preset):
+    old, names = EXPECTED["sweep"], Path("sweep/sweep.json")
+    if deleted_preset:
+        named = json.loads(names.read_text())
+        names.write_text(json.dumps({run: [*x, "preset"] for run, x in named.items()}))
+        for path in Path("sweep").glob("*/params.json"):
+            path.write_text(json.dumps(json.loads(path.read_text()) | {"preset": deleted_preset}))
     summary = meta_mb.sweep(total_steps=old["total"], **make.SWEEP)
     assert [row["run"] for row in summary] == list(old["rows"])
     assert [row["score"] for row in summary] == pytest.approx(old["scores"], 0.01)
@@ -202,7 +210,10 @@ def test_a_method_keeps_its_settings_and_presets(method):
     settings = INTERFACE["settings"][method]
     with meta_mb.Environment("Pendulum-v1") as env:
         METHODS[method].defaults(env.spec).merged(settings)
-        for preset in set(INTERFACE["presets"][method]) - DELETED_PRESETS:
+        for preset in set(INTERFACE["presets"][method]) - {
+            "settling",
+            "swinging",
+        }:  # see the changelog
             METHODS[method].defaults(env.spec, preset)
     assert set(as_flags(settings)[::2]) <= set(make.flags("train", method))
 

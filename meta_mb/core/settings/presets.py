@@ -40,6 +40,9 @@ MODEL_BASED_TRPO: Presets = {
         "improve": {"horizon": 250, "recent_start_share": 0.95, "rivals": 0},
     },
 }
+DELETED_PRESETS = ("settling", "swinging")
+"""Stored runs and sweeps may still name these."""
+
 SMALL_MODEL = {"model": {"hidden_sizes": (64, 64)}}
 
 
