@@ -129,8 +129,8 @@ TINY_PEARL = TARGETS | {
     "total_steps": 2400,
     "policy": {"hidden_sizes": [16]},
     "tasks": {"count": 8, "visits": 4},
-    "algo": {"hidden_sizes": [32], "encoder_sizes": [16], "latent_size": 1, "context_size": 8}
-    | {"meta_batch": 8, "minibatch_size": 8, "learning_rate": 0.01, "discount": 0.7}
+    "algo": {"hidden_sizes": [32], "encoder_sizes": [16], "latent_size": 2, "context_size": 8}
+    | {"meta_batch": 8, "minibatch_size": 32, "learning_rate": 0.01, "discount": 0.7}
     | {"target_rate": 0.05, "updates_per_step": 1},
 }
 TINY_OFFLINE = SLIDER | {

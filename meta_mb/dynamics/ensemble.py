@@ -131,7 +131,7 @@ class DynamicsEnsemble(DynamicsModel):
             losses /= tf.stop_gradient(_mean_over_rows(losses, data)) + _LEAST_ERROR
         loss = _mean_over_rows(tf.reduce_sum(losses * self._output_weights(params), -1), data)
         if learns_termination(params):
-            outcomes = for_classifier["terminated"], for_classifier["rewards"]
+            outcomes = for_classifier["terminated"], for_classifier.get("rewards")
             losses = self._termination.losses(params, self._endings(for_classifier, xp), *outcomes)
             loss += _mean_over_rows(losses, for_classifier)
         if extra_loss := self.extra_loss:
