@@ -8,6 +8,7 @@ those be left out that come from outside, such as orders, as nothing else tells 
 import numpy as np
 
 from meta_mb.core import Params
+from meta_mb.networks.running_mean_std import RunningMeanStd
 
 IGNORED_SCALE = 1e30
 """As a standard deviation, it turns an input into 0."""
@@ -69,12 +70,14 @@ def _form_vectors(occurs: np.ndarray) -> np.ndarray:
 
 def _explained_variance(inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The adjusted R² of a linear regression, for each column of the targets."""
-    inputs, targets = (
-        (x - x.mean(axis=0)) / np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
-        for x in (inputs, targets)
-    )
+    inputs, targets = _standardized(inputs), _standardized(targets)
     weights, _, rank, _ = np.linalg.lstsq(inputs, targets, rcond=1e-6)
     freedom = len(inputs) - 1 - rank
     if freedom < 1:
         return np.zeros(targets.shape[1])
     return targets.var(axis=0) - np.square(targets - inputs @ weights).sum(axis=0) / freedom
+
+
+def _standardized(rows: np.ndarray) -> np.ndarray:
+    moments = RunningMeanStd.of(rows)
+    return (rows - moments.mean) / moments.scale()
