@@ -62,6 +62,14 @@ class RunningEpisodes:
         self.running[rows] = ~(step.terminated | step.truncated)
         return step
 
+    def cut_off(self, step: BatchStep, max_steps: int) -> BatchStep:
+        """The last step of all copies, which now truncates episodes that have lasted so long."""
+        cut = self.running & (self.lengths >= max_steps)
+        if self._copies is None or not cut.any():
+            return step
+        self.running[cut] = False
+        return self._copies.cut_off(step, self._rows, cut)
+
     def state(self) -> Tree:
         longest = self.lengths.max()
         past = np.arange(longest + 1) <= self.lengths[:, None]

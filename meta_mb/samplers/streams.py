@@ -45,9 +45,11 @@ class Stream(ABC):
 
     Attributes:
         lanes: Row i of a batch goes on from the last row whose number is the same modulo this.
+        episode_steps: Segments truncate an episode after so many, and do not report its return.
     """
 
     lanes: int
+    episode_steps: int | None = None
 
     @abstractmethod
     def sample(
@@ -134,11 +136,14 @@ class SegmentStream(Stream):
                 obs = episodes.obs.copy()
                 actions, extras, self._hidden = act(obs, self._hidden, episodes.forbidden())
                 step = episodes.step(actions)
+                ended = step.terminated | step.truncated
+                if self.episode_steps:
+                    step = episodes.cut_off(step, self.episode_steps)
                 if self._hidden is not None:
                     self._hidden = self._policy.with_reward(self._hidden, step.rewards)
                 rows = np.s_[turn * self.lanes : (turn + 1) * self.lanes]
                 record.write(rows, time, obs, actions, step.cut() if is_stopping else step, extras)
-                if (ended := step.terminated | step.truncated).any():
+                if not episodes.running.all():
                     whole = ended if step.failed is None else ended & ~step.failed
                     returns += episodes.returns[whole].tolist()
                     lengths += episodes.lengths[whole].tolist()

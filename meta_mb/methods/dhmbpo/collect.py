@@ -27,8 +27,11 @@ class ActorCollectStage(SegmentCollectStage):
     ) -> None:
         super().__init__(env, policy, settings, number, sends=(POLICY_SAMPLE, CONTEXT))
         self._noise_exponent = settings.replay.noise_exponent
+        self._early_episode_steps = settings.replay.early_episode_steps
 
     def collect(self, inbox: Inbox, turn: int, rng: np.random.Generator) -> Collected:
+        if least := self._early_episode_steps:
+            self._stream.episode_steps = max(least, self._steps * self._workers // 10)
         return super().collect({POLICY: inbox[ACTOR]}, turn, rng)
 
     def warm_up_color(self) -> Color:

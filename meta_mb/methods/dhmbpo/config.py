@@ -27,6 +27,7 @@ _MANY_JOINTS: Changes = {  # such bodies topple under much noise
     "model": {"weight_decay": 0.1, "learning_rate": 5e-3},
     "algo": {"target_entropy": -1},
 }
+_REPLAY: Changes = {"warm_up": 3000, "minibatch_size": 128}
 _MODEL: Changes = {
     "members": 4,
     "norm": "rms",
@@ -54,6 +55,12 @@ class WarmUpReplaySettings(ReplaySettings):
         "β of the warm-up's colored noise, after 500 steps of white: 0 is white, 1 pink, 2 red",
         least=0,
         most=2,
+    )
+    early_episode_steps: int | None = setting(
+        None,
+        "a training episode is truncated after so many steps, or after a tenth of the run's steps "
+        "so far if that is more; none: never",
+        least=1,
     )
 
 
@@ -134,7 +141,7 @@ class DHMBPORunSettings(ModelReplaySettings):
         observation_scaling="running",
     )
     sampling: SamplingSettings = section(SamplingSettings, copies=1, segment=500)
-    replay: WarmUpReplaySettings = section(WarmUpReplaySettings, warm_up=3000, minibatch_size=128)
+    replay: WarmUpReplaySettings = section(WarmUpReplaySettings, **_REPLAY)
     model: ModelSettings = section(ModelSettings, **_MODEL)
     distribution: DistributionSettings = section(DistributionSettings)
     algo: DHMBPOSettings = section(DHMBPOSettings)
@@ -187,6 +194,7 @@ class MetaDHMBPOSettings(DHMBPORunSettings):
     takes_context = True
 
     evaluation: EvaluationSettings = section(EvaluationSettings, every=5000, episodes=10)
+    replay: WarmUpReplaySettings = section(WarmUpReplaySettings, **_REPLAY, early_episode_steps=200)
     model: ModelSettings = section(
         ModelSettings,
         **_MODEL | {"context_size": 4, "reward_share": 0.25, "terminal_reward": False},
