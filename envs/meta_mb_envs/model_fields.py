@@ -60,12 +60,25 @@ class ModelFields:
         field, rows = self._entries(name)
         return not np.any(self._stock.get(field, self._values(field))[rows])
 
+    def rougher_geom(self, name: str, factor: float) -> str | None:
+        """One whose friction would count in place of the named geom's, where the two touch."""
+        field, row = self._entries(name)
+        if field != "geom_friction" or isinstance(row, slice):
+            return None
+        model, sliding = self._model, self._values(field)[:, 0]
+        kinds, affinities = model.geom_contype, model.geom_conaffinity
+        touches = (kinds & affinities[row] | kinds[row] & affinities) > 0
+        touches &= model.geom_bodyid != model.geom_bodyid[row]
+        touches &= model.geom_priority == model.geom_priority[row]
+        rougher = np.flatnonzero(touches & (sliding > factor * sliding[row]))
+        return self.parts(field)[rougher[0]] if len(rougher) else None
+
     def check(self, factors: Mapping[str, Any]) -> None:
         for name, factor in factors.items():
             is_mass = self._entries(name)[0].startswith("body_")
-            if not (isinstance(factor, Real) and 0 <= float(factor) < np.inf) or (
-                is_mass and not factor
-            ):
+            if not isinstance(factor, Real):
+                raise ValueError(f"{name} takes numbers, without quotes, not {factor!r}")
+            if not 0 <= float(factor) < np.inf or (is_mass and not factor):
                 least = "above 0" if is_mass else "of 0 or more"
                 raise ValueError(f"{name} takes factors {least}, not {factor!r}")
 

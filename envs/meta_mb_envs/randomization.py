@@ -3,17 +3,19 @@
 import copy
 import inspect
 import itertools
+import warnings
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
-from meta_mb_envs.model_fields import FIELDS, ModelFields
+from meta_mb_envs.model_fields import FIELDS, ModelFields, spellings
 
 _INNER = "task"
+_FEW = 5  # a narrower range of whole numbers may be meant as a continuous one
 _FORMS = '[low, high], one number, a list of three or more, or {"choices": [...]}'
 
 
@@ -52,6 +54,9 @@ class RandomPhysics(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructor
         self._fields = ModelFields(env)
         self._arguments: dict[str, Any] | None = {}
         self._is_family = env.has_wrapper_attr("sample_tasks")
+        for name, other in itertools.combinations(map(str, ranges), 2):
+            if self._fields.knows(name) and other in spellings(name):
+                raise ValueError(f"{name} and {other} are the same; leave one out")
         self._draws = [self._draw_of(str(name), x) for name, x in ranges.items()]
         self._task, self._rng = dict[str, Any](), np.random.default_rng()
 
@@ -96,37 +101,52 @@ class RandomPhysics(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructor
         self._task = copy.deepcopy(own)
 
     def _sampled(self, method: str, count: int, rng: np.random.Generator) -> list[Any]:
-        tasks = [dict(draw(rng) for draw in self._draws) for _ in range(count)]
+        columns = [draw.sample(count, rng) for draw in self._draws]
+        tasks = [dict(row) for row in zip(*columns, strict=True)]
         if not self._is_family:
             return tasks
         inner = self.env.get_wrapper_attr(method)(count, rng)
         return [task | {_INNER: x} for task, x in zip(tasks, inner, strict=True)]
 
-    def _draw_of(self, name: str, given: Any) -> Callable[[np.random.Generator], tuple[str, Any]]:
+    def _draw_of(self, name: str, given: Any) -> "_Draw":
         options = dict(given) if isinstance(given, Mapping) else {}
         names = [name]
-        if one_of := options.pop("one_of", None):
+        if (one_of := options.pop("one_of", None)) is not None and one_of is not False:
             parts = self._fields.parts(name) if one_of is True else np.ravel(one_of)
-            names = [f"{name}.{part}" for part in parts]
-        values, is_range = _values(name, options or given)
+            if not (names := [f"{name}.{part}" for part in parts]):
+                raise ValueError(f"the one_of of {name} is empty; name parts, or give true for all")
+        draw = _Draw(names, *_values(name, options or given))
         if self._fields.knows(name):
-            for each, value in itertools.product(names, values):
-                self._fields.check({each: value})
-            if not (names := [x for x in names if not self._fields.is_zero(x)]):
-                raise ValueError(f"{name} is 0 in this model, so no factor would change it")
-            is_whole = False
-        else:
-            self.randomizes_arguments = True
-            is_whole = all(type(x) is int for x in (*values, *map(self._default_of, names)))
+            return self._of_factors(name, draw)
+        self.randomizes_arguments = True
+        return self._of_argument(draw)
 
-        def draw(rng: np.random.Generator) -> tuple[str, Any]:
-            if is_range and is_whole:
-                value = int(rng.integers(values[0], values[1] + 1))
-            else:
-                value = rng.uniform(*values) if is_range else values[rng.integers(len(values))]
-            return names[rng.integers(len(names))], value
+    def _of_factors(self, name: str, draw: "_Draw") -> "_Draw":
+        for each, value in itertools.product(draw.names, draw.values):
+            self._fields.check({each: value})
+        if not (names := [x for x in draw.names if not self._fields.is_zero(x)]):
+            raise ValueError(f"{name} is 0 in this model, so no factor would change it")
+        if other := self._fields.rougher_geom(names[0], least := min(draw.values)):
+            warnings.warn(
+                f"a contact has the larger friction of its two geoms, so {names[0]} × {least} has "
+                f"no effect against {other}. To lower friction, randomise that of all geoms",
+                stacklevel=1,
+            )
+        return draw._replace(names=names)
 
-        return draw
+    def _of_argument(self, draw: "_Draw") -> "_Draw":
+        name, values = draw.names[0], draw.values
+        default = self._default_of(name)
+        if type(default) in (int, float) and (texts := [x for x in values if isinstance(x, str)]):
+            raise ValueError(f"{name} takes numbers, without quotes, not {texts[0]!r}")
+        is_whole = draw.is_range and all(type(x) is int for x in (*values, default))
+        if is_whole and 0 < values[1] - values[0] < _FEW:
+            warnings.warn(
+                f"{name} takes only whole numbers, as its default is one. For all between, write "
+                f"{[float(x) for x in values]}",
+                stacklevel=1,
+            )
+        return draw._replace(is_whole=is_whole)
 
     def _default_of(self, name: str) -> Any:
         """Of a keyword argument. Behind `**kwargs`, only building can tell whether it is one."""
@@ -136,6 +156,10 @@ class RandomPhysics(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructor
         plain = plain if plain.keys() - {"**"} or not creator else _keywords(creator)
         named = [x for x in plain if x not in ("render_mode", _INNER, "**")]
         if name not in named and (named or "**" not in plain or self._fields.exist):
+            if not (self._build or self._first_spec or self._fields.exist):
+                raise ValueError(
+                    f"to randomise {name}, make the environment with gymnasium.make, or pass build"
+                )
             arguments = ", ".join(named) or "none"
             fields = f" Its model's fields are {', '.join(FIELDS)}." * self._fields.exist
             raise ValueError(
@@ -145,14 +169,40 @@ class RandomPhysics(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructor
 
     def _rebuild(self, arguments: dict[str, Any]) -> None:
         spec: Any = self._first_spec
-        sizes = _sizes(self.env)
+        sizes, rng = _sizes(self.env), self.env.unwrapped.np_random
         self.env.close()
         self._arguments = None  # if building fails, the next task builds it again
         self.env = self._build(**arguments) if self._build else gym.make(spec, **arguments)
+        self.env.unwrapped.np_random = rng  # so that one seed still decides all later resets
         self._fields = ModelFields(self.env)
         if _sizes(self.env) != sizes:
             raise ValueError(f"{', '.join(arguments)} changes the size of the environment's spaces")
         self._arguments = arguments
+
+
+class _Draw(NamedTuple):
+    """How one entry of a task is drawn: its name, and its value."""
+
+    names: list[str]
+    values: list[Any]
+    is_range: bool
+    is_whole: bool = False
+
+    def sample(self, count: int, rng: np.random.Generator) -> list[tuple[str, Any]]:
+        """Stratified (a Latin hypercube), so that a few tasks cover the range."""
+        places = [(rng.permutation(count) + rng.random(count)) / count for _ in range(2)]
+        return [
+            (self.names[int(x * len(self.names))], self._quantile(float(y)))
+            for x, y in zip(*places, strict=True)
+        ]
+
+    def _quantile(self, fraction: float) -> Any:
+        if not self.is_range:
+            return self.values[int(fraction * len(self.values))]
+        low, high = self.values
+        if self.is_whole:
+            return low + int(fraction * (high - low + 1))
+        return low + fraction * (high - low)
 
 
 def _sizes(env: gym.Env[Any, Any]) -> list[int]:

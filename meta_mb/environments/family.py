@@ -57,7 +57,7 @@ class TaskFamily:
                 return found[:count]
         raise UserError(
             f"the family seems to have no task beside these {len(known)}, so none can be held out "
-            "or changed to; randomise more, lower any --num-levels, or name tasks with --tasks"
+            "or changed to; randomise more, lower any --num-levels, or give eval its --tasks"
         )
 
     @cached_property

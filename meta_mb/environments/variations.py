@@ -45,8 +45,9 @@ def check_variation(env: Env, num_levels: int | None, max_instances: int | None)
     is_rebuilt = env.has_wrapper_attr(name := "randomizes_arguments") and env.get_wrapper_attr(name)
     if is_rebuilt and max_instances == 1 and not is_known_simulator(env.spec and env.spec.id):
         raise UserError(
-            "each value of a keyword argument builds the environment again, but --env-instances 1 "
-            "promises to build it once. Give it set_task() instead; see docs/families.md"
+            "each value of a keyword argument builds the environment again, but it may be a robot, "
+            "so we build it once. For a simulator, give --env-instances above 1; or else give it "
+            "set_task(), as in docs/families.md"
         )
     if num_levels:
         TaskFamily(env, num_levels).sample(1, np.random.default_rng(0), test=True)
@@ -120,6 +121,9 @@ class TaskChange(gym.Wrapper[Any, Any, Any, Any]):
             inner = beneath(self.env)
             self.env.get_wrapper_attr("set_task")(self._pair[1])
             if beneath(self.env) is not inner:
-                raise UserError("a keyword argument cannot change within an episode")
+                raise UserError(
+                    "a keyword argument cannot change within an episode; randomise a MuJoCo field, "
+                    "or give the environment set_task(), as in docs/families.md"
+                )
         self._taken += 1
         return self.env.step(action)

@@ -143,6 +143,10 @@ class RunSettings(Section):
                 "a video needs one more copy of the environment, so evaluation.video cannot go "
                 "with env_instances; use `meta-mb play` after the run"
             )
+        if both := sorted(self.randomize.keys() & self.env_kwargs.keys()):
+            raise UserError(
+                f"env_kwargs fixes {both[0]}, and randomize draws it; leave it out of one of them"
+            )
         if self.prior and ":" not in self.prior:
             raise UserError(f"prior must be module:function, not {self.prior!r}")
         if self.ray_address and self.executor != "ray":

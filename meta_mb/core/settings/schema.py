@@ -290,7 +290,9 @@ def _json_object(value: Any) -> dict[str, Any]:
     except (RecursionError, TypeError, ValueError):
         parsed = None
     if not isinstance(parsed, dict):
-        raise _ExpectedError('a JSON object such as {"g": 9.81}')
+        raise _ExpectedError(
+            """a JSON object, with names in double quotes; in a shell, '{"name": [1, 2]}'"""
+        )
     return parsed
 
 

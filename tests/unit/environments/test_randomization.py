@@ -94,6 +94,10 @@ def test_a_family_keeps_its_own_task_and_a_factory_its_arguments(rng):
         ("Hopper-v5", {"mass": [0, 2]}, "factors above 0"),
         ("Hopper-v5", {"mass": [2, 1]}, "run upwards"),
         ("Hopper-v5", {"mass": {"low": 1, "high": 2}}, "takes .low, high."),
+        ("Hopper-v5", {"mass": 2, "body_mass": 2}, "mass and body_mass are the same"),
+        ("Hopper-v5", {"gear": {"choices": [0], "one_of": []}}, "one_of of gear is empty"),
+        ("Hopper-v5", {"mass": ["0.5", "2"]}, "numbers, without quotes"),
+        ("Pendulum-v1", {"g": ["1", "2"]}, "numbers, without quotes"),
         ("Pendulum-v1", {"body_mass": [1, 2]}, "keyword arguments are g"),
     ],
 )
@@ -116,7 +120,7 @@ def test_levels_are_fixed_tasks_or_seeds_and_tests_meet_none_of_them(rng):
 
 
 def test_on_its_own_the_wrapper_draws_at_each_reset_until_it_is_given_a_task():
-    env = RandomPhysics(gym.make("Hopper-v5"), {"mass": [2, 3], "frame_skip": [2, 6]})
+    env = RandomPhysics(gym.make("Hopper-v5"), {"mass": [2, 3], "frame_skip": [2, 7]})
     stock = gym.make("Hopper-v5").unwrapped.model.body_mass.sum()
 
     def factor(seed):
@@ -153,3 +157,33 @@ def test_an_argument_behind_kwargs_can_be_randomised():
     with meta_mb.Environment("MetaMB/PointCorner-v0", randomize=ranges) as env:
         env.first.set_task({"reward_type": "dense"})
         assert env.first.unwrapped.spec.kwargs["reward_type"] == "dense"
+
+
+def test_tasks_that_are_drawn_together_cover_their_ranges_evenly(rng):
+    env = RandomPhysics(gym.make("Hopper-v5"), {"mass": [1, 7], "damping": [1, 2, 3]})
+    tasks = env.sample_tasks(6, rng)
+    assert sorted(int(x["mass"]) for x in tasks) == [1, 2, 3, 4, 5, 6]
+    assert sorted(x["damping"] for x in tasks) == [1, 1, 2, 2, 3, 3]
+
+
+def test_one_seed_decides_later_resets_though_the_environment_is_built_again():
+    def second_start():
+        env = RandomPhysics(gym.make("Pendulum-v1"), {"g": [5, 15]})
+        env.reset(seed=1)
+        return env.reset()[0]
+
+    np.testing.assert_array_equal(second_start(), second_start())
+
+
+@pytest.mark.parametrize(
+    ("env_id", "ranges", "message"),
+    [
+        ("HalfCheetah-v5", {"friction.floor": [0.1, 2]}, "floor × 0.1 has no effect against torso"),
+        ("MountainCarContinuous-v0", {"goal_velocity": [0, 1]}, r"write \[0.0, 1.0\]"),
+    ],
+)
+def test_a_range_that_does_less_than_it_seems_to_is_pointed_out(env_id, ranges, message, recwarn):
+    with pytest.warns(UserWarning, match=message):
+        RandomPhysics(gym.make(env_id), ranges)
+    RandomPhysics(gym.make(env_id), {name: [1.0, 2.0] for name in ranges})
+    assert not [x for x in recwarn if x.category is UserWarning]
