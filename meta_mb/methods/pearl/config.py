@@ -21,7 +21,9 @@ class PEARLTaskSettings(Section):
 
     steps_held = "capacity"
 
-    count: int = setting(100, "fixed training tasks", least=1, aka="n_train_tasks")
+    count: int = setting(
+        100, "fixed training tasks, unless num_levels says", least=1, aka="n_train_tasks"
+    )
     visits: int = setting(5, "tasks that an iteration visits", least=1, aka="num_tasks_sample")
     prior_episodes: int = setting(1, "a visit's episodes with a code from the prior", least=1)
     posterior_episodes: int = setting(2, "its later ones, with a code from the posterior", least=0)

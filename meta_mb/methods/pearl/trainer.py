@@ -86,7 +86,7 @@ class PEARLStage(LearnerStage):
     def _visit(self, visits: np.ndarray, rng: np.random.Generator) -> list[Trajectories]:
         """The prior's episodes, and those of the posterior that they give."""
         settings = self._settings.tasks
-        tasks = [self._tasks[visit % settings.count] for visit in visits]
+        tasks = [self._tasks[visit % len(self._tasks)] for visit in visits]
         params = repeat(self.train_state.params, len(tasks))
         first = self._sampler.sample(params, tasks, settings.prior_episodes, rng)
         self._store(first, visits, is_prior=True)
@@ -112,7 +112,7 @@ class PEARLStage(LearnerStage):
 
     def _by_task(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """The rows of each task that has a context, and the rows of that context."""
-        visit, count = self._replay["visit"], self._settings.tasks.count
+        visit, count = self._replay["visit"], len(self._tasks)
         is_context = self._replay["is_prior"] & (visit >= self._visits - count)
         rows = [
             np.flatnonzero(visit % count == task) for task in np.unique(visit[is_context] % count)
