@@ -5,6 +5,7 @@ import json
 import shlex
 import statistics
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,6 @@ def _evaluate_runs(
 ) -> None:
     from meta_mb.runs.evaluations import DEFAULT_NAME, default_name  # these load pandas
     from meta_mb.runs.results import read_runs
-    from meta_mb.runs.robustness import draw_variation
     from meta_mb.runs.table_formats import layout_of, markdown
 
     rows = meta_mb.evaluate_runs(paths, quiet=as_json, **flags)
@@ -74,7 +74,7 @@ def _evaluate_runs(
         lines = ["", markdown(layout, is_padded=True), layout.caption, f"To save it: {again}"]
     folder = Path(paths[0] if len(paths) == 1 else "")
     out = Path(plot or folder / f"{name}.png")
-    if scored and draw_variation(read_runs(scored, ["n_timesteps"]), name, out):
+    if scored and _draws_variation(scored, name, out, flags, is_named=bool(plot)):
         lines.append(f"Plot: {out}")
     elif scored and (plot or any(len(row.get("returns_by_step", ())) > 1 for row in rows)):
         file = "adaptation.png" if name == DEFAULT_NAME else f"adaptation-{name}.png"
@@ -177,19 +177,32 @@ def _plot_variation(
     result: dict[str, Any], named: str | None, flags: dict[str, Any]
 ) -> Path | None:
     """The result is stored too, so that `report` finds it."""
-    from meta_mb.api.run_evaluations import store_result  # these load pandas
-    from meta_mb.runs.results import read_runs
-    from meta_mb.runs.robustness import draw_variation
+    from meta_mb.api.run_evaluations import store_result  # this loads pandas
 
     run = Path(flags["snapshot"])
     options = {k: x for k, x in flags.items() if k not in ("snapshot", "save_adapted", "video")}
     try:
         name = store_result(run, result, options)
         out = Path(named or run / f"{name}.png")
-        return out if draw_variation(read_runs(run, ["n_timesteps"]), name, out) else None
+        return out if _draws_variation([run], name, out, flags, bool(named)) else None
     except MetaMBError as error:  # somebody else's run, or an unfinished one, can still be scored
         print(f"warning: there is no figure, as {error}", file=sys.stderr)
         return None
+
+
+def _draws_variation(
+    runs: Sequence[str | Path], name: str, out: Path, flags: dict[str, Any], is_named: bool
+) -> bool:
+    from meta_mb.runs.evaluations import default_name  # these load pandas
+    from meta_mb.runs.results import read_runs
+    from meta_mb.runs.robustness import draw_variation
+
+    if draw_variation(read_runs(runs, ["n_timesteps"]), name, out):
+        return True
+    if default_name(flags) == name == "robustness" and not is_named:
+        out.unlink(missing_ok=True)  # it shows the evaluation that this one has replaced
+        print("There is no figure, as no named number takes two values.", file=sys.stderr)
+    return False
 
 
 def _plot_steps(result: dict[str, Any], named: str | None, snapshot: str) -> Path | None:

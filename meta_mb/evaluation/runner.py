@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -117,9 +117,11 @@ class PolicyRunner:
         self.prior = self.trained.parts.prior and self.trained.parts.prior.function
         if options.randomize is not None:
             kept["randomize"] = options.randomize
+            changes["env_kwargs"] = _without(arguments, options.randomize.keys() - given.keys())
         elif is_same:
-            kept["randomize"] = stored["randomize"]
-            kept["num_levels"] = None if options.change_at else stored["num_levels"]
+            kept["randomize"] = _without(stored["randomize"], given)
+            has_levels = not options.change_at and kept["randomize"] == stored["randomize"]
+            kept["num_levels"] = stored["num_levels"] if has_levels else None
         self.settings = RunSettings().merged(kept | changes)
         remember_named(
             {
@@ -324,3 +326,7 @@ def _is_same(env: str | EnvFactory, stored: str | None) -> bool:
     if not isinstance(env, str) or stored is None:
         return stored is None and not isinstance(env, str)
     return env in (stored, stored.rpartition(":")[2]) or stored == env.rpartition(":")[2]
+
+
+def _without(values: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: x for name, x in values.items() if name not in names}

@@ -76,7 +76,7 @@ def with_evaluations(runs: Sequence[Run], name: str, parameter: str | None = Non
     There is a row for each step of adaptation or, after the last, for each value of the tasks'
     `parameter`. Given `step` as that, it is each step of the episodes whose task changed.
     """
-    found, reasons, asked = [], [], dict[str, Run]()
+    found, reasons, asked, ranges = [], [], dict[str, Run](), set()
     for run in runs:
         if not (path := evaluation_file(run.log.parent, name)).is_file():
             others = ", ".join(evaluation_names(run.log.parent))
@@ -101,10 +101,18 @@ def with_evaluations(runs: Sequence[Run], name: str, parameter: str | None = Non
         table.attrs["header"] = [*table.columns]
         found.append(run._replace(settings=_as_evaluated(run.settings, options), progress=table))
         asked.setdefault(json.dumps(options, sort_keys=True), run)
+        if "change_at" in options and not stored["options"].keys() & {"randomize", "tasks"}:
+            ranges.add(str({k: x for k, x in run.settings.items() if k.startswith("randomize.")}))
     note_left_out(reasons, bool(found), ". Run `meta-mb eval FOLDER` once they have finished")
     if len(asked) > 1:
         first, second, *_ = (f"{run.name} with {options}" for options, run in asked.items())
         warnings.warn(f"runs were evaluated differently: {first}, but {second}", stacklevel=1)
+    if len(ranges) > 1:
+        warnings.warn(
+            "each run met changes within its own ranges of training, which differ; to compare "
+            "them, give eval one --randomize for all",
+            stacklevel=1,
+        )
     return found
 
 

@@ -168,6 +168,8 @@ def _repeats(runs: Sequence[Run]) -> dict[int, list[Run]]:
 
 
 def _label(run: Run, names: Sequence[str]) -> str:
+    if any(x.startswith("randomize.") for x in names):  # or other ranges would read as none
+        names = [*names, *(x for x in run.settings if x.startswith("randomize."))]
     return ", ".join(
         f"{name}=" * (name not in ("method", "env", *_PLACES)) + shown(run.settings[name])
         for name in dict.fromkeys(names)

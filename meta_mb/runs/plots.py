@@ -34,6 +34,7 @@ class Panel(NamedTuple):
         verbatim: Labels that are shown whole, and without their number of runs.
         shaded: Ranges of x.
         x: The label of its own x axis.
+        dashed: Labels of lines that are dashed, each with that of the line whose colour it has.
     """
 
     label: str
@@ -42,6 +43,7 @@ class Panel(NamedTuple):
     verbatim: Collection[str] = ()
     shaded: Sequence[tuple[float, float]] = ()
     x: str = ""
+    dashed: Mapping[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -85,10 +87,11 @@ def draw_curves(
         for axes, panel in zip(grid, panels, strict=True):
             first = len(axes.lines)  # the user's own come before ours
             for label, curve in panel.lines.items():
-                _draw_line(axes, curve, taken + numbers.setdefault(label, len(numbers)))
+                number = numbers.setdefault(panel.dashed.get(label, label), len(numbers))
+                _draw_line(axes, curve, taken + number + 10 * (label in panel.dashed))
             _draw_legend(axes, panel, first)
             for edges in panel.shaded:
-                axes.axvspan(*edges, facecolor="0.9", edgecolor="0.6", zorder=0)
+                axes.axvspan(*edges, facecolor=(0, 0, 0, 0.1), edgecolor="0.6", zorder=0)
             ylabel = _AXIS_LABELS.get(panel.label, panel.label)
             axes.set_ylabel(ylabel if style.ylabel is None else style.ylabel, parse_math=False)
             if heading := _shortened(panel.heading):

@@ -16,6 +16,8 @@ from meta_mb.runs.evaluations import (
 from meta_mb.runs.plots import Panel, draw_curves
 from meta_mb.runs.results import Run
 
+_WITHOUT = ", without change"
+
 
 def draw_variation(
     runs: Sequence[Run], name: str, out: Path, by: Sequence[str] | None = None
@@ -47,7 +49,8 @@ def _around_change(
     changed, unchanged = (curve_panels(found, STEP, [y], by)[0] for y in (REWARD, UNCHANGED))
     return [
         panel._replace(
-            lines={**panel.lines, **{f"{k}, without change": x for k, x in other.lines.items()}},
+            lines={**panel.lines, **{k + _WITHOUT: x for k, x in other.lines.items()}},
+            dashed={k + _WITHOUT: k for k in other.lines},
             shaded=[(step, step)],
         )
         for panel, other in zip(changed, unchanged, strict=True)

@@ -13,6 +13,7 @@ from meta_mb.cli import main
 from meta_mb.runs.results import read_runs
 from meta_mb.runs.robustness import draw_variation
 from support import TARGETS, TINY_CONTEXT, TINY_PLANNER, trial
+from toy_envs import Targets
 
 
 def episode(policy, env, state=None, tells=True, changes=()):
@@ -147,3 +148,61 @@ def test_rewards_are_given_by_step_around_a_change_of_task(trained, capsys):
     assert changed[10] < -1.2 < -0.5 < min(changed[9], changed[-1], unchanged[10])
     assert Path("run/task-change.png").exists()
     assert "around a change of task" in meta_mb.report("run", videos=0).read_text()
+
+
+def test_an_argument_that_eval_fixes_is_no_longer_drawn(randomized):
+    def score(**options):
+        return meta_mb.evaluate(randomized, 4, env_instances=8, **options)["returns"]
+
+    fixed = score(env_kwargs={"speed": 50.0})
+    assert fixed == score(env_kwargs={"speed": 50.0}, randomize={}) != score(randomize={})
+    with pytest.raises(meta_mb.UserError, match="env_kwargs fixes speed, and randomize draws it"):
+        score(env_kwargs={"speed": 1.0}, randomize={"speed": [0.1, 2]})
+
+
+def test_a_figure_does_not_outlast_its_evaluation(randomized, capsys):
+    shutil.copytree(randomized, "run")
+    for speed, is_drawn in [([0.1, 2], True), (1.5, False)]:
+        ranges = json.dumps({"speed": speed})
+        assert main(["eval", "run", "--randomize", ranges, "--episodes", "2"]) == 0
+        assert Path("run/robustness.png").exists() == is_drawn
+    assert "no named number takes two values" in capsys.readouterr().err
+
+
+def trained_episodes(method, **changes):
+    """The speed and the length of each, and the run."""
+    episodes = []
+
+    class Watched(Targets):
+        def reset(self, **options):
+            episodes.append(episode := [self.speed, 0])
+            self.episode = episode
+            return super().reset(**options)
+
+        def step(self, action):
+            self.episode[1] += 1
+            return super().step(action)
+
+    settings = trial(method)[0] | {"env": Watched, "horizon": 20, "final_episodes": 0} | changes
+    run = meta_mb.train(method, quiet=True, **settings | {"evaluation": {"episodes": 0}})
+    return [x for x in episodes if x[1]], run
+
+
+@pytest.mark.parametrize("levels", [2, 7])
+def test_pearl_trains_on_all_the_levels(levels):
+    family = {"num_levels": levels, "randomize": {"speed": [0.4, 0.6]}}
+    episodes, _ = trained_episodes(
+        "pearl", tasks={"count": 4, "visits": 7}, total_steps=1, **family
+    )
+    assert len({speed for speed, length in episodes if length == 20}) == levels
+
+
+def test_early_episodes_are_short_and_grow_with_the_run():
+    episodes, run = trained_episodes(
+        "meta-dhmbpo",
+        total_steps=90,
+        replay={"early_episode_steps": 3, "warm_up": 500},
+        sampling={"copies": 1, "segment": 30, "rounds": 1},
+    )
+    assert [length for _, length in episodes[-25:]] == [3] * 20 + [6] * 5
+    assert np.isnan([x["AverageReturn"] for x in meta_mb.runs.read_progress(run)]).all()
