@@ -38,9 +38,9 @@ def _forget_examples(monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     before = set(gym.registry)
     yield
-    for name in {"Cart-v0", "Wind-v0", "Hauler-v0"} - before:
+    for name in {"Cart-v0", "Wind-v0", "Hoist-v0"} - before:
         gym.registry.pop(name, None)
-    for name in ("cart", "wind", "hauler", "awr", "smooth", "short", "circle"):
+    for name in ("cart", "wind", "hoist", "awr", "smooth", "short", "circle"):
         sys.modules.pop(name, None)
 
 
