@@ -1,8 +1,9 @@
 """Wall time from a command's start until its policy holds a return, ours beside the peers'.
 
 A policy holds it if two evaluations in a row reach it, and the first of those counts. Imports and
-compiling are included, with an empty cache; evaluating is not. A peer is stopped once it has taken
-`_PATIENCE` times as long as our best method, and its time is then a lower bound.
+compiling are included, with an empty cache; evaluating is not. A run is stopped once it is behind
+the best median of its own side so far, or has taken `_PATIENCE` times as long as our best method.
+A method that was stopped in most seeds can have no better median, and is given no more.
 """
 
 import math
@@ -13,6 +14,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,39 +22,39 @@ from speed.peers import install_peers, peer_variables
 
 TARGETS = {"Pendulum-v1": -200, "Hopper-v5": 2500, "HalfCheetah-v5": 5000}
 _OURS = {"Pendulum-v1": ["sac"], "Hopper-v5": ["ppo", "dhmbpo"], "HalfCheetah-v5": ["dhmbpo"]}
-_OFF_POLICY = "sb3-sac", "sbx-sac", "sbx-crossq"
+_OFF_POLICY = "sbx-sac", "sbx-crossq", "sb3-sac"
 _PEERS = {
     "Pendulum-v1": [*_OFF_POLICY, "sb3-ppo"],
-    "Hopper-v5": [*_OFF_POLICY, "sb3-ppo", "sbx-ppo"],
+    "Hopper-v5": ["sbx-ppo", "sb3-ppo", *_OFF_POLICY],
     "HalfCheetah-v5": _OFF_POLICY,
 }
-_SEEDS, _PATIENCE, _MOST_SECONDS = range(3), 2.2, 1200.0
+_SEEDS, _PATIENCE, _MOST_SECONDS = 3, 2.2, 1200.0
 
 
 def measure(*tasks: str) -> dict[str, Any]:
     python, result = install_peers(), dict[str, Any]()
     for task in tasks or TARGETS:
-        ours = {x: _times(Path(sys.executable), x, task, _MOST_SECONDS) for x in _OURS[task]}
-        best = min(map(statistics.median, ours.values()))
-        limit = _PATIENCE * min(best, _MOST_SECONDS)
-        peers = {x: _times(python, x, task, limit) for x in _PEERS[task]}
-        fastest = min(map(statistics.median, peers.values()))
-        result[task] = {"ratio": min(fastest, limit) / best, "is_lower_bound": fastest > limit}
-        result[task]["seconds"] = {
-            name: [x if math.isfinite(x) else None for x in times]
-            for name, times in (ours | peers).items()
-        }
+        ours, best = _race(Path(sys.executable), _OURS[task], task, _MOST_SECONDS)
+        peers, fastest = _race(python, _PEERS[task], task, limit := _PATIENCE * best)
+        result[task] = {"ratio": fastest / best, "is_lower_bound": fastest >= limit}
+        result[task]["seconds"] = ours | peers
     return result
 
 
-def _times(python: Path, name: str, task: str, limit: float) -> list[float]:
-    script = Path(__file__).absolute().with_name("contestant.py")
-    return [
-        seconds_until(
-            [str(python.absolute()), str(script), name, task, str(seed)], TARGETS[task], limit
-        )
-        for seed in _SEEDS
-    ]
+def _race(
+    python: Path, names: Sequence[str], task: str, limit: float
+) -> tuple[dict[str, list[float | None]], float]:
+    """Each one's times, and the least median or else the limit. None is a run that was stopped."""
+    script, seconds = Path(__file__).absolute().with_name("contestant.py"), {}
+    for name in names:
+        times: list[float] = []
+        while len(times) < _SEEDS and times.count(math.inf) <= _SEEDS // 2:
+            command = [str(python.absolute()), str(script), name, task, str(len(times))]
+            times.append(seconds_until(command, TARGETS[task], limit))
+            print(task, name, times, file=sys.stderr, flush=True)
+        seconds[name] = [x if math.isfinite(x) else None for x in times]
+        limit = min(limit, statistics.median(times))
+    return seconds, limit
 
 
 def seconds_until(command: list[str], target: float, limit: float) -> float:
