@@ -75,7 +75,6 @@ _MODEL_TRIALS = {
 }
 
 _CADM_FACTORS = [0.75, 0.85, 1, 1.15, 1.25]
-_DEAD = {"gear": {"choices": [0], "one_of": ["bthigh", "bshin", "bfoot", "fthigh"]}}
 
 
 def _randomize(ranges: Mapping[str, object]) -> str:
@@ -84,6 +83,10 @@ def _randomize(ranges: Mapping[str, object]) -> str:
 
 def _cadm(*factors: float) -> str:
     return _randomize({name: {"choices": factors} for name in ("body_mass", "dof_damping")})
+
+
+def _dead(*actuators: str) -> str:
+    return _randomize({"gear": {"choices": [0], "one_of": actuators}})
 
 
 _FAMILIES = {
@@ -96,8 +99,9 @@ _FAMILIES = {
         | {"extreme_light": _cadm(0.2, 0.3), "extreme_heavy": _cadm(1.7, 1.8)},
     ),
     "dead-actuator": (
-        f"--env HalfCheetah-v5 {_randomize(_DEAD)} --total-steps 100000",
-        {"changed": "--change-at 500"},
+        f"--env HalfCheetah-v5 {_dead('bthigh', 'bshin', 'bfoot', 'fthigh')} --total-steps 100000",
+        {"changed": "--change-at 500", "unseen": _dead("fshin", "ffoot")}
+        | {"unseen_changed": f"{_dead('fshin', 'ffoot')} --change-at 500"},
     ),
 }
 

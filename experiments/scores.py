@@ -83,7 +83,7 @@ def run_seed(benchmark: Benchmark, seed: int, folder: Path) -> dict[str, Any]:
         result = json.loads(output)
         row[name] = result.get("success_rate", round(result["mean_return"], 1))
         if "change_at" in result:
-            row["recovery"] = recovery(result)
+            row[f"{name}_recovery"] = recovery(result)
         if name == "score" and len(result.get("returns_by_step", ())) > 1:
             row |= adaptation_figures(result, folder)
     if demos:
