@@ -10,6 +10,8 @@ import pytest
 
 import meta_mb
 from meta_mb.cli import main
+from meta_mb.runs.comparison import curve_panels
+from meta_mb.runs.evaluations import REWARD, with_evaluations
 from meta_mb.runs.results import read_runs
 from meta_mb.runs.robustness import draw_variation
 from support import TARGETS, TINY_CONTEXT, TINY_PLANNER, trial
@@ -206,3 +208,19 @@ def test_early_episodes_are_short_and_grow_with_the_run():
     )
     assert [length for _, length in episodes[-25:]] == [3] * 20 + [6] * 5
     assert np.isnan([x["AverageReturn"] for x in meta_mb.runs.read_progress(run)]).all()
+
+
+def test_changes_within_unlike_ranges_are_told_apart():
+    search = {"algo": {"directions": 2}, "final_episodes": 0, "evaluation": {"episodes": 0}}
+    for name, more in [("a", {}), ("b", {"damping": [1, 2]})]:
+        ranges = {"mass": [1, 2]} | more
+        options = {"randomize": ranges, "total_steps": 1, "horizon": 4, "out": f"runs/{name}"}
+        meta_mb.train("ars", "Reacher-v5", quiet=True, **search, **options)
+        assert main(["eval", f"runs/{name}", "--change-at", "2", "--episodes", "2"]) == 0
+    with pytest.warns(UserWarning, match="within its own ranges of training, which differ"):
+        found = with_evaluations(read_runs("runs"), "task-change", "step")
+    [panel] = curve_panels(found, "step", [REWARD], None)[0]
+    assert [("mass" in x, "damping" in x) for x in sorted(panel.lines, key=len)] == [
+        (True, False),
+        (True, True),
+    ]
