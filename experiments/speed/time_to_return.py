@@ -35,8 +35,9 @@ def measure(*tasks: str) -> dict[str, Any]:
     python, result = install_peers(), dict[str, Any]()
     for task in tasks or TARGETS:
         ours, best = _race(Path(sys.executable), _OURS[task], task, _MOST_SECONDS)
-        peers, fastest = _race(python, _PEERS[task], task, limit := _PATIENCE * best)
-        result[task] = {"ratio": fastest / best, "is_lower_bound": fastest >= limit}
+        limit = _PATIENCE * min(best, _MOST_SECONDS)
+        peers, fastest = _race(python, _PEERS[task], task, limit)
+        result[task] = {"ratio": min(fastest, limit) / best, "is_lower_bound": fastest > limit}
         result[task]["seconds"] = ours | peers
     return result
 
@@ -44,17 +45,18 @@ def measure(*tasks: str) -> dict[str, Any]:
 def _race(
     python: Path, names: Sequence[str], task: str, limit: float
 ) -> tuple[dict[str, list[float | None]], float]:
-    """Each one's times, and the least median or else the limit. None is a run that was stopped."""
+    """Each one's times, with None for a stopped run, and the least median, perhaps infinite."""
     script, seconds = Path(__file__).absolute().with_name("contestant.py"), {}
+    best = math.inf
     for name in names:
         times: list[float] = []
         while len(times) < _SEEDS and times.count(math.inf) <= _SEEDS // 2:
             command = [str(python.absolute()), str(script), name, task, str(len(times))]
-            times.append(seconds_until(command, TARGETS[task], limit))
+            times.append(seconds_until(command, TARGETS[task], min(limit, best)))
             print(task, name, times, file=sys.stderr, flush=True)
         seconds[name] = [x if math.isfinite(x) else None for x in times]
-        limit = min(limit, statistics.median(times))
-    return seconds, limit
+        best = min(best, statistics.median(times))
+    return seconds, best
 
 
 def seconds_until(command: list[str], target: float, limit: float) -> float:
