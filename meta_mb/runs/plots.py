@@ -15,6 +15,7 @@ from meta_mb.runs.curves import Curve
 from meta_mb.runs.files import replacing
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
+_COLOURS = 10  # in Matplotlib's cycle; later lines repeat them with other dashes
 _MOST_OBSERVATIONS, _MOST_LABELS, _LONGEST_LABEL = 47, 12, 70
 _AXIS_LABELS = {"n_timesteps": "real steps", "Time": "seconds", "Itr": "iteration"}
 _AXIS_LABELS |= {"adapt_steps": "steps of adaptation", "mean_return": "return"}
@@ -88,7 +89,7 @@ def draw_curves(
             first = len(axes.lines)  # the user's own come before ours
             for label, curve in panel.lines.items():
                 number = numbers.setdefault(panel.dashed.get(label, label), len(numbers))
-                _draw_line(axes, curve, taken + number + 10 * (label in panel.dashed))
+                _draw_line(axes, curve, taken + number + _COLOURS * (label in panel.dashed))
             _draw_legend(axes, panel, first)
             for edges in panel.shaded:
                 axes.axvspan(*edges, facecolor=(0, 0, 0, 0.1), edgecolor="0.6", zorder=0)
@@ -168,7 +169,7 @@ def draw_frames(path: Path, real: np.ndarray, imagined: np.ndarray, seen: int) -
 
 
 def _draw_line(axes: Any, curve: Curve, number: int) -> None:
-    colour, dashes = f"C{number % 10}", ("-", "--", ":")[number // 10 % 3]
+    colour, dashes = f"C{number % _COLOURS}", ("-", "--", ":")[number // _COLOURS % 3]
     axes.plot(curve.x, curve.y, dashes, color=colour, marker="." * (len(curve.x) <= 3))
     if curve.band is not None:
         axes.fill_between(curve.x, *curve.band, color=colour, alpha=0.2, linewidth=0)
